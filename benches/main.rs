@@ -1,0 +1,42 @@
+//! `make bench`. Arguments choose parts: `serve`, `install`, `check`. docs/performance.md has the method.
+
+#[path = "../tests/harness/mod.rs"]
+mod harness;
+
+mod check;
+mod crds;
+mod install;
+mod memory;
+mod reviews;
+
+use harness::{cluster::Cluster, corpus, gate};
+
+fn main() {
+    let chosen: Vec<String> =
+        std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    let runs = |part: &str| chosen.is_empty() || chosen.iter().any(|name| name == part);
+    let crds = crds::one_set();
+    let source = if corpus::folder().is_some() { "real" } else { "generated" };
+    println!(
+        "{} {source} CRDs, {} cores",
+        crds.len(),
+        std::thread::available_parallelism().unwrap()
+    );
+
+    if runs("serve") {
+        let cluster = Cluster::start();
+        gate::install(&cluster, "install.yaml");
+        let all: Vec<_> = (0..4)
+            .flat_map(|copy| crds.iter().map(move |crd| crds::under_prefix(crd, copy)))
+            .collect();
+        memory::as_crds_grow(&cluster, &all);
+        reviews::compare(&cluster, &all[..crds.len()]);
+        memory::with_workloads_and_under_siege(&cluster);
+    }
+    if runs("install") {
+        install::compare(&crds);
+    }
+    if runs("check") {
+        check::scale(&crds);
+    }
+}

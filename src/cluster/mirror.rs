@@ -1,0 +1,136 @@
+//! The view that `serve` keeps current.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use tokio::{sync::watch, time::Instant};
+
+use super::{
+    api::{Api, ApiError},
+    list, path,
+    readiness::Readiness,
+    watch::{EventType, Follower, follow},
+};
+use crate::model::{
+    identity::Kind, object::Object, openapi::OpenApiIndex, release::Release, view::View,
+};
+
+pub struct State {
+    pub view: View,
+    /// The kinds that have never been listed.
+    pub unsynced: BTreeSet<Kind>,
+    /// The kinds whose watch is down.
+    pub stale: BTreeSet<Kind>,
+    /// When a CRD or APIService last changed, which makes the OpenAPI document costly to ask for.
+    pub apis_changed_at: Instant,
+    pub lists: u64,
+}
+
+#[derive(Clone)]
+pub struct Mirror(watch::Sender<State>);
+
+impl Mirror {
+    pub fn start(api: &Api, readiness: &Arc<Readiness>) -> Self {
+        let all = BTreeSet::from(Kind::KEPT);
+        let state = State {
+            view: View::default(),
+            unsynced: all.clone(),
+            stale: all,
+            apis_changed_at: Instant::now(),
+            lists: 0,
+        };
+        let mirror = Self(watch::Sender::new(state));
+        for kind in Kind::KEPT {
+            tokio::spawn(follow(
+                api.clone(),
+                readiness.clone(),
+                path::all(kind),
+                Shelf { mirror: mirror.clone(), kind },
+            ));
+        }
+        mirror
+    }
+
+    pub fn read<T>(&self, read: impl FnOnce(&State) -> T) -> T {
+        read(&self.0.borrow())
+    }
+
+    pub fn view(&self) -> View {
+        self.read(|state| state.view.clone())
+    }
+
+    /// `None` until every kind has been listed.
+    pub fn synced_view(&self) -> Option<View> {
+        self.read(|state| state.unsynced.is_empty().then(|| state.view.clone()))
+    }
+
+    /// Waits until every watch is up.
+    pub async fn current_view(&self) -> View {
+        let mut changes = self.changes();
+        let state = changes.wait_for(|state| state.stale.is_empty()).await;
+        state.map(|state| state.view.clone()).unwrap_or_default()
+    }
+
+    pub fn changes(&self) -> watch::Receiver<State> {
+        self.0.subscribe()
+    }
+
+    /// What no watch reports.
+    pub fn set_observed(&self, release: Option<Release>, index: Option<Arc<OpenApiIndex>>) {
+        self.0.send_modify(|state| {
+            state.view.release = release.or(state.view.release);
+            state.view.openapi = index;
+        });
+    }
+}
+
+struct Shelf {
+    mirror: Mirror,
+    kind: Kind,
+}
+
+impl Follower for Shelf {
+    async fn relist(&self, api: &Api, _: &str) -> Result<String, ApiError> {
+        // One kind brings the version along, so that a synced view has it.
+        let release = if self.kind == Kind::ApiService { Some(api.release().await?) } else { None };
+        let listed = list::objects(api, self.kind, self.mirror.view()).await?;
+        if let Some(error) = listed.unreadable {
+            tracing::warn!(error, "an object is left out of the view");
+        }
+        self.mirror.0.send_modify(|state| {
+            state.view.replace(self.kind, listed.state);
+            state.view.release = release.or(state.view.release);
+            state.unsynced.remove(&self.kind);
+            state.lists += 1;
+        });
+        Ok(listed.resource_version)
+    }
+
+    fn event(&self, event: EventType, json: &str) {
+        let object = match Object::from_json(self.kind, json) {
+            Ok(object) => object,
+            Err(error) => {
+                return tracing::warn!(%error, kind = self.kind.name(), "an object is left out of the view");
+            }
+        };
+        self.mirror.0.send_if_modified(|state| {
+            if matches!(self.kind, Kind::Crd | Kind::ApiService) {
+                state.apis_changed_at = Instant::now();
+            }
+            if event == EventType::Deleted {
+                state.view.delete(&object.id)
+            } else {
+                state.view.apply(object)
+            }
+        });
+    }
+
+    fn connected(&self, is_connected: bool) {
+        self.mirror.0.send_if_modified(|state| {
+            if is_connected {
+                state.stale.remove(&self.kind)
+            } else {
+                state.stale.insert(self.kind)
+            }
+        });
+    }
+}

@@ -1,0 +1,34 @@
+//! Request paths. Names are escaped, since a webhook can name its Service anything.
+
+use crate::model::identity::{Kind, ObjectRef};
+
+pub const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
+
+pub fn escape(text: &str) -> String {
+    form_urlencoded::byte_serialize(text.as_bytes()).collect()
+}
+
+/// With an empty `namespace`, the collection across the cluster.
+pub fn collection(api_version: &str, resource: &str, namespace: &str) -> String {
+    let root = if api_version.contains('/') { "apis" } else { "api" };
+    match namespace {
+        "" => format!("/{root}/{api_version}/{resource}"),
+        _ => format!("/{root}/{api_version}/namespaces/{}/{resource}", escape(namespace)),
+    }
+}
+
+pub fn all(kind: Kind) -> String {
+    collection(kind.api_version(), kind.resource(), "")
+}
+
+pub fn object(id: &ObjectRef) -> String {
+    format!(
+        "{}/{}",
+        collection(id.kind.api_version(), id.kind.resource(), id.namespace()),
+        escape(&id.name)
+    )
+}
+
+pub fn with_query(path: &str, key: &str, value: &str) -> String {
+    format!("{path}{}{key}={}", if path.contains('?') { '&' } else { '?' }, escape(value))
+}

@@ -1,0 +1,57 @@
+//! Keeps requests away from an API server that is not ready: it may give incomplete answers,
+//! and it needs its strength for starting.
+
+use std::time::Duration;
+
+use tokio::{
+    sync::Mutex,
+    time::{Instant, sleep},
+};
+
+use super::api::{Api, ApiError};
+
+const POLL: Duration = Duration::from_millis(500);
+/// Tasks that ask at the same moment share one answer.
+const SHARED_FOR: Duration = Duration::from_millis(100);
+
+pub struct Readiness {
+    api: Api,
+    confirmed_at: Mutex<Option<Instant>>,
+}
+
+impl Readiness {
+    pub fn new(api: &Api) -> Self {
+        Self { api: api.with_timeout(Duration::from_secs(5)), confirmed_at: Mutex::default() }
+    }
+
+    pub async fn wait(&self) {
+        let mut confirmed_at = self.confirmed_at.lock().await;
+        if confirmed_at.is_some_and(|at| at.elapsed() < SHARED_FOR) {
+            return;
+        }
+        let mut attempts = 0_u64;
+        while let Err(error) = self.api.get("/readyz").discard().await {
+            if attempts.is_multiple_of(60) {
+                tracing::warn!(%error, "waiting for the API server to be ready");
+            }
+            attempts += 1;
+            sleep(POLL).await;
+        }
+        *confirmed_at = Some(Instant::now());
+    }
+}
+
+/// The checks that `/readyz` fails, or `None` if it passes.
+pub async fn failing_checks(api: &Api) -> Result<Option<Vec<String>>, ApiError> {
+    match api.get("/readyz?verbose").discard().await {
+        Ok(()) => Ok(None),
+        Err(ApiError::Status { status, message, .. }) if status.is_server_error() => {
+            let names =
+                message.split("[-]").skip(1).filter_map(|line| line.split_whitespace().next());
+            let checks: Vec<String> =
+                names.map(|name| name.trim_start_matches("poststarthook/").into()).collect();
+            Ok(Some(if checks.is_empty() { vec![status.to_string()] } else { checks }))
+        }
+        Err(error) => Err(error),
+    }
+}

@@ -1,0 +1,27 @@
+//! A pre-upgrade admission gate for Kubernetes. The interface is the `upgate` command.
+
+#![deny(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::print_stdout,
+    clippy::print_stderr
+)]
+
+mod cli;
+mod cluster;
+mod config;
+mod manifest;
+mod model;
+mod policy;
+mod probe;
+mod report;
+mod rules;
+mod server;
+mod stack;
+#[cfg(test)]
+mod testing;
+mod text;
+mod verdict;
+
+pub use cli::run;

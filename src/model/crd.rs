@@ -1,0 +1,191 @@
+//! CustomResourceDefinitions, without their schemas.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{
+    schema::{self, SchemaFault},
+    webhook::Backend,
+    wire::{Conditions, Metadata},
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Crd {
+    pub group: String,
+    pub names: Names,
+    /// What the API server has granted. `None` until it has looked at the CRD.
+    pub accepted_names: Option<Names>,
+    pub versions: Vec<Version>,
+    pub stored_versions: Vec<String>,
+    pub established_at: Option<Timestamp>,
+    pub terminating: bool,
+    pub conversion: Option<Backend>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Version {
+    pub name: String,
+    pub served: bool,
+    pub storage: bool,
+    pub schema_bytes: usize,
+    pub schema_faults: Vec<SchemaFault>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Names {
+    pub plural: String,
+    pub singular: String,
+    pub short_names: Vec<String>,
+    pub kind: String,
+    pub list_kind: String,
+}
+
+/// Within a group, resource names share one namespace and kinds another.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Name<'a> {
+    Resource(&'a str),
+    Kind(&'a str),
+}
+
+impl Names {
+    pub fn iter(&self) -> impl Iterator<Item = Name<'_>> {
+        let resources = [&self.plural, &self.singular].into_iter().chain(&self.short_names);
+        let kinds = [&self.kind, &self.list_kind].into_iter();
+        let resources = resources.filter(|name| !name.is_empty()).map(|name| Name::Resource(name));
+        resources.chain(kinds.filter(|name| !name.is_empty()).map(|name| Name::Kind(name)))
+    }
+
+    fn with_defaults(mut self) -> Self {
+        if self.singular.is_empty() {
+            self.singular = self.kind.to_lowercase();
+        }
+        if self.list_kind.is_empty() && !self.kind.is_empty() {
+            self.list_kind = format!("{}List", self.kind);
+        }
+        self
+    }
+}
+
+impl Crd {
+    pub fn served(&self) -> impl Iterator<Item = &Version> {
+        self.versions.iter().filter(|version| version.served)
+    }
+
+    pub fn serves(&self, version: &str) -> bool {
+        self.served().any(|served| served.name == version)
+    }
+
+    pub fn api_version(&self, version: &str) -> String {
+        format!("{}/{version}", self.group)
+    }
+
+    /// The name of this CRD's schema in `/openapi/v2`.
+    pub fn definition(&self, version: &str) -> String {
+        let reversed: Vec<&str> = self.group.rsplit('.').collect();
+        format!("{}.{version}.{}", reversed.join("."), self.names.kind)
+    }
+
+    pub fn was_granted(&self, name: Name<'_>) -> bool {
+        self.accepted_names.as_ref().is_some_and(|names| names.iter().any(|other| other == name))
+    }
+
+    /// Whether another CRD asking for `name` would be turned down.
+    pub fn holds(&self, name: Name<'_>) -> bool {
+        self.names.iter().any(|other| other == name)
+            && (self.accepted_names.is_none() || self.was_granted(name))
+    }
+
+    /// Takes what an update leaves as it was.
+    pub(super) fn inherit(&mut self, existing: Option<&Crd>) {
+        self.stored_versions.clear();
+        let Some(existing) = existing else { return };
+        self.accepted_names.clone_from(&existing.accepted_names);
+        self.terminating = existing.terminating;
+        self.stored_versions.clone_from(&existing.stored_versions);
+        if self.stored_versions.is_empty() {
+            let storage = existing.versions.iter().filter(|version| version.storage);
+            self.stored_versions.extend(storage.map(|version| version.name.clone()));
+        }
+    }
+
+    pub(super) fn new(metadata: &Metadata, spec: Spec<'_>, status: Status) -> Self {
+        let version = |version: VersionSpec<'_>| {
+            let json = version.schema.json.map_or("", RawValue::get);
+            let is_published = version.served && !spec.preserve_unknown_fields;
+            Version {
+                name: version.name,
+                served: version.served,
+                storage: version.storage,
+                schema_bytes: json.len(),
+                schema_faults: if is_published { schema::faults(json) } else { Vec::new() },
+            }
+        };
+        let established =
+            status.conditions.take("Established").filter(|condition| condition.holds());
+        let uses_webhook = spec.conversion.strategy == "Webhook";
+        Self {
+            group: spec.group,
+            names: spec.names.with_defaults(),
+            accepted_names: Some(status.accepted_names)
+                .filter(|names| names.iter().next().is_some()),
+            versions: spec.versions.into_iter().map(version).collect(),
+            stored_versions: status.stored_versions.unwrap_or_default(),
+            established_at: established.and_then(|condition| condition.last_transition_time),
+            terminating: metadata.deletion_timestamp.is_some(),
+            conversion: spec.conversion.webhook.client_config.filter(|_| uses_webhook),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Spec<'a> {
+    group: String,
+    names: Names,
+    #[serde(borrow, default)]
+    versions: Vec<VersionSpec<'a>>,
+    #[serde(default)]
+    conversion: Conversion,
+    #[serde(default)]
+    preserve_unknown_fields: bool,
+}
+
+#[derive(Deserialize)]
+struct VersionSpec<'a> {
+    name: String,
+    #[serde(default)]
+    served: bool,
+    #[serde(default)]
+    storage: bool,
+    #[serde(borrow, default)]
+    schema: Schema<'a>,
+}
+
+#[derive(Default, Deserialize)]
+struct Schema<'a> {
+    #[serde(borrow, rename = "openAPIV3Schema")]
+    json: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Conversion {
+    strategy: String,
+    webhook: ConversionWebhook,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ConversionWebhook {
+    client_config: Option<Backend>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Status {
+    accepted_names: Names,
+    stored_versions: Option<Vec<String>>,
+    conditions: Conditions,
+}

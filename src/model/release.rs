@@ -1,0 +1,85 @@
+//! Kubernetes releases and the APIs built into each.
+
+use std::{collections::BTreeMap, fmt, str::FromStr, sync::LazyLock};
+
+/// A minor release: `Release(34)` is 1.34.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Release(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum BuiltIn {
+    /// Served by every API server of the release.
+    Always,
+    /// Served only where it was turned on.
+    Optional,
+}
+
+static TABLE: LazyLock<BTreeMap<Release, Vec<(&str, BuiltIn)>>> = LazyLock::new(|| {
+    let row = |line: &'static str| {
+        let mut words = line.split_whitespace();
+        let (release, api_version) = (words.next()?.parse().ok()?, words.next()?);
+        let built_in = if words.next()? == "always" { BuiltIn::Always } else { BuiltIn::Optional };
+        Some((release, api_version, built_in))
+    };
+    let mut table: BTreeMap<Release, Vec<_>> = BTreeMap::new();
+    for (release, api_version, built_in) in include_str!("builtin_apis.txt").lines().filter_map(row)
+    {
+        table.entry(release).or_default().push((api_version, built_in));
+    }
+    table
+});
+
+impl Release {
+    /// The first with `admissionregistration.k8s.io/v1` ValidatingAdmissionPolicies.
+    pub const WITH_POLICIES: Release = Release(30);
+    /// The first that sends no token or access review to a webhook.
+    pub const WITHOUT_REVIEW_ADMISSION: Release = Release(37);
+
+    pub fn known() -> impl DoubleEndedIterator<Item = Release> {
+        TABLE.keys().copied()
+    }
+
+    /// Each API version of this release. One outside the table is judged as the nearest in it.
+    pub fn built_in(self) -> impl Iterator<Item = (&'static str, BuiltIn)> {
+        let nearest = TABLE.range(..=self).next_back().or(TABLE.first_key_value());
+        nearest.into_iter().flat_map(|(_, apis)| apis.iter().copied())
+    }
+}
+
+impl FromStr for Release {
+    type Err = String;
+
+    /// Takes `1.34` as well as `v1.34.3-eks-1`.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let minor = text.trim_start_matches('v').strip_prefix("1.");
+        let minor = minor.and_then(|rest| rest.split(['.', '+', '-']).next()?.parse().ok());
+        minor
+            .map(Release)
+            .ok_or_else(|| format!("{text:?} is not a Kubernetes version such as 1.34"))
+    }
+}
+
+impl fmt::Display for Release {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "1.{}", self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn vendors_version_strings_parse() {
+        for text in ["1.34", "v1.34.3", "v1.34.1-eks-113cf36", "v1.34.1+k3s1", "1.34+"] {
+            assert_eq!(text.parse(), Ok(Release(34)));
+        }
+        assert!("34".parse::<Release>().is_err());
+    }
+
+    #[test]
+    fn the_table_reaches_the_newest_release_of_k8s_openapi() {
+        k8s_openapi::k8s_if_ge_1_37! { assert_eq!(Release::known().next_back(), Some(Release(37))); }
+        assert!(Release::known().eq((30..=37).map(Release)));
+    }
+}

@@ -1,0 +1,78 @@
+//! The parts of Kubernetes' JSON that several kinds share.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, de::IgnoredAny};
+
+use super::labels::Labels;
+
+/// An object with the usual three parts.
+#[derive(Deserialize)]
+#[serde(bound = "Spec: Deserialize<'de>, Status: Deserialize<'de> + Default")]
+pub struct Wire<Spec, Status = IgnoredAny> {
+    pub metadata: Metadata,
+    pub spec: Spec,
+    #[serde(default)]
+    pub status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metadata {
+    pub name: Option<Arc<str>>,
+    pub generate_name: Option<Arc<str>>,
+    pub namespace: Option<Arc<str>>,
+    pub uid: Option<Box<str>>,
+    pub generation: Option<i64>,
+    pub labels: Labels,
+    pub annotations: Annotations,
+    pub deletion_timestamp: Option<IgnoredAny>,
+    pub owner_references: Vec<Owner>,
+}
+
+/// The annotations that matter; the rest are skipped unread.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Annotations {
+    #[serde(rename = "upgate.dev/allow")]
+    pub allow: Option<Box<str>>,
+    #[serde(rename = "meta.helm.sh/release-name")]
+    pub release: Option<Box<str>>,
+    #[serde(rename = "kubernetes.io/config.mirror")]
+    pub mirror: Option<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Owner {
+    pub api_version: String,
+    pub kind: String,
+    pub controller: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Condition {
+    pub r#type: String,
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+    pub last_transition_time: Option<Timestamp>,
+}
+
+/// Absent, `null` and empty all occur for conditions.
+#[derive(Default, Deserialize)]
+pub struct Conditions(Option<Vec<Condition>>);
+
+impl Conditions {
+    pub fn take(self, condition_type: &str) -> Option<Condition> {
+        self.0?.into_iter().find(|condition| condition.r#type == condition_type)
+    }
+}
+
+impl Condition {
+    pub fn holds(&self) -> bool {
+        self.status == "True"
+    }
+}

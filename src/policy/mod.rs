@@ -1,0 +1,121 @@
+//! Generates the ValidatingAdmissionPolicies that gate webhook configurations, which Kubernetes
+//! never sends to a webhook. They are made from the same probe table as the rules.
+
+mod builder;
+mod cel;
+mod hits;
+
+use serde_json::{Value, json};
+
+use self::builder::Builder;
+use crate::{
+    config::{Config, Mode},
+    model::{
+        identity::{Kind, group_of},
+        release::Release,
+        view::View,
+    },
+    probe::{Probe, Stake, table},
+    rules,
+};
+
+/// Past this the cost budget is at risk. The audit still judges the other pods.
+const MOST_PODS: usize = 120;
+/// Past this many Services without pods, the policy leaves deadlocks to the audit.
+const MOST_PODLESS_SERVICES: usize = 500;
+
+/// All that the policies take from the cluster.
+#[derive(PartialEq)]
+pub struct Inputs {
+    probes: Vec<Probe>,
+    /// As `NAMESPACE/NAME`. A webhook behind one of these cannot block its own backend.
+    podless_services: Option<Vec<String>>,
+}
+
+impl Inputs {
+    pub fn new(view: &View, config: &Config) -> Self {
+        let releases =
+            view.release.map_or_else(|| Release::known().collect(), |release| vec![release]);
+        let mut probes = table::probes(view, config, &releases);
+        let mut pods = 0;
+        probes.retain(|probe| {
+            pods += usize::from(probe.workload.is_some());
+            probe.workload.is_none() || pods <= MOST_PODS
+        });
+        for namespace in probes.iter_mut().filter_map(|probe| probe.namespace.as_mut()) {
+            // The policy runs on a real cluster, where even kube-system may have an opt-out label.
+            namespace.labels.complete = view.namespace_labels(&namespace.name).is_some();
+        }
+        let podless = view.all(Kind::Service).filter(|object| {
+            object.service().is_some_and(|service| service.pod_selector().is_none())
+        });
+        let podless: Vec<String> =
+            podless.map(|object| format!("{}/{}", object.id.namespace(), object.id.name)).collect();
+        Self {
+            probes,
+            podless_services: Some(podless)
+                .filter(|podless| podless.len() <= MOST_PODLESS_SERVICES),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Policy {
+    Deny,
+    Warn,
+}
+
+impl Policy {
+    pub const BOTH: [Policy; 2] = [Policy::Deny, Policy::Warn];
+
+    /// The name of the policy and of its binding.
+    pub fn name(self) -> &'static str {
+        match self {
+            Policy::Deny => "upgate-deny",
+            Policy::Warn => "upgate-warn",
+        }
+    }
+
+    pub fn binding(self, mode: Mode) -> Value {
+        let actions = match (self, mode) {
+            (Policy::Deny, Mode::Enforce) => json!(["Deny"]),
+            (Policy::Deny, Mode::DryRun) => json!(["Warn", "Audit"]),
+            (Policy::Warn, _) => json!(["Warn"]),
+        };
+        let spec = json!({"policyName": self.name(), "validationActions": actions, "matchResources": webhook_configurations()});
+        self.object(Kind::PolicyBinding.name(), &spec)
+    }
+
+    pub fn generate(self, inputs: &Inputs, config: &Config) -> Value {
+        let mut builder = Builder::new(self, config, &inputs.probes);
+        let on = |stake| {
+            let probes = inputs.probes.iter().filter(move |probe| probe.stake == stake);
+            move |wanted| hits::on_probes(probes, "variables.closed", wanted)
+        };
+        let on_own_pods = |wanted| {
+            inputs.podless_services.as_ref().map(|podless| hits::on_own_pods(podless, wanted))
+        };
+        builder.add_blocking(&rules::BLOCKS_CRITICAL_PODS, on(Stake::CriticalPod));
+        builder.add_blocking(&rules::DEADLOCK, |wanted| on_own_pods(wanted).unwrap_or_default());
+        builder.add_blocking(&rules::BLOCKS_CONTROL_PLANE, on(Stake::ControlPlane));
+        builder.add_blocking(&rules::ON_SYSTEM_OBJECTS, on(Stake::SystemObject));
+        if self == Policy::Warn && config.is_on(&rules::TIMEOUT) {
+            builder.add_timeouts(&inputs.probes);
+        }
+        self.object("ValidatingAdmissionPolicy", &builder.finish())
+    }
+
+    fn object(self, kind: &str, spec: &Value) -> Value {
+        let metadata = json!({"name": self.name(), "labels": {"app.kubernetes.io/name": "upgate"}});
+        json!({"apiVersion": Kind::PolicyBinding.api_version(), "kind": kind, "metadata": metadata, "spec": spec})
+    }
+}
+
+fn webhook_configurations() -> Value {
+    json!({"resourceRules": [{
+        "apiGroups": [group_of(Kind::ValidatingWebhooks.api_version())],
+        "apiVersions": ["v1"],
+        "operations": ["CREATE", "UPDATE"],
+        "resources": Kind::WEBHOOKS.map(Kind::resource),
+    }]})
+}

@@ -1,0 +1,81 @@
+//! Decides, as the API server would, whether a webhook is called for a request.
+
+use super::{KnownLabels, Probe, Shape, conditions::Conditions};
+use crate::model::{
+    labels::Selector,
+    webhook::{Rule, Webhook},
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Match {
+    No,
+    /// Says what could not be decided.
+    Maybe(String),
+    Yes,
+}
+
+impl Match {
+    fn and(self, next: impl FnOnce() -> Match) -> Match {
+        if self == Match::No {
+            return self;
+        }
+        match next() {
+            Match::Yes => self,
+            other => other,
+        }
+    }
+}
+
+pub fn matches(webhook: &Webhook, probe: &Probe, conditions: &Conditions) -> Match {
+    if !covers(webhook, probe.shape) {
+        return Match::No;
+    }
+    let namespace = probe.namespace.as_ref();
+    let in_namespace = namespace.map_or(Match::Yes, |namespace| {
+        selects(&webhook.namespace_selector, &namespace.labels, || {
+            format!("the labels of namespace {} are not known", namespace.name)
+        })
+    });
+    // A Namespace that is being written is its own object.
+    let object = namespace
+        .filter(|_| !probe.shape.namespaced)
+        .map_or(&probe.labels, |namespace| &namespace.labels);
+    let selected = in_namespace
+        .and(|| selects(&webhook.object_selector, object, || "its labels are not known".into()));
+    webhook.match_conditions.iter().fold(selected, |so_far, condition| {
+        so_far.and(|| match conditions.evaluate(&condition.expression, probe) {
+            Some(true) => Match::Yes,
+            Some(false) => Match::No,
+            None => Match::Maybe(format!(
+                "its match condition {:?} cannot be evaluated ahead of the request",
+                condition.name
+            )),
+        })
+    })
+}
+
+pub fn covers(webhook: &Webhook, shape: Shape) -> bool {
+    webhook.rules.iter().any(|rule| rule_covers(rule, shape))
+}
+
+fn rule_covers(rule: &Rule, shape: Shape) -> bool {
+    let lists = |entries: &[String], wanted: &str| {
+        entries.iter().any(|entry| entry == "*" || entry == wanted)
+    };
+    rule.resources.iter().any(|entry| shape.is_covered_by(entry))
+        && lists(&rule.api_groups, shape.group)
+        && lists(&rule.api_versions, "v1")
+        && lists(&rule.operations, shape.operation.name())
+        && rule.scope.as_deref().is_none_or(|scope| scope == "*" || scope == shape.scope())
+}
+
+/// A selector that needs a label nobody has seen is an opt-in, and counts as no match.
+fn selects(selector: &Selector, known: &KnownLabels, doubt: impl FnOnce() -> String) -> Match {
+    if !selector.matches(&known.labels) {
+        Match::No
+    } else if !known.complete && selector.relies_on_absence(&known.labels) {
+        Match::Maybe(doubt())
+    } else {
+        Match::Yes
+    }
+}

@@ -1,0 +1,98 @@
+use jiff::SignedDuration;
+
+use super::{Check, Context, Example, Fault, Rule, Weight};
+use crate::{
+    model::{
+        finding::Severity,
+        identity::Kind,
+        object::Object,
+        observations::{Input::Objects, Observations},
+        pod::{OomKill, Pod},
+    },
+    probe::table::POD,
+    text::{counted, shell_word},
+};
+
+const RECENT: SignedDuration = SignedDuration::from_hours(1);
+
+pub static RULE: Rule = Rule {
+    name: "oom-crash-loop",
+    severity: Severity::Warning,
+    summary: "A container keeps being killed for lack of memory",
+    what: "A container whose last end was OOMKilled, and that is in CrashLoopBackOff or has restarted more than \
+           once, most recently within the hour. It is an error if the pod is critical, or backs a webhook or an \
+           APIService.",
+    why: "An upgrade makes every controller list its objects again, which is when it needs the most memory. One \
+          that barely fits now will not come back.",
+    example: Example::Cluster {
+        bad: "A webhook's pod is in CrashLoopBackOff, last terminated as OOMKilled.",
+        good: "A pod was OOMKilled once last month, and has run since.",
+    },
+    needs: &[Objects(Kind::Pod)],
+    check: Check::Live(check),
+};
+
+fn check(context: &Context<'_>, observed: &Observations) -> Vec<Fault> {
+    let is_looping = |kill: &&OomKill| {
+        kill.backing_off
+            || (kill.restarts > 1
+                && kill.at.is_none_or(|at| observed.started_at.duration_since(at) < RECENT))
+    };
+    let fault = |pod: &Pod, kill: &OomKill| {
+        let limit = kill
+            .memory_limit
+            .as_ref()
+            .map_or("no memory limit".into(), |limit| format!("a memory limit of {limit}"));
+        let role = role(context, pod);
+        let message = format!(
+            "Container {} of {} was OOMKilled with {limit}, and has had {}.{}",
+            kill.container,
+            pod.id,
+            counted(kill.restarts as usize, "restart"),
+            role.as_deref().unwrap_or_default(),
+        );
+        let fix = format!(
+            "Give it more memory in its workload: `kubectl set resources -n {} KIND/NAME -c {} --limits=memory=SIZE`.",
+            shell_word(pod.id.namespace()),
+            shell_word(&kill.container),
+        );
+        let weight = if role.is_some() { Weight::Raised } else { Weight::Normal };
+        Fault {
+            weight,
+            ..Fault::new(
+                &pod.id,
+                format!("{} {} is OOMKilled", pod.id, kill.container),
+                message,
+                fix,
+            )
+        }
+    };
+    let pods = observed.pods.oom_killed.iter();
+    pods.flat_map(|pod| pod.oom_kills.iter().filter(is_looping).map(move |kill| fault(pod, kill)))
+        .collect()
+}
+
+/// Why an upgrade depends on this pod, if it does.
+fn role(context: &Context<'_>, pod: &Pod) -> Option<String> {
+    let (view, namespace) = (context.view, pod.id.namespace());
+    let here = (context.probes().iter()).filter(|probe| {
+        probe.shape == POD && probe.namespace.as_ref().is_some_and(|other| other.name == namespace)
+    });
+    let is_critical = here.into_iter().any(|probe| {
+        let template = probe.workload.as_ref().and_then(|id| view.get(id)?.workload());
+        let labels = template.map_or(&probe.labels.labels, |workload| &workload.pod_labels);
+        pod.system_priority || (!labels.is_empty() && pod.labels.contains_all(labels))
+    });
+    if is_critical {
+        return Some(" It is a critical pod.".into());
+    }
+    let backend =
+        view.backends().filter(|backend| backend.namespace == namespace).find(|backend| {
+            let selector = view
+                .get(&backend.id())
+                .and_then(Object::service)
+                .and_then(|service| service.pod_selector());
+            selector.is_some_and(|selector| pod.labels.contains_all(selector))
+        })?;
+    Some(format!(" The API server calls it through Service {backend}."))
+}

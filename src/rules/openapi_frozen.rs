@@ -1,0 +1,67 @@
+use jiff::SignedDuration;
+
+use super::{
+    Check, Context, Example, Fault, Rule,
+    openapi_unavailable::{blame_clashes, endpoint},
+};
+use crate::{
+    model::{
+        crd::Crd,
+        finding::Severity,
+        identity::Kind,
+        observations::{Input, Observations, OpenApiForm},
+    },
+    text,
+};
+
+const PUBLISHED_WITHIN: SignedDuration = SignedDuration::from_mins(2);
+
+pub static RULE: Rule = Rule {
+    name: "openapi-frozen",
+    severity: Severity::Error,
+    summary: "/openapi/v2 answers 200 with a stale document",
+    what: "CRDs that have been Established for over two minutes are missing from `/openapi/v2`.",
+    why: "When a rebuild fails, the API server keeps serving its last good document and logs nothing. After the \
+          restart that an upgrade brings it has none, and answers 503.",
+    example: Example::Cluster {
+        bad: "A CRD installed last week has no path in the document.",
+        good: "The only CRD without a path was created a moment ago, or serves no version.",
+    },
+    needs: &[Input::OpenApi, Input::Objects(Kind::Crd)],
+    check: Check::Live(check),
+};
+
+fn check(context: &Context<'_>, observed: &Observations) -> Vec<Fault> {
+    let is_fresh = observed
+        .openapi
+        .iter()
+        .any(|answer| answer.form == OpenApiForm::V2Json && answer.failure.is_none());
+    let Some(index) = context.view.openapi.as_ref().filter(|_| is_fresh) else { return Vec::new() };
+    let is_missing = |crd: &Crd| {
+        let is_published = |version: &str| {
+            index
+                .api(&crd.api_version(version))
+                .is_some_and(|api| api.resources.contains(&*crd.names.plural))
+        };
+        crd.established_at
+            .is_some_and(|at| observed.started_at.duration_since(at) > PUBLISHED_WITHIN)
+            && crd.served().next().is_some()
+            && !crd.served().any(|version| is_published(&version.name))
+    };
+    let missing: Vec<_> =
+        context.view.all(Kind::Crd).filter(|object| object.crd().is_some_and(is_missing)).collect();
+    if missing.is_empty() {
+        return Vec::new();
+    }
+    let message = format!(
+        "/openapi/v2 answers 200 but lacks {}. Its rebuild is failing, and it will answer 503 after a restart.",
+        text::list(&missing, 3),
+    );
+    let fix = "Find the change that came just before the oldest of these, and check the backends with `kubectl get apiservices`.";
+    let fault =
+        Fault::new(&endpoint(OpenApiForm::V2Json), "frozen document".into(), message, fix.into());
+    vec![blame_clashes(
+        context,
+        fault.hurting(missing.iter().take(10).map(|object| object.id.clone())),
+    )]
+}

@@ -1,0 +1,60 @@
+//! Bounds the number of connections without letting idle or slow ones lock the API server out.
+
+use std::{
+    sync::{
+        Arc, Mutex, PoisonError, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Instant,
+};
+
+use tokio_util::sync::CancellationToken;
+
+const MAX_CONNECTIONS: usize = 256;
+
+pub struct Connection {
+    pub evicted: CancellationToken,
+    has_been_served: AtomicBool,
+    useful_at: Mutex<Instant>,
+}
+
+impl Connection {
+    /// Notes that a request was answered with success.
+    pub fn served(&self) {
+        self.has_been_served.store(true, Ordering::Relaxed);
+        *self.useful_at.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+    }
+
+    /// Lower goes first: those never served, then the longest unused. The newest get a moment's
+    /// grace, or a table full of served connections would evict each newcomer for the next.
+    fn worth(&self) -> (bool, Instant) {
+        let useful_at = *self.useful_at.lock().unwrap_or_else(PoisonError::into_inner);
+        (
+            self.has_been_served.load(Ordering::Relaxed) || useful_at.elapsed().as_millis() < 100,
+            useful_at,
+        )
+    }
+}
+
+#[derive(Default)]
+pub struct Connections(Vec<Weak<Connection>>);
+
+impl Connections {
+    /// Makes room for one more, which counts for as long as it is held.
+    pub fn admit(&mut self) -> Arc<Connection> {
+        self.0.retain(|open| open.upgrade().is_some_and(|open| !open.evicted.is_cancelled()));
+        if self.0.len() >= MAX_CONNECTIONS
+            && let Some(least) =
+                self.0.iter().filter_map(Weak::upgrade).min_by_key(|open| open.worth())
+        {
+            least.evicted.cancel();
+        }
+        let connection = Arc::new(Connection {
+            evicted: CancellationToken::new(),
+            has_been_served: AtomicBool::new(false),
+            useful_at: Mutex::new(Instant::now()),
+        });
+        self.0.push(Arc::downgrade(&connection));
+        connection
+    }
+}

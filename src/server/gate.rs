@@ -1,0 +1,104 @@
+//! Judges one change against a view that lags, and that other replicas do not share.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use futures::future::join_all;
+
+use super::Server;
+use crate::{
+    cluster::{api::found, path},
+    model::{
+        apiservice::ApiService,
+        finding::{Finding, Report, Severity},
+        identity::{Kind, ObjectRef},
+        object::Object,
+        view::View,
+    },
+    verdict::Change,
+};
+
+/// Longer than a watch on large CRDs lags.
+const WATCH_LAG: Duration = Duration::from_millis(500);
+/// Two rounds of reads and the wait above fit into the webhook's 5 s.
+const LIVE_READ: Duration = Duration::from_millis(1500);
+const MOST_LIVE_READS: usize = 8;
+
+/// `None` while the view has not synced.
+pub async fn judge(server: &Server, change: &Change) -> Option<Report> {
+    if gains_a_service(change) {
+        tokio::time::sleep(WATCH_LAG).await;
+    }
+    let mut view = server.mirror.synced_view()?;
+    let mut fresh = refresh(server, &mut view, newly_served(change)).await;
+    let report = admit(server, &view, change);
+
+    // A denial must not rest on an object that has since been repaired or deleted.
+    let unproved: BTreeSet<ObjectRef> =
+        errors(&report).flat_map(evidence).filter(|id| !fresh.contains(id)).cloned().collect();
+    if unproved.is_empty() {
+        return Some(report);
+    }
+    fresh.extend(refresh(server, &mut view, unproved).await);
+    let mut report = admit(server, &view, change);
+    if !errors(&report).any(|finding| evidence(finding).all(|id| fresh.contains(id))) {
+        for finding in report.findings.iter_mut().filter(|finding| finding.is_error()) {
+            finding.severity = Severity::Warning;
+            finding.message += " Only a warning, because the API server could not be asked whether that is still so.";
+        }
+    }
+    Some(report)
+}
+
+fn admit(server: &Server, view: &View, change: &Change) -> Report {
+    let admit = || server.judge().admit(view, change);
+    // Match conditions can take long enough to hold up other reviews.
+    if change.object.webhooks().is_empty() { admit() } else { tokio::task::block_in_place(admit) }
+}
+
+fn errors(report: &Report) -> impl Iterator<Item = &Finding> {
+    report.findings.iter().filter(|finding| finding.is_error())
+}
+
+fn evidence(finding: &Finding) -> impl Iterator<Item = &ObjectRef> {
+    finding.related.iter().filter(|id| matches!(id.kind, Kind::Crd | Kind::ApiService))
+}
+
+fn gains_a_service(change: &Change) -> bool {
+    let has_service =
+        |object: &Object| object.api_service().is_some_and(|api| api.service.is_some());
+    has_service(&change.object) && !change.old.as_ref().is_some_and(has_service)
+}
+
+/// The APIServices of the versions that a CRD begins to serve.
+fn newly_served(change: &Change) -> BTreeSet<ObjectRef> {
+    let Some(crd) = change.object.crd() else { return BTreeSet::new() };
+    let old = change.old.as_ref().and_then(Object::crd);
+    let versions = crd.served().filter(|version| !old.is_some_and(|old| old.serves(&version.name)));
+    versions.map(|version| ApiService::id_for(&crd.group, &version.name)).collect()
+}
+
+/// Reads objects live into this review's copy of the view. Returns those that were answered.
+async fn refresh(
+    server: &Server,
+    view: &mut View,
+    ids: BTreeSet<ObjectRef>,
+) -> BTreeSet<ObjectRef> {
+    let read = |id: ObjectRef| async move {
+        let api = server.api.with_timeout(LIVE_READ);
+        let live = found(
+            api.get(&path::object(&id)).decoded(|json| Object::from_json(id.kind, json)).await,
+        );
+        Some((live.inspect_err(|error| tracing::warn!(%error, "a live read failed")).ok()?, id))
+    };
+    let mut fresh = BTreeSet::new();
+    for (live, id) in
+        join_all(ids.into_iter().take(MOST_LIVE_READS).map(read)).await.into_iter().flatten()
+    {
+        match live {
+            Some(object) => view.apply(object),
+            None => view.delete(&id),
+        };
+        fresh.insert(id);
+    }
+    fresh
+}

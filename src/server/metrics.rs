@@ -1,0 +1,130 @@
+//! Prometheus metrics. Labels come from fixed sets, never from users' objects.
+
+use prometheus_client::{
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::{Metric, Registry},
+};
+
+use crate::{
+    cluster::mirror::State,
+    model::{
+        finding::{Report, Severity},
+        identity::Kind,
+    },
+    rules::RULES,
+};
+
+type Labels<const N: usize> = [(&'static str, &'static str); N];
+
+pub struct Metrics {
+    registry: Registry,
+    reviews: Family<Labels<2>, Counter>,
+    review_findings: Family<Labels<2>, Counter>,
+    pub review_seconds: Histogram,
+    findings: Family<Labels<2>, Gauge>,
+    skipped_rules: Gauge,
+    pub audited_at: Gauge,
+    pub certificate_expiry: Gauge,
+    pub policies_current: Gauge,
+    objects: Family<Labels<1>, Gauge>,
+    stale_watches: Gauge,
+    lists: Counter,
+}
+
+fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+    let metric = M::default();
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let mut registry = Registry::with_prefix("upgate");
+        let review_seconds = Histogram::new(exponential_buckets(0.0005, 4.0, 8));
+        registry.register(
+            "review_duration_seconds",
+            "Time from a review's headers to its answer",
+            review_seconds.clone(),
+        );
+        Self {
+            reviews: add(&mut registry, "reviews", "Reviews answered"),
+            review_findings: add(&mut registry, "review_findings", "Findings in reviews"),
+            findings: add(&mut registry, "findings", "Findings of the background audit"),
+            skipped_rules: add(
+                &mut registry,
+                "audit_skipped_rules",
+                "Rules that the background audit could not run",
+            ),
+            audited_at: add(
+                &mut registry,
+                "audit_timestamp_seconds",
+                "When the last background audit began",
+            ),
+            certificate_expiry: add(
+                &mut registry,
+                "certificate_expiry_timestamp_seconds",
+                "When the served certificate expires",
+            ),
+            policies_current: add(
+                &mut registry,
+                "policies_current",
+                "1 if both admission policies are bound and up to date",
+            ),
+            objects: add(&mut registry, "view_objects", "Objects in the view"),
+            stale_watches: add(&mut registry, "view_stale_watches", "Watches that are down"),
+            lists: add(&mut registry, "view_lists", "Completed lists of a watched kind"),
+            review_seconds,
+            registry,
+        }
+    }
+
+    pub fn count_review(&self, kind: &'static str, verdict: &'static str) {
+        self.reviews.get_or_create(&[("kind", kind), ("verdict", verdict)]).inc();
+    }
+
+    pub fn count_finding(&self, rule: &'static str, outcome: &'static str) {
+        self.review_findings.get_or_create(&[("rule", rule), ("outcome", outcome)]).inc();
+    }
+
+    pub fn set_findings(&self, report: &Report) {
+        for rule in RULES {
+            for severity in [Severity::Error, Severity::Warning] {
+                let count = report
+                    .findings
+                    .iter()
+                    .filter(|finding| finding.rule == rule.name && finding.severity == severity)
+                    .count();
+                set(
+                    &self
+                        .findings
+                        .get_or_create(&[("rule", rule.name), ("severity", severity.name())]),
+                    count,
+                );
+            }
+        }
+        set(&self.skipped_rules, report.skipped.len());
+    }
+
+    pub fn render(&self, state: &State) -> String {
+        for kind in Kind::KEPT {
+            set(
+                &self.objects.get_or_create(&[("kind", kind.name())]),
+                state.view.all(kind).count(),
+            );
+        }
+        set(&self.stale_watches, state.stale.len());
+        self.lists.inner().store(state.lists, std::sync::atomic::Ordering::Relaxed);
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &self.registry).ok();
+        text
+    }
+}
+
+fn set(gauge: &Gauge, count: usize) {
+    gauge.set(count.try_into().unwrap_or(i64::MAX));
+}

@@ -1,0 +1,99 @@
+//! `POST /validate`.
+
+use std::{sync::Arc, time::Instant};
+
+use axum::{
+    Router,
+    body::Body,
+    extract::State,
+    response::{IntoResponse, Response},
+    routing::post,
+};
+use http::{StatusCode, header::CONTENT_TYPE};
+use serde_json::Value;
+
+use super::{Server, body, events::Notice, gate, review::Review};
+use crate::{
+    config::Mode,
+    model::finding::Report,
+    text::{printable, shorten},
+    verdict::Change,
+};
+
+pub fn routes(server: Arc<Server>) -> Router {
+    Router::new().route("/validate", post(validate)).fallback(not_found).with_state(server)
+}
+
+async fn not_found(request: Body) -> impl IntoResponse {
+    body::discard(request).await;
+    (StatusCode::NOT_FOUND, "reviews go to POST /validate\n")
+}
+
+async fn validate(State(server): State<Arc<Server>>, request: Body) -> Response {
+    let started = Instant::now();
+    let review = match server.bodies.read(request).await {
+        Ok(body) => {
+            Review::parse(&body.bytes).map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))
+        }
+        Err(error) => Err((error.status(), error.to_string())),
+    };
+    let response = match review {
+        Ok(review) => {
+            ([(CONTENT_TYPE, "application/json")], answer(&server, &review).await.to_string())
+                .into_response()
+        }
+        Err((status, cause)) => {
+            let cause = shorten(&cause, 500);
+            tracing::warn!(status = status.as_u16(), %cause, "refused a request");
+            server.metrics.count_review("", "refused");
+            (status, format!("{}\n", printable(&cause))).into_response()
+        }
+    };
+    server.metrics.review_seconds.observe(started.elapsed().as_secs_f64());
+    response
+}
+
+async fn answer(server: &Server, review: &Review) -> Value {
+    let mode = server.options.mode;
+    let Some(change) = &review.change else {
+        server.metrics.count_review("", "allowed");
+        return review.answer(&Report::default(), mode);
+    };
+    let Some(report) = gate::judge(server, change).await else {
+        server.metrics.count_review(change.object.id.kind.name(), "unjudged");
+        return review.allow_unjudged("upgate is still starting and did not judge this change");
+    };
+    record(server, review, change, &report);
+    review.answer(&report, mode)
+}
+
+fn record(server: &Server, review: &Review, change: &Change, report: &Report) {
+    let first_error = report.findings.iter().find(|finding| finding.is_error());
+    let (verdict, reason) = match (first_error, server.options.mode) {
+        (Some(_), Mode::Enforce) => ("denied", "Denied"),
+        (Some(_), Mode::DryRun) => ("would-deny", "WouldDeny"),
+        (None, _) if report.findings.is_empty() => ("allowed", ""),
+        (None, _) => ("warned", ""),
+    };
+    server.metrics.count_review(change.object.id.kind.name(), verdict);
+    for finding in report.findings.iter().chain(&report.exempted) {
+        let outcome = match (&finding.exemption, finding.is_error()) {
+            (Some(_), _) => "exempted",
+            (None, true) => verdict,
+            (None, false) => "warned",
+        };
+        server.metrics.count_finding(finding.rule, outcome);
+        tracing::info!(
+            outcome,
+            rule = finding.rule,
+            object = %finding.object,
+            user = change.user,
+            uid = review.uid,
+            dry_run = review.is_dry_run,
+            "{}", finding.message,
+        );
+    }
+    if let Some(finding) = first_error.filter(|_| !review.is_dry_run) {
+        server.events.offer(Notice::new(reason, finding, Some(&change.object), &review.uid));
+    }
+}

@@ -1,0 +1,100 @@
+//! Finds Kubernetes' binaries in `KUBEBUILDER_ASSETS` or `PATH`, else installs them into `.tools`.
+
+use std::{
+    env,
+    fs::{self, File},
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use super::repository;
+
+const SERVERS: [&str; 6] = ["1.29.4", "1.30.3", "1.31.4", "1.32.3", "1.33.4", "1.34.3"];
+pub const OLDEST: &str = "1.30";
+pub const NEWEST: &str = "1.34";
+
+/// `binary` is kube-apiserver or kube-controller-manager, and `release` such as `1.34`.
+pub fn server(binary: &str, release: &str) -> PathBuf {
+    let pin = SERVERS.into_iter().find(|pin| pin.starts_with(release)).expect("a pinned release");
+    find(binary, "kubernetes-server", pin, Some((&["--version"], format!("v{release}."))))
+}
+
+pub fn etcd() -> PathBuf {
+    find("etcd", "etcd", "3.4.16", None)
+}
+
+pub fn kubectl() -> PathBuf {
+    find("kubectl", "kubernetes-client", "1.34.3", None)
+}
+
+pub fn helm(major: u8) -> PathBuf {
+    let pin = if major == 3 { "3.19.0" } else { "4.2.0" };
+    find("helm", "kubernetes-helm", pin, Some((&["version", "--short"], format!("v{major}."))))
+}
+
+pub fn opa() -> PathBuf {
+    find("opa", "opa", "1.17.0", None)
+}
+
+fn candidates(binary: &str) -> impl Iterator<Item = PathBuf> {
+    let folders: Vec<PathBuf> = ["KUBEBUILDER_ASSETS", "PATH"]
+        .into_iter()
+        .filter_map(env::var_os)
+        .flat_map(|list| env::split_paths(&list).collect::<Vec<_>>())
+        .collect();
+    folders.into_iter().map(move |folder| folder.join(binary)).filter(|path| path.is_file())
+}
+
+/// `wanted` is the arguments that print the version, and what that must contain.
+fn find(binary: &str, package: &str, pin: &str, wanted: Option<(&[&str], String)>) -> PathBuf {
+    let fits = |path: &PathBuf| {
+        wanted.as_ref().is_none_or(|(args, version)| {
+            Command::new(path)
+                .args(*args)
+                .output()
+                .is_ok_and(|output| String::from_utf8_lossy(&output.stdout).contains(version))
+        })
+    };
+    candidates(binary)
+        .find(fits)
+        .unwrap_or_else(|| install(binary, package, pin).join("bin").join(binary))
+}
+
+fn install(binary: &str, package: &str, pin: &str) -> PathBuf {
+    let root = repository(".tools");
+    let prefix = root.join(format!("{package}-{pin}"));
+    let done = prefix.join("installed");
+    if done.exists() {
+        return prefix;
+    }
+    fs::create_dir_all(&root).unwrap();
+    let lock = File::create(root.join("lock")).unwrap();
+    lock.lock().unwrap();
+    if !done.exists() {
+        let installer = ["micromamba", "mamba", "conda"].into_iter().flat_map(candidates).next().unwrap_or_else(|| {
+            panic!(
+                "{binary} {pin} is needed. Put it in KUBEBUILDER_ASSETS or on PATH, or install micromamba, mamba or \
+                 conda, with which it is fetched from conda-forge (package {package})."
+            )
+        });
+        create(&installer, &prefix, &format!("{package}={pin}"));
+        File::create(done).unwrap();
+    }
+    prefix
+}
+
+fn create(installer: &Path, prefix: &Path, package: &str) {
+    eprintln!("Installing {package} into {}", prefix.display());
+    fs::remove_dir_all(prefix).ok();
+    let args = [
+        "create",
+        "--yes",
+        "--quiet",
+        "--override-channels",
+        "--channel",
+        "conda-forge",
+        package,
+        "--prefix",
+    ];
+    super::process::run(Command::new(installer).args(args).arg(prefix), "").ok();
+}
