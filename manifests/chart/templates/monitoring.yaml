@@ -1,0 +1,57 @@
+{{- if .Values.serviceMonitor.enabled }}
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  {{- include "upgate.metadata" . | nindent 2 }}
+    {{- with .Values.serviceMonitor.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: upgate
+  endpoints:
+    - {port: admin, interval: {{ .Values.serviceMonitor.interval }}}
+{{- end }}
+{{- if .Values.prometheusRule.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- include "upgate.metadata" . | nindent 2 }}
+    {{- with .Values.prometheusRule.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+spec:
+  groups:
+    - name: upgate
+      rules:
+        - alert: UpgateUpgradeBlocked
+          expr: max by (rule) (upgate_findings{severity="error"}) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: The next upgrade would fail on {{ "{{ $labels.rule }}" }}. Run upgate audit for the fix.
+        - alert: UpgateDown
+          expr: absent(upgate_view_stale_watches == 0)
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: No upgate replica has a current view, so changes may pass unjudged.
+        - alert: UpgateAuditIncomplete
+          expr: min(upgate_audit_skipped_rules) > 0
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: The background audit skips rules. /findings says why.
+        - alert: UpgateCertificateExpiring
+          expr: min(upgate_certificate_expiry_timestamp_seconds > 0) - time() < 7 * 86400
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: The webhook's certificate expires within a week and has not been renewed.
+        {{- if include "upgate.hasPolicies" . }}
+        - alert: UpgatePoliciesStale
+          expr: max(upgate_policies_current) == 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: upgate cannot apply the policies that gate webhook configurations.
+        {{- end }}
+{{- end }}
