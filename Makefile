@@ -1,0 +1,28 @@
+.PHONY: demo test lint bench docs builtin-apis
+
+# With UPGATE_CORPUS set, the tests that need real add-ons' manifests run too.
+CORPUS_TESTS := $(if $(UPGATE_CORPUS),--include-ignored)
+
+# `make demo KEEP=1` leaves the cluster up until you press Enter.
+demo:
+	cargo build --locked --bin upgate --example demo
+	KEEP='$(KEEP)' cargo run --locked --quiet --example demo
+
+test:
+	cargo test --locked -- $(CORPUS_TESTS)
+	tests/install.sh
+
+lint:
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
+
+# `make bench PARTS=check` runs one part: serve, install or check.
+bench:
+	cargo bench --locked --bench upgate -- $(PARTS)
+
+docs:
+	UPGATE_WRITE_DOCS=1 cargo test --locked --lib cli::reference
+
+builtin-apis:
+	table=$$(cargo run --locked --quiet --example builtin-apis) && echo "$$table" > src/model/builtin_apis.txt

@@ -1,0 +1,264 @@
+//! The command line, without a cluster.
+
+mod harness;
+
+use std::{
+    fs,
+    process::{Command, Stdio},
+};
+
+use harness::{
+    corpus,
+    objects::{allowing, api_service, budget, crd, stream, webhook, webhooks, workload},
+    process::{upgate, upgate_binary},
+};
+use serde_json::{Value, json};
+
+fn clash() -> String {
+    stream(&[crd("things.a.test"), api_service("v1.a.test", "a/api")])
+}
+
+fn tight_budget(name: &str) -> [Value; 2] {
+    let everything = json!({"minAvailable": 1, "selector": {"matchLabels": null}});
+    [workload("Deployment", "shop/web", json!({})), budget(&format!("shop/{name}"), everything)]
+}
+
+#[test]
+fn the_exit_code_follows_the_findings_and_fail_on() {
+    let (clean, warning) = (stream(&[crd("things.a.test")]), stream(&tight_budget("web")));
+    for (input, codes) in
+        [(clean, [0, 0, 0]), (warning, [0, 1, 0]), (clash(), [1, 1, 0]), ("a: [".into(), [2, 2, 2])]
+    {
+        assert_eq!(
+            ["error", "warning", "never"].map(|level| upgate(
+                &["check", "-", "--fail-on", level],
+                &input
+            )
+            .code),
+            codes,
+            "{input}"
+        );
+    }
+}
+
+#[test]
+fn what_cannot_be_checked_is_exit_2_with_the_cause() {
+    for (args, input, cause) in [
+        (&["check", "-"][..], "", "no objects in standard input"),
+        (&["check", "-"], "# only\n---\n# comments\n", "no objects"),
+        (&["check", "missing.yaml"], "", "cannot read missing.yaml"),
+        (
+            &["check", "tests/charts/clashing"],
+            "",
+            "apiservice.yaml:12: this is an unrendered Helm template",
+        ),
+        (
+            &["check", "manifests/install.yaml", "--against", "-"],
+            "",
+            "no objects in standard input",
+        ),
+        (&["check", "-", "--against", "-"], "", "only once"),
+        (
+            &["check", "manifests/install.yaml", "--cluster"],
+            "",
+            "cannot load the cluster's configuration",
+        ),
+        (&["check", "-", "--target-version", "1.99"], "", "this upgate knows 1.30"),
+        (&["explain", "--config", "/dev/stdin"], "\nrulez: {}", "/dev/stdin:2: "),
+        (&["explain", "nothing"], "", "unknown rule"),
+    ] {
+        let ran = upgate(args, input).fails_with(cause);
+        assert_eq!((ran.code, ran.stdout.as_str()), (2, ""), "{args:?}");
+    }
+}
+
+#[test]
+fn a_folder_is_one_install_and_its_other_files_are_passed_over() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in [
+        ("a/crd.yml", stream(&[crd("things.a.test")])),
+        ("b/api.JSON", api_service("v1.a.test", "a/api").to_string()),
+        ("values.yaml", "replicas: 2".into()),
+        ("list.json", "[1]".into()),
+        ("README.md", "{{ [".into()),
+        (".git/x.yaml", "{{ [".into()),
+    ] {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+    let report = upgate(&["check", folder.path().to_str().unwrap(), "-o", "json"], "").json();
+    let finding = &report["findings"][0];
+    assert_eq!(finding["object"], json!({"kind": "APIService", "name": "v1.a.test"}));
+    assert_eq!(
+        finding["related"],
+        json!([{"kind": "CustomResourceDefinition", "name": "things.a.test"}])
+    );
+    assert_eq!(finding["source"], json!({"file": folder.path().join("b/api.JSON"), "line": 1}));
+    assert_eq!((&report["exempted"], &report["skipped"]), (&json!([]), &json!([])));
+}
+
+#[test]
+fn offline_any_release_counts_unless_a_target_is_given() {
+    let code = |object: &Value, args: &[&str]| {
+        upgate(&[&["check", "-"], args].concat(), object.to_string()).code
+    };
+    let future = crd("pools.resource.k8s.io");
+    assert_eq!(
+        [
+            code(&future, &[]),
+            code(&future, &["--target-version=1.33"]),
+            code(&future, &["--target-version=v1.34.2"])
+        ],
+        [1, 0, 1]
+    );
+    let on_reviews = webhooks("a", [webhook("a", "authentication.k8s.io", &["tokenreviews"])]);
+    assert_eq!(
+        [
+            code(&on_reviews, &["--target-version=1.36"]),
+            code(&on_reviews, &["--target-version=1.37"])
+        ],
+        [1, 0]
+    );
+}
+
+#[test]
+fn a_hostile_name_stays_text_in_every_format() {
+    const NAME: &str = "a'$(id)`\"<b>&]]>[x](y)|\u{1b}[2J\n#";
+    let input = tight_budget(NAME).map(|object| object.to_string()).concat()
+        + &allowing(crd("pools.resource.k8s.io"), "shadowed-api").to_string();
+    let render = |format: &str| upgate(&["check", "-", "-o", format], &input).ok();
+    for format in ["text", "json", "sarif", "junit", "markdown"] {
+        assert!(!render(format).stdout.contains('\u{1b}'), "{format}");
+    }
+    let finding = render("json").findings().remove(0);
+    assert_eq!(finding["object"]["name"], NAME);
+    let fix = finding["fix"].as_str().unwrap();
+    let words = shlex::split(&fix[fix.find('`').unwrap() + 1..fix.rfind('`').unwrap()]).unwrap();
+    assert_eq!(
+        words[2],
+        format!(
+            "poddisruptionbudget/{}",
+            NAME.replace('\u{1b}', r"\u{1b}").replace('\n', r"\u{a}")
+        )
+    );
+
+    let junit = render("junit").stdout;
+    let xml = roxmltree::Document::parse(&junit).unwrap();
+    assert_eq!(
+        ["testcase", "skipped", "b"]
+            .map(|tag| xml.descendants().filter(|node| node.has_tag_name(tag)).count()),
+        [2, 1, 0]
+    );
+    let markdown = render("markdown").stdout;
+    assert!(
+        markdown
+            .lines()
+            .filter(|line| !line.starts_with("    "))
+            .all(|line| !line.contains("<b>") && !line.contains("[x](")),
+        "{markdown}"
+    );
+    let sarif = render("sarif").json();
+    let results = &sarif["runs"][0]["results"];
+    assert_eq!(
+        json!([sarif["version"], results[0]["level"], results[1]["suppressions"][0]["kind"]]),
+        json!(["2.1.0", "warning", "external"])
+    );
+    assert_eq!(
+        results[0]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"],
+        "%3Cstdin%3E"
+    );
+}
+
+#[test]
+fn a_closed_pipe_is_not_a_crash() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    for args in [
+        &["explain"][..],
+        &["policy"],
+        &["completions", "bash"],
+        &["check", "manifests/install.yaml"],
+    ] {
+        let output = Command::new(upgate_binary())
+            .args(args)
+            .stdout(writer.try_clone().unwrap())
+            .stderr(Stdio::piped())
+            .output()
+            .unwrap();
+        assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+    }
+}
+
+#[test]
+fn the_post_renderer_passes_input_on_byte_for_byte_or_not_at_all() {
+    let tolerable = stream(&tight_budget("web")).replace('\n', "\r\n");
+    let passed = upgate(&["post-render"], &tolerable).ok();
+    assert!(passed.stdout == tolerable && passed.stderr.contains("pdb-blocks-drain"), "{passed:?}");
+    assert_eq!(upgate(&["post-render"], clash()).fails_with("duplicate-openapi-path").stdout, "");
+    upgate(&["post-render"], "").ok();
+}
+
+#[test]
+#[ignore = "needs UPGATE_CORPUS"]
+fn real_add_ons_have_no_error_alone_and_only_these_warnings() {
+    // Sigstore's chart gives its Deployment a namespace, and its budget none.
+    let verdicts = |name: String| {
+        upgate(&["check", "-", "-o", "json", "-n", "cosign-system"], corpus::text(&name))
+            .ok()
+            .verdicts()
+            .into_iter()
+            .map(move |v| format!("{name} {v}"))
+    };
+    let expected = [
+        "aws-load-balancer-controller webhook-on-system-objects=warning",
+        "gatekeeper webhook-on-system-objects=warning",
+        "knative-serving pdb-blocks-drain=warning",
+        "sigstore-policy-controller pdb-blocks-drain=warning",
+        "vault webhook-timeout=warning",
+    ];
+    assert_eq!(corpus::names().into_iter().flat_map(verdicts).collect::<Vec<_>>(), expected);
+}
+
+#[test]
+#[ignore = "needs UPGATE_CORPUS"]
+fn the_two_real_pairs_clash() {
+    for pair in
+        [["kyverno", "reports-server-0.1.1-apiservices"], ["calico-v3-crds", "calico-apiserver"]]
+    {
+        let ran = upgate(&["check", "-", "-o", "json"], pair.map(corpus::text).join("\n---\n"));
+        assert_eq!(
+            (ran.code, ran.verdicts()),
+            (1, vec!["duplicate-openapi-path=error".to_owned()])
+        );
+    }
+}
+
+/// `cases`, beside the corpus, has manifests whose `# expect:` line lists exactly their errors
+/// and some of their warnings. The verdicts are model-labelled.
+#[test]
+#[ignore = "needs UPGATE_CORPUS"]
+fn labelled_cases_get_their_verdicts() {
+    let mut judged = 0;
+    for entry in fs::read_dir(corpus::folder().unwrap().join("../cases")).unwrap() {
+        let path = entry.unwrap().path();
+        let text = fs::read_to_string(&path).unwrap();
+        let Some(expected) = text.lines().find_map(|line| line.strip_prefix("# expect: ")) else {
+            continue;
+        };
+        let before = path.with_extension("before.yaml");
+        let against =
+            if before.exists() { vec!["--against", before.to_str().unwrap()] } else { Vec::new() };
+        let mut verdicts =
+            upgate(&[&["check", "-", "-o", "json"], &against[..]].concat(), &text).verdicts();
+        verdicts.retain(|verdict| {
+            expected == "clean" || verdict.ends_with("=error") || expected.contains(verdict)
+        });
+        let mut expected: Vec<&str> =
+            expected.split(", ").filter(|&verdict| verdict != "clean").collect();
+        expected.sort();
+        assert_eq!(verdicts, expected, "{}", path.display());
+        judged += 1;
+    }
+    assert!(judged > 0);
+}

@@ -1,0 +1,148 @@
+//! The shipped manifests.
+
+use std::{fs, process::Command};
+
+use serde_json::{Value, json};
+
+use crate::harness::{
+    cluster::{Cluster, GATE_USER},
+    gate::{self, Gate, PodSpec},
+    objects::{self, crd, object},
+    process::{Ran, run, upgate},
+    repository, tools,
+};
+
+fn render(args: &[&str]) -> Ran {
+    run(
+        Command::new(tools::helm(3))
+            .args(["template", "upgate", "-n", gate::NAMESPACE, "--kube-version=1.34.0"])
+            .arg(repository("manifests/chart"))
+            .args(args),
+        "",
+    )
+}
+
+fn of_kind(yaml: &str, kind: &str) -> Vec<Value> {
+    objects::parse(yaml).into_iter().filter(|object| object["kind"] == kind).collect()
+}
+
+#[test]
+fn the_install_files_are_current_and_pass_their_own_check() {
+    let fresh = tempfile::tempdir().unwrap();
+    run(
+        Command::new(repository("manifests/render.sh"))
+            .arg(fresh.path())
+            .env("HELM", tools::helm(3)),
+        "",
+    )
+    .ok();
+    for (file, mode) in [("install.yaml", "enforce"), ("install-dry-run.yaml", "dry-run")] {
+        let shipped = fs::read_to_string(repository("manifests").join(file)).unwrap();
+        assert!(
+            shipped == fs::read_to_string(fresh.path().join(file)).unwrap(),
+            "{file} is stale: run manifests/render.sh"
+        );
+        upgate(&["check", "-", "--fail-on", "warning"], &shipped).ok();
+        let bindings = |yaml: &str| of_kind(yaml, "ValidatingAdmissionPolicyBinding");
+        assert_eq!(
+            bindings(&shipped),
+            bindings(&upgate(&["policy", "--mode", mode], "").ok().stdout)
+        );
+    }
+}
+
+#[test]
+fn every_option_renders_and_mistakes_are_refused() {
+    let values = "--set=hostNetwork=true,serviceMonitor.enabled=true,serviceMonitor.labels.release=a,prometheusRule.enabled=true,\
+                  priorityClassName=high,nodeSelector.pool=a,image.digest=sha256:0,config.rules.openapi-slow=false";
+    let yaml =
+        render(&[values, "-f", repository("certs/cert-manager.values.yaml").to_str().unwrap()])
+            .ok()
+            .stdout;
+    upgate(&["check", "-", "--fail-on", "warning"], &yaml).ok();
+    let pod = &of_kind(&yaml, "Deployment")[0]["spec"]["template"]["spec"];
+    assert_eq!(
+        json!([
+            pod["hostNetwork"],
+            pod["priorityClassName"],
+            pod["nodeSelector"]["pool"],
+            pod["containers"][0]["image"]
+        ]),
+        json!([true, "high", "a", "upgate@sha256:0"])
+    );
+    assert_eq!(of_kind(&yaml, "ServiceMonitor")[0]["metadata"]["labels"]["release"], "a");
+    assert_eq!(
+        [
+            of_kind(&yaml, "Certificate").len(),
+            of_kind(&yaml, "PrometheusRule").len(),
+            of_kind(&yaml, "Role").len()
+        ],
+        [2, 1, 0]
+    );
+    upgate(
+        &["explain", "--config", "/dev/stdin"],
+        of_kind(&yaml, "ConfigMap")[0]["data"]["config.yaml"].as_str().unwrap(),
+    )
+    .ok();
+
+    for mistake in ["mode=audit", "replica=3", "config.rules.no-such-rule=error"] {
+        render(&["--set", mistake]).fails_with("schema");
+    }
+    let schema: Value = serde_json::from_str(
+        &fs::read_to_string(repository("manifests/chart/values.schema.json")).unwrap(),
+    )
+    .unwrap();
+    let listing = upgate(&["explain"], "").stdout;
+    assert_eq!(
+        schema["definitions"]["rule"]["enum"],
+        listing.lines().filter_map(|line| line.split(' ').next()).collect::<Value>()
+    );
+}
+
+#[test]
+fn the_pod_is_restricted_and_reads_no_secret_but_its_own() {
+    let cluster = Cluster::start();
+    let gate = Gate::install(&cluster);
+    let report = gate.first().wait_for_report("the audit has run", |_| true);
+    assert_eq!(report["skipped"], json!([]));
+
+    let template =
+        cluster.read(&gate::own("apps/v1", "Deployment")).json()["spec"]["template"].take();
+    cluster.create(&object("v1", "Pod", "upgate-system/gate", template)).ok();
+    assert!(
+        cluster.create(&objects::pod("upgate-system/lax", json!({}))).body.contains("restricted")
+    );
+
+    let gate_user = cluster.acting_as(GATE_USER, &[]);
+    gate_user.get("/api/v1/namespaces/upgate-system/secrets/upgate-tls").ok();
+    for path in [
+        "secrets",
+        "namespaces/upgate-system/secrets",
+        "namespaces/upgate-system/secrets/other",
+        "namespaces/default/secrets/upgate-tls",
+    ] {
+        assert_eq!(gate_user.get(&format!("/api/v1/{path}")).status, 403, "{path}");
+    }
+    assert_eq!(gate_user.create(&objects::webhooks("other", [])).status, 403);
+}
+
+#[test]
+fn before_1_30_the_chart_installs_without_policies_and_the_gate_says_so() {
+    let cluster = Cluster::with("1.29", &[]);
+    let notes = cluster
+        .helm(
+            3,
+            &["install", "upgate", "manifests/chart", "-n", gate::NAMESPACE, "--create-namespace"],
+        )
+        .ok()
+        .stdout;
+    assert!(notes.contains("cannot deny webhook configurations"), "{notes}");
+    let gate = Gate::run(&cluster, &PodSpec::read(&cluster), 1);
+    assert!(gate.first().process.log().contains("cannot deny webhook configurations"));
+    cluster.create(&crd("things.a.test")).clean();
+    cluster.create(&objects::webhooks("nodes", [objects::webhook("nodes", "", &["nodes"])])).ok();
+    let report = gate.first().wait_for_report("the webhook is reported", |report| {
+        report.contains("webhook-blocks-control-plane")
+    });
+    assert_eq!(report["skipped"], json!([]));
+}

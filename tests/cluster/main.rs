@@ -1,0 +1,19 @@
+//! Tests against a real kube-apiserver.
+
+#[path = "../harness/mod.rs"]
+mod harness;
+
+mod api_clashes;
+mod audit;
+mod budgets;
+mod certificates;
+mod chart;
+mod corpus;
+mod crds;
+mod differential;
+mod faults;
+mod helm;
+mod load;
+mod policies;
+mod server;
+mod webhooks;
