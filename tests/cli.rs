@@ -50,7 +50,7 @@ fn what_cannot_be_checked_is_exit_2_with_the_cause() {
         (
             &["check", "tests/charts/clashing"],
             "",
-            "apiservice.yaml:12: this is an unrendered Helm template",
+            "apiservice.yaml:1: this is an unrendered Helm template",
         ),
         (
             &["check", "manifests/install.yaml", "--against", "-"],

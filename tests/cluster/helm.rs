@@ -5,8 +5,9 @@ use serde_json::json;
 use crate::harness::{
     cluster::Cluster,
     gate::{self, Gate, PodSpec},
-    objects::{ADMISSION, crd, object},
-    wait_until,
+    objects::{ADMISSION, api_service, crd, object},
+    process::{Ran, run, upgate_binary},
+    tools, wait_until,
 };
 
 #[test]
@@ -31,14 +32,22 @@ fn a_clashing_chart_fails_when_enforcing_and_warns_in_dry_run() {
 
     gate::install(&cluster, "install-dry-run.yaml");
     let _gate = Gate::run(&cluster, &PodSpec::read(&cluster), 1);
-    for major in [3, 4] {
-        let stderr = install(major).ok().stderr;
+    let assert_warned = |ran: Ran| {
+        let stderr = ran.ok().stderr;
         assert!(
             stderr.contains("would deny") && stderr.contains("[duplicate-openapi-path]"),
             "{stderr}"
         );
-        uninstall(major);
-    }
+    };
+    assert_warned(install(4));
+    uninstall(4);
+    // Helm 3 creates the APIService, and races the server's local one for the name with or
+    // without a gate. So here the chart's CRD is the second half.
+    cluster.create(&api_service("v1.reports.example.com", "default/reports")).ok();
+    assert_warned(
+        cluster.helm(3, &["install", "reports", "tests/charts/clashing", "--set=apiService=false"]),
+    );
+
     gate::wait_for_policies(&cluster);
     let stderr = cluster.helm(3, &["install", "injector", "tests/charts/blocking"]).ok().stderr;
     assert!(stderr.contains("[webhook-blocks-critical-pods]"), "{stderr}");
@@ -83,13 +92,9 @@ fn a_chart_refused_by_the_post_renderer_leaves_nothing_behind() {
 #[test]
 fn it_works_as_a_kubectl_plugin() {
     let cluster = Cluster::start();
-    std::os::unix::fs::symlink(
-        crate::harness::process::upgate_binary(),
-        cluster.path("kubectl-upgate"),
-    )
-    .unwrap();
-    let mut kubectl = cluster.command(crate::harness::tools::kubectl());
-    let ran = crate::harness::process::run(
+    std::os::unix::fs::symlink(upgate_binary(), cluster.path("kubectl-upgate")).unwrap();
+    let mut kubectl = cluster.command(tools::kubectl());
+    let ran = run(
         kubectl.env("PATH", cluster.path("")).args(["upgate", "audit", "--context", "test"]),
         "",
     )

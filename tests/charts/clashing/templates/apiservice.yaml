@@ -1,3 +1,4 @@
+{{- if .Values.apiService }}
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
 metadata:
@@ -10,3 +11,4 @@ spec:
   versionPriority: 100
   insecureSkipTLSVerify: true
   service: {namespace: {{ .Release.Namespace }}, name: reports}
+{{- end }}
