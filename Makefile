@@ -8,6 +8,9 @@ demo:
 	cargo build --locked --bin upgate --example demo
 	KEEP='$(KEEP)' cargo run --locked --quiet --example demo
 
+# Each cluster test runs a control plane, so their number at once does not follow the cores.
+export RUST_TEST_THREADS ?= 2
+
 test:
 	cargo test --locked -- $(CORPUS_TESTS)
 	tests/install.sh

@@ -81,7 +81,7 @@ fn start_opa(cluster: &Cluster) -> (Daemon, Target) {
         path: "/",
         answer: r#""allowed":true"#,
     };
-    let clash = review(&crd("things.taken.test"), None).to_string();
+    let clash = review(&crd("things.taken.test"), None, "admin");
     let answer = wait_for("OPA answers", || {
         TlsClient::connect(target.address, HOST, &target.trust)
             .ok()?
@@ -115,7 +115,7 @@ pub fn compare(cluster: &Cluster, crds: &[Value]) {
     for (title, crd) in
         [("median", &stored[stored.len() / 2]), ("largest", &stored[stored.len() - 1])]
     {
-        let body = review(crd, Some(crd)).to_string().into_bytes();
+        let body = review(crd, Some(crd), "admin").into_bytes();
         println!("  {title} CRD, {} kB", crd.to_string().len() / 1000);
         let [upgate, opa, floor] = targets.each_ref().map(|(name, target)| {
             target.load(&body, RUN / 5);

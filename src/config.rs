@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, de};
 use wildmatch::WildMatch;
 
 use crate::{
-    manifest::decoded,
+    manifest::{cause_of, decoded},
     model::{
         finding::Severity,
         identity::{Kind, ObjectRef},
@@ -122,7 +122,7 @@ impl Config {
         serde_saphyr::from_str::<Option<Self>>(yaml).map(Option::unwrap_or_default).map_err(
             |error| {
                 let line = error.location().map_or(1, |location| location.line());
-                format!("{line}: {}", error.without_snippet())
+                format!("{line}: {}", cause_of(&error))
             },
         )
     }

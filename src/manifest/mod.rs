@@ -18,7 +18,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use walkdir::WalkDir;
 
-pub use self::{documents::decoded, error::ManifestError};
+pub use self::{documents::decoded, error::ManifestError, yaml::cause_of};
 use self::{
     documents::{Document, Documents},
     error::Problem,

@@ -65,6 +65,7 @@ fn every_way_of_saving_gives_the_same_findings_on_the_same_lines() {
         SAMPLE.replace('\n', "\r").into_bytes(),
         SAMPLE.replace('\n', "  \n").into_bytes(),
         SAMPLE.replace('"', "'").into_bytes(),
+        SAMPLE.replace("010", "8.0").into_bytes(),
         SAMPLE.replace("\n--- #", "\n\u{feff}--- #").into_bytes(),
         SAMPLE.replace("# A chart's output.", "%YAML 1.1").into_bytes(),
         with_bom.encode_utf16().flat_map(u16::to_le_bytes).collect(),
@@ -80,7 +81,7 @@ fn every_way_of_saving_gives_the_same_findings_on_the_same_lines() {
 
 #[test]
 fn json_lists_and_streams_are_read_with_their_lines() {
-    let item = json!({"metadata": {"name": "v1.apps"}, "spec": {"group": "apps", "version": "v1", "service": {"name": "a"}}});
+    let item = json!({"metadata": {"name": "v1.apps"}, "spec": {"group": "apps", "version": "v1", "service": {"namespace": "a", "name": "a"}}});
     let typed_list = format!(
         "{{\"apiVersion\": \"apiregistration.k8s.io/v1\",\n\"items\": [\n\t{item}],\n\"kind\": \"APIServiceList\"}}"
     );

@@ -49,12 +49,12 @@ pub fn parse(document: &Document) -> Result<Vec<Node>, Problem> {
         serde_saphyr::from_multiple_with_options::<Spanned<Root>>(&document.text, options())
             .map_err(|error| {
                 let location = error.location();
-                let line = document.file_line(location.map_or(1, |location| location.line()));
-                // The library's own position counts from the start of this document, not of the file.
-                let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-                let cause = message.split(" at line ").next().unwrap_or_default();
-                let column = location.map_or(1, |location| location.column());
-                document.problem(line, format!("invalid YAML at column {column}: {cause}"))
+                let (line, column) =
+                    location.map_or((1, 1), |location| (location.line(), location.column()));
+                document.problem(
+                    document.file_line(line),
+                    format!("invalid YAML at column {column}: {}", cause_of(&error)),
+                )
             })?;
     let node = |root: Spanned<Root>| {
         let items = root
@@ -69,6 +69,15 @@ pub fn parse(document: &Document) -> Result<Vec<Node>, Problem> {
         }
     };
     Ok(roots.into_iter().map(node).collect())
+}
+
+/// The message without the library's own position, which counts from the start of one document.
+pub fn cause_of(error: &serde_saphyr::Error) -> String {
+    let message =
+        error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
+    let end =
+        [" at line ", " (defined "].iter().filter_map(|position| message.find(position)).min();
+    message[..end.unwrap_or(message.len())].into()
 }
 
 /// A list's item, turned into text at once: as trees, a dump's items would not fit in memory.

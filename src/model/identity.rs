@@ -175,7 +175,6 @@ impl fmt::Display for ObjectRef {
 /// The Service behind a webhook or an APIService.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize)]
 pub struct ServiceRef {
-    #[serde(default)]
     pub namespace: String,
     pub name: String,
 }

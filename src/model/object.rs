@@ -55,6 +55,14 @@ impl Object {
         Self::new(kind, decoded.map_err(DecodeError::Syntax)?, "")
     }
 
+    /// The same, within a larger JSON text.
+    pub fn deserialize_as<'de, D: serde::Deserializer<'de>>(
+        kind: Kind,
+        json: D,
+    ) -> Result<Self, D::Error> {
+        Self::new(kind, decode(kind, json)?, "").map_err(serde::de::Error::custom)
+    }
+
     /// Reads what a person or a template wrote. `namespace` is used if it names none.
     pub fn from_manifest(kind: Kind, json: &str, namespace: &str) -> Result<Self, DecodeError> {
         let decoded = decode(kind, &mut serde_json::Deserializer::from_str(json));
@@ -139,11 +147,11 @@ impl fmt::Display for Object {
     }
 }
 
-/// The slow path. Kubernetes reads `null` as absent, and templates leave many behind; whatever
-/// still fails without them is reported with its field path.
+/// The slow path. Kubernetes reads `null` as absent and `2.0` as 2, and templates leave both
+/// behind; whatever still fails without them is reported with its field path.
 fn decode_leniently(kind: Kind, json: &str) -> Result<(Metadata, Body), DecodeError> {
     let mut value: Value = serde_json::from_str(json).map_err(DecodeError::Syntax)?;
-    drop_nulls(&mut value);
+    normalise(&mut value);
     let json = value.to_string();
     let mut track = serde_path_to_error::Track::new();
     let mut reader = serde_json::Deserializer::from_str(&json);
@@ -155,11 +163,11 @@ fn decode_leniently(kind: Kind, json: &str) -> Result<(Metadata, Body), DecodeEr
     })
 }
 
-fn drop_nulls(value: &mut Value) {
+fn normalise(value: &mut Value) {
     match value {
         Value::Object(fields) => {
             fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(drop_nulls);
+            fields.values_mut().for_each(normalise);
         }
         Value::Array(items) => {
             // Go reads a null in a list of strings, such as `apiGroups`, as "".
@@ -167,7 +175,14 @@ fn drop_nulls(value: &mut Value) {
                 items.retain(|item| !item.is_null());
             }
             for item in items {
-                if item.is_null() { *item = "".into() } else { drop_nulls(item) }
+                if item.is_null() { *item = "".into() } else { normalise(item) }
+            }
+        }
+        Value::Number(number) => {
+            if let Some(whole) =
+                number.to_string().strip_suffix(".0").and_then(|digits| digits.parse().ok())
+            {
+                *number = whole;
             }
         }
         _ => {}

@@ -85,8 +85,8 @@ fn has_suspect_character(json: &str) -> bool {
         || memmem::find_iter(bytes, br"\u").filter_map(escaped).any(is_suspect)
 }
 
-/// A key that long covers a whole aligned block of half its length, so only blocks that lie
-/// inside one string need a closer look.
+/// A key that long runs on for half its length past some multiple of that half, so it is enough
+/// to look for the next quote from each multiple.
 fn has_long_key(json: &[u8]) -> bool {
     const BLOCK: usize = LONGEST_KEY / 2;
     let is_delimiter =

@@ -35,7 +35,7 @@ fn bad_requests_get_a_clear_4xx_and_the_server_carries_on() {
     let cluster = Cluster::start();
     let gate = Gate::install(&cluster);
     let mut client = gate.first().connect(&gate::published_cas(&cluster));
-    let good = review(&crd("things.a.test"), None).to_string();
+    let good = review(&crd("things.a.test"), None, "admin");
     for (body, status, cause) in [
         (String::new(), "400", "not an AdmissionReview"),
         ("{}".into(), "400", "missing field `request`"),
@@ -56,7 +56,7 @@ fn bad_requests_get_a_clear_4xx_and_the_server_carries_on() {
             answer.text()
         );
     }
-    for body in [good, review(&objects::pod("default/unknown-kind", json!({})), None).to_string()] {
+    for body in [good, review(&objects::pod("default/unknown-kind", json!({})), None, "admin")] {
         assert!(
             client.post("/validate", body.as_bytes()).unwrap().text().contains(r#""allowed":true"#)
         );

@@ -179,12 +179,9 @@ fn validate_judges_both_kinds_for_a_static_webhook() {
         let blocking =
             merged(webhooks("mesh", [webhook("mesh", "", &["pods"])]), &json!({"kind": kind}));
         let mut ask = |old: Option<&Value>, user: &str| {
-            let review = merged(
-                objects::review(&blocking, old),
-                &json!({"request": {"userInfo": {"username": user}}}),
-            );
+            let review = objects::review(&blocking, old, user);
             serde_json::from_slice::<Value>(
-                &client.post("/validate", review.to_string().as_bytes()).unwrap().body,
+                &client.post("/validate", review.as_bytes()).unwrap().body,
             )
             .unwrap()["response"]
                 .take()

@@ -173,14 +173,23 @@ pub fn budget(name: &str, spec: Value) -> Value {
     object("policy/v1", "PodDisruptionBudget", name, json!({"spec": merged(base, &spec)}))
 }
 
-pub fn review(object: &Value, old: Option<&Value>) -> Value {
+/// With its fields in the API server's order.
+pub fn review(object: &Value, old: Option<&Value>, user: &str) -> String {
     let group =
         object["apiVersion"].as_str().unwrap().rsplit_once('/').map_or("", |(group, _)| group);
-    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
-        "uid": "review", "kind": {"group": group, "version": "v1", "kind": object["kind"]},
-        "operation": if old.is_some() { "UPDATE" } else { "CREATE" },
-        "userInfo": {"username": "admin"}, "dryRun": true, "object": object, "oldObject": old,
-    }})
+    let fields = [
+        ("uid", json!("review")),
+        ("kind", json!({"group": group, "version": "v1", "kind": object["kind"]})),
+        ("operation", json!(if old.is_some() { "UPDATE" } else { "CREATE" })),
+        ("userInfo", json!({"username": user})),
+        ("object", object.clone()),
+        ("oldObject", json!(old)),
+        ("dryRun", json!(true)),
+    ];
+    let request = fields.map(|(key, value)| format!(r#""{key}":{value}"#)).join(",");
+    format!(
+        r#"{{"kind":"AdmissionReview","apiVersion":"admission.k8s.io/v1","request":{{{request}}}}}"#
+    )
 }
 
 /// A CRD of about `bytes`, shaped like a real one: many small described properties.

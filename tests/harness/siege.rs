@@ -28,7 +28,7 @@ pub fn besiege(replica: &Replica, cas: &str, during: impl FnOnce()) -> Vec<Strin
         (0..300).filter_map(|index| stall(if index % 30 == 0 { 70_000 } else { 60_000 })).collect();
 
     let crd = objects::large_crd("larges.siege.test", 3_000_000);
-    let mut review = objects::review(&crd, Some(&crd)).to_string().into_bytes();
+    let mut review = objects::review(&crd, Some(&crd), "admin").into_bytes();
     review.resize(MAX_REVIEW_BYTES, b' ');
     let send = || {
         Some(

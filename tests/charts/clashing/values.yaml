@@ -1,0 +1,2 @@
+# Off for a cluster that has the APIService already.
+apiService: true
