@@ -204,10 +204,10 @@ spec:
             periodSeconds: 2
           resources:
             limits:
-              memory: 96Mi
+              memory: 128Mi
             requests:
               cpu: 20m
-              memory: 32Mi
+              memory: 48Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

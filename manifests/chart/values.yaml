@@ -13,8 +13,8 @@ imagePullSecrets: []
 replicas: 2
 # The memory limit comes from docs/performance.md.
 resources:
-  requests: {cpu: 20m, memory: 32Mi}
-  limits: {memory: 96Mi}
+  requests: {cpu: 20m, memory: 48Mi}
+  limits: {memory: 128Mi}
 
 # The contents of the config file; see docs/configuration.md.
 config: {}

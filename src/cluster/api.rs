@@ -1,28 +1,19 @@
 //! Requests to the API server, each with a deadline and none retried behind the caller's back.
 
-use std::{
-    io::{self, Read},
-    path::PathBuf,
-    time::Duration,
-};
+use std::{io, path::PathBuf, time::Duration};
 
-use bytes::{Buf, Bytes};
 use http::{Method, Request, Response, StatusCode, header};
-use http_body_util::{BodyExt, Limited};
 use kube::{
     client::Body,
     config::{KubeConfigOptions, Kubeconfig},
 };
 use serde_json::Value;
-use tokio::sync::mpsc;
 
+use super::body::{stream, whole_body};
 use crate::{
     model::release::Release,
     text::{printable, shorten, with_causes},
 };
-
-/// Above any one object that the API server stores.
-pub const MAX_OBJECT_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Connection {
@@ -219,54 +210,4 @@ pub fn found<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
         Err(error) if error.status() == Some(StatusCode::NOT_FOUND) => Ok(None),
         result => result.map(Some),
     }
-}
-
-async fn whole_body(response: Response<Body>) -> Result<String, String> {
-    let body = Limited::new(response.into_body(), MAX_OBJECT_BYTES)
-        .collect()
-        .await
-        .map_err(|error| with_causes(&*error))?;
-    String::from_utf8(body.to_bytes().into()).map_err(|error| error.to_string())
-}
-
-/// A response body as a blocking reader.
-pub struct BodyReader {
-    chunks: mpsc::Receiver<io::Result<Bytes>>,
-    current: Bytes,
-}
-
-impl Read for BodyReader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.current.is_empty() {
-            let Some(chunk) = self.chunks.blocking_recv() else { return Ok(0) };
-            self.current = chunk?;
-        }
-        (&mut self.current).reader().read(buffer)
-    }
-}
-
-/// Runs `parse` on a thread of its own as the body arrives. If this future is dropped, as on a
-/// timeout, the reader sees the end of its input and the thread finishes.
-pub async fn stream<T, E>(
-    response: Response<Body>,
-    parse: impl FnOnce(BodyReader) -> Result<T, E> + Send + 'static,
-) -> Result<T, String>
-where
-    T: Send + 'static,
-    E: ToString + Send + 'static,
-{
-    let (sender, chunks) = mpsc::channel(1);
-    let parser =
-        tokio::task::spawn_blocking(|| parse(BodyReader { chunks, current: Bytes::new() }));
-    let mut body = response.into_body();
-    while let Some(frame) = body.frame().await {
-        let chunk = frame
-            .map(|frame| frame.into_data().unwrap_or_default())
-            .map_err(|error| io::Error::other(with_causes(&error)));
-        if sender.send(chunk).await.is_err() {
-            break;
-        }
-    }
-    drop(sender);
-    parser.await.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
 }

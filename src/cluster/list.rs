@@ -9,7 +9,8 @@ use serde::{
 use serde_json::value::RawValue;
 
 use super::{
-    api::{Api, ApiError, stream},
+    api::{Api, ApiError},
+    body::stream,
     path,
 };
 use crate::model::{identity::Kind, object::Object, view::View};

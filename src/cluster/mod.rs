@@ -1,6 +1,7 @@
 //! Everything that talks to the API server.
 
 pub mod api;
+mod body;
 pub mod list;
 pub mod mirror;
 pub mod observe;

@@ -4,7 +4,10 @@ use std::{sync::Arc, time::Instant};
 
 use http::{StatusCode, header};
 
-use super::api::{Api, ApiError, stream};
+use super::{
+    api::{Api, ApiError},
+    body::stream,
+};
 use crate::model::{
     observations::{OpenApiAnswer, OpenApiFailure, OpenApiForm},
     openapi::OpenApiIndex,

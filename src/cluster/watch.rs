@@ -12,7 +12,8 @@ use tokio::{
 };
 
 use super::{
-    api::{Api, ApiError, MAX_OBJECT_BYTES},
+    api::{Api, ApiError},
+    body::MAX_OBJECT_BYTES,
     list, path,
     readiness::Readiness,
 };

@@ -14,7 +14,7 @@ use super::{
     error::Problem,
 };
 
-/// The deepest real CRDs nest about 40 levels.
+/// Well above what real CRDs need.
 const MAX_DEPTH: usize = 250;
 const MAX_NODES: usize = 50_000_000;
 

@@ -4,6 +4,7 @@ pub mod apiservice;
 pub mod budget;
 pub mod ca_bundle;
 pub mod crd;
+mod decode;
 pub mod finding;
 pub mod identity;
 pub mod labels;

@@ -14,9 +14,11 @@ use cel::{
     Context, Env, IdedExpr,
     common::ast::{EntryExpr, Expr},
 };
-use serde_json::{Value, json};
 
-use super::{Actor, Operation, Probe};
+use super::{
+    Probe,
+    request::{FIELDS, Field, User, field, identities},
+};
 use crate::stack::with_deep_stack;
 
 const MAX_LENGTH: usize = 8192;
@@ -25,25 +27,6 @@ const MAX_NESTING: u16 = 32;
 const MAX_ITERATIONS: usize = 10_000;
 /// Assumed for a loop over anything but a list literal, such as labels or groups.
 const ASSUMED_RANGE: usize = 64;
-
-const FIELDS: [&str; 16] = [
-    "request.operation",
-    "request.resource",
-    "request.requestResource",
-    "request.subResource",
-    "request.requestSubResource",
-    "request.kind",
-    "request.namespace",
-    "request.name",
-    "request.dryRun",
-    "request.userInfo.username",
-    "request.userInfo.groups",
-    "object.kind",
-    "object.metadata.namespace",
-    "object.metadata.name",
-    "object.metadata.labels",
-    "oldObject",
-];
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
 
@@ -174,80 +157,6 @@ fn rewrite(
     children
         .into_iter()
         .try_for_each(|child| rewrite(&mut child.expr, depth + 1, iterations, fields))
-}
-
-struct User {
-    name: String,
-    groups: &'static [&'static str],
-}
-
-/// The identities that an actor has on different distributions; `None` stands for any.
-fn identities(actor: Actor) -> Vec<Option<User>> {
-    const PLAIN: &[&str] = &["system:authenticated"];
-    const ACCOUNTS: &[&str] =
-        &["system:serviceaccounts", "system:serviceaccounts:kube-system", "system:authenticated"];
-    let user = |name: &str, groups| Some(User { name: name.into(), groups });
-    let manager = user("system:kube-controller-manager", PLAIN);
-    match actor {
-        Actor::ApiServer => {
-            vec![user("system:apiserver", &["system:masters", "system:authenticated"])]
-        }
-        Actor::Kubelet => {
-            vec![user("system:node:new-node", &["system:nodes", "system:authenticated"])]
-        }
-        Actor::Scheduler => vec![user("system:kube-scheduler", PLAIN)],
-        Actor::ControllerManager => vec![manager],
-        Actor::Controller(name) => {
-            vec![user(&format!("system:serviceaccount:kube-system:{name}"), ACCOUNTS), manager]
-        }
-        Actor::Unknown => vec![None],
-    }
-}
-
-enum Field {
-    Unknown,
-    Absent,
-    Is(Value),
-}
-
-fn field(path: &str, probe: &Probe, user: Option<&User>) -> Field {
-    let shape = probe.shape;
-    let known = |value: Option<Value>| value.map_or(Field::Unknown, Field::Is);
-    // The API server leaves out what is empty.
-    let unless_empty =
-        |text: &str| if text.is_empty() { Field::Absent } else { Field::Is(text.into()) };
-    let namespace = probe.namespace.as_ref();
-    match path {
-        "request.operation" => Field::Is(shape.operation.name().into()),
-        "request.resource" | "request.requestResource" => {
-            Field::Is(json!({"group": shape.group, "version": "v1", "resource": shape.resource}))
-        }
-        "request.subResource" | "request.requestSubResource" => unless_empty(shape.subresource),
-        "request.kind" => {
-            let group = match shape.kind {
-                "Eviction" => "policy",
-                "TokenRequest" => "authentication.k8s.io",
-                _ => shape.group,
-            };
-            Field::Is(json!({"group": group, "version": "v1", "kind": shape.kind}))
-        }
-        "object.kind" => Field::Is(shape.kind.into()),
-        "request.dryRun" => Field::Is(false.into()),
-        "request.userInfo.username" => known(user.map(|user| user.name.as_str().into())),
-        "request.userInfo.groups" => known(user.map(|user| user.groups.into())),
-        "request.name" | "object.metadata.name" => known(probe.name.as_deref().map(Value::from)),
-        "oldObject" if shape.operation == Operation::Create => Field::Is(Value::Null),
-        // A Namespace is in a namespace for some purposes and not for others.
-        _ if namespace.is_some() && !shape.namespaced => Field::Unknown,
-        "request.namespace" | "object.metadata.namespace" => {
-            unless_empty(namespace.map_or("", |ns| &ns.name))
-        }
-        "object.metadata.labels" if probe.labels.complete && probe.labels.labels.is_empty() => {
-            Field::Absent
-        }
-        "object.metadata.labels" if probe.labels.complete => Field::Is(json!(probe.labels.labels)),
-        _ => Field::Unknown,
-    }
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 pub mod conditions;
 pub mod matcher;
 pub mod remedy;
+mod request;
 pub mod table;
 
 use std::fmt;

@@ -6,9 +6,11 @@ use super::{
 };
 use crate::{
     model::{
+        apiservice::ApiService,
         crd::Crd,
         finding::Severity,
         identity::Kind,
+        object::Object,
         observations::{Input, Observations, OpenApiForm},
     },
     text,
@@ -43,10 +45,20 @@ fn check(context: &Context<'_>, observed: &Observations) -> Vec<Fault> {
                 .api(&crd.api_version(version))
                 .is_some_and(|api| api.resources.contains(&*crd.names.plural))
         };
+        // Under a backend a CRD says nothing about the document: OpenShift leaves its own out.
+        let has_backend = |version: &str| {
+            let api = context
+                .view
+                .get(&ApiService::id_for(&crd.group, version))
+                .and_then(Object::api_service);
+            api.is_some_and(|api| api.service.is_some())
+        };
         crd.established_at
             .is_some_and(|at| observed.started_at.duration_since(at) > PUBLISHED_WITHIN)
             && crd.served().next().is_some()
-            && !crd.served().any(|version| is_published(&version.name))
+            && !crd
+                .served()
+                .any(|version| is_published(&version.name) || has_backend(&version.name))
     };
     let missing: Vec<_> =
         context.view.all(Kind::Crd).filter(|object| object.crd().is_some_and(is_missing)).collect();

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{
     cluster::{Cluster, GATE_USER},
+    corpus,
     gate::{self, Gate, PodSpec},
     objects::{self, crd, object},
     process::{Ran, run, upgate},
@@ -97,6 +98,27 @@ fn every_option_renders_and_mistakes_are_refused() {
         schema["definitions"]["rule"]["enum"],
         listing.lines().filter_map(|line| line.split(' ').next()).collect::<Value>()
     );
+}
+
+#[test]
+#[ignore = "needs UPGATE_CORPUS"]
+fn the_optional_objects_fit_the_real_crds_of_cert_manager_and_prometheus() {
+    let cluster = Cluster::start();
+    let yaml = render(&[
+        "--set=certManager.enabled=true,serviceMonitor.enabled=true,prometheusRule.enabled=true",
+    ])
+    .ok()
+    .stdout;
+    let crds = ["cert-manager", "prometheus-operator"]
+        .into_iter()
+        .flat_map(|name| corpus::objects(name, "CustomResourceDefinition"));
+    let used: Vec<Value> = crds
+        .filter(|crd| !of_kind(&yaml, crd["spec"]["names"]["kind"].as_str().unwrap()).is_empty())
+        .collect();
+    assert_eq!(used.len(), 4);
+    used.iter().for_each(|crd| cluster.establish(crd));
+    cluster.put(&objects::namespace(gate::NAMESPACE)).ok();
+    cluster.kubectl(&["apply", "--validate=strict", "-f", "-"], &yaml).ok();
 }
 
 #[test]
