@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{
     cluster::Cluster,
-    gate::{self, Gate},
+    gate::{self, Gate, PodSpec},
     objects::{self, cni, excluding, fixed, merged, namespace, pod, stream, webhook, webhooks},
     tools::{NEWEST, OLDEST},
     wait_until,
@@ -202,4 +202,36 @@ fn validate_judges_both_kinds_for_a_static_webhook() {
             );
         }
     }
+}
+
+#[test]
+fn a_webhook_that_vks_lists_is_admitted_and_fails_only_a_vks_audit() {
+    let cluster = Cluster::start();
+    gate::install(&cluster, "install.yaml");
+    let vks = format!("--config={}", cluster.write("vks.yaml", "platform: vks"));
+    let gate = Gate::run(&cluster, &PodSpec::read(&cluster).with(&vks), 1);
+    gate::wait_for_policies(&cluster);
+    let named =
+        |name: &str| merged(webhook("mesh", "mesh.test", &["profiles"]), &json!({"name": name}));
+    let listed = webhooks("linkerd", [named("linkerd-sp-validator.linkerd.io")]);
+    cluster.create(&listed).clean();
+    cluster.create(&webhooks("antrea", [named("crdvalidator.antrea.io")])).clean();
+    let review = objects::review(&listed, None, "admin");
+    let answer = gate
+        .first()
+        .connect(&gate::published_cas(&cluster))
+        .post("/validate", review.as_bytes())
+        .unwrap();
+    assert!(answer.text().contains(r#""allowed":true"#));
+
+    let refused = |args: &[&str]| -> Vec<Value> {
+        let findings = cluster.upgate(&[&["audit", "-o", "json"], args].concat(), "").findings();
+        findings.into_iter().filter(|finding| finding["rule"] == "vks-listed-webhook").collect()
+    };
+    assert_eq!(refused(&[]), [Value::Null; 0]);
+    let [finding] = &refused(&[&vks])[..] else { panic!("{:?}", refused(&[&vks])) };
+    cluster.run_fix(finding["fix"].as_str().unwrap());
+    assert_eq!(refused(&[&vks]), [Value::Null; 0]);
+    let backup = cluster.path("validatingwebhookconfigurations-linkerd.yaml");
+    cluster.kubectl(&["create", "-f", backup.to_str().unwrap()], "").ok();
 }
