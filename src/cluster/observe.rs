@@ -187,6 +187,6 @@ async fn inert_binding(api: &Api, policy: Policy) -> Result<Option<ObjectRef>, A
     if found(api.get(&path::object(&binding)).discard().await)?.is_none() {
         return Ok(None);
     }
-    let policy = found(api.get(&format!("{}/{}", path::POLICIES, policy.name())).discard().await)?;
+    let policy = found(api.get(&path::policy(policy.name())).discard().await)?;
     Ok(policy.is_none().then_some(binding))
 }

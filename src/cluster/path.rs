@@ -29,6 +29,10 @@ pub fn object(id: &ObjectRef) -> String {
     )
 }
 
+pub fn policy(name: &str) -> String {
+    format!("{POLICIES}/{}", escape(name))
+}
+
 pub fn with_query(path: &str, key: &str, value: &str) -> String {
     format!("{path}{}{key}={}", if path.contains('?') { '&' } else { '?' }, escape(value))
 }

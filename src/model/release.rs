@@ -39,6 +39,12 @@ impl Release {
         TABLE.keys().copied()
     }
 
+    /// The running release and the target; with neither, every known release.
+    pub fn judged(running: Option<Release>, target: Option<Release>) -> Vec<Release> {
+        let named: Vec<Release> = running.into_iter().chain(target).collect();
+        if named.is_empty() { Self::known().collect() } else { named }
+    }
+
     /// Each API version of this release. One outside the table is judged as the nearest in it.
     pub fn built_in(self) -> impl Iterator<Item = (&'static str, BuiltIn)> {
         let nearest = TABLE.range(..=self).next_back().or(TABLE.first_key_value());

@@ -50,13 +50,9 @@ impl View {
         self.get(id).is_some() && self.shelf_mut(id.kind).remove(&key(id)).is_some()
     }
 
-    /// Swaps in all of `other`'s objects of one kind. Returns whether the view changed.
-    pub fn replace(&mut self, kind: Kind, mut other: View) -> bool {
-        let changed = !self.all(kind).eq(other.all(kind));
-        if changed {
-            self.shelves.insert(kind, other.shelves.remove(&kind).unwrap_or_default());
-        }
-        changed
+    /// Swaps in all of `other`'s objects of one kind.
+    pub fn replace(&mut self, kind: Kind, mut other: View) {
+        self.shelves.insert(kind, other.shelves.remove(&kind).unwrap_or_default());
     }
 
     /// Adds `object`, sharing its memory with `current` if that has an equal one.

@@ -28,7 +28,7 @@ pub struct Builder<'a> {
     variables: Vec<Value>,
     validations: Vec<Value>,
     /// The rules added by `add_blocking`, each with the variable that lists its hits.
-    blocking: Vec<(&'static Rule, String)>,
+    blocking: Vec<(&'static Rule, Wanted, String)>,
 }
 
 impl<'a> Builder<'a> {
@@ -113,7 +113,7 @@ impl<'a> Builder<'a> {
         let parts = parts(wanted);
         if self.config.is_on(rule) && !parts.is_empty() {
             let hits = self.define_hits(rule, parts);
-            self.blocking.push((rule, hits));
+            self.blocking.push((rule, wanted, hits));
         }
     }
 
@@ -160,7 +160,7 @@ impl<'a> Builder<'a> {
 
     /// A denial shows one message, so its fix spares the webhook's hits under every rule.
     fn edits(&self) -> String {
-        let all: Vec<&str> = self.blocking.iter().map(|(_, hits)| hits.as_str()).collect();
+        let all: Vec<&str> = self.blocking.iter().map(|(.., hits)| hits.as_str()).collect();
         let spared =
             format!("({}).filter(o, o.hook.name == h.hook.name).map(o, o.spare)", all.join(" + "));
         let listed = cel::strings(&self.namespaces);
@@ -190,10 +190,8 @@ impl<'a> Builder<'a> {
 
     pub fn finish(mut self) -> Value {
         let edits = self.edits();
-        for (rule, hits) in std::mem::take(&mut self.blocking) {
-            let is_tolerated = self.policy == Policy::Warn
-                && self.config.severity(rule).unwrap_or(rule.severity) == Severity::Error;
-            let (verb, remark) = if is_tolerated {
+        for (rule, wanted, hits) in std::mem::take(&mut self.blocking) {
+            let (verb, remark) = if wanted == Wanted::Tolerated {
                 (
                     "' may fail closed on '",
                     "Not denied: it did so before, has a URL backend or match conditions, or its own controller wrote it. ",

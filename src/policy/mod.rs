@@ -34,8 +34,7 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn new(view: &View, config: &Config) -> Self {
-        let releases =
-            view.release.map_or_else(|| Release::known().collect(), |release| vec![release]);
+        let releases = Release::judged(view.release, None);
         let mut probes = table::probes(view, config, &releases);
         let mut pods = 0;
         probes.retain(|probe| {

@@ -39,7 +39,6 @@ pub struct Context<'a> {
     pub view: &'a View,
     pub config: &'a Config,
     pub moment: Moment<'a>,
-    /// The running release and the target; with neither, every known release.
     releases: Vec<Release>,
     probes: OnceCell<Vec<Probe>>,
     conditions: Conditions,
@@ -52,10 +51,7 @@ impl<'a> Context<'a> {
         target: Option<Release>,
         moment: Moment<'a>,
     ) -> Self {
-        let mut releases: Vec<Release> = view.release.into_iter().chain(target).collect();
-        if releases.is_empty() {
-            releases.extend(Release::known());
-        }
+        let releases = Release::judged(view.release, target);
         Self {
             view,
             config,

@@ -111,7 +111,7 @@ async fn apply(server: &Server, policy: Policy, inputs: &Inputs) -> Result<bool,
     };
     let mut wanted = policy.generate(inputs, &server.config);
     wanted["metadata"]["ownerReferences"] = json!([{"apiVersion": kind.api_version(), "kind": kind.name(), "name": name, "uid": binding["metadata"]["uid"]}]);
-    let location = format!("{}/{name}", path::POLICIES);
+    let location = path::policy(name);
     let live =
         found(api.get(&location).decoded(|json| serde_json::from_str::<Essence>(json)).await)?;
     if live.is_none() || live != Essence::deserialize(&wanted).ok() {
