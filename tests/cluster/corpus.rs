@@ -60,6 +60,9 @@ fn kyverno_and_reports_server_break_openapi_unless_the_gate_is_there() {
         cluster.put(api).denied_by("duplicate-openapi-path");
     }
     crds.iter().for_each(|crd| cluster.delete(crd));
+    wait_until("the local APIServices are gone", || {
+        api_services.iter().all(|api| cluster.read(api).status == 404)
+    });
     names.iter().for_each(|name| drop(backend.register(&cluster, name)));
     for crd in &crds {
         cluster.create(crd).denied_by("duplicate-openapi-path");

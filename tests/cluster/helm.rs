@@ -104,7 +104,11 @@ fn it_works_as_a_kubectl_plugin() {
 
 #[test]
 fn an_upgrade_keeps_the_gate_working_and_an_uninstall_leaves_nothing() {
-    let cluster = Cluster::start();
+    [tools::OLDEST, tools::NEWEST].into_iter().for_each(upgrade_and_uninstall_on);
+}
+
+fn upgrade_and_uninstall_on(release: &str) {
+    let cluster = Cluster::with(release, &[]);
     cluster.start_controllers("garbagecollector");
     for major in [3, 4] {
         let chart = ["upgate", "manifests/chart", "-n", gate::NAMESPACE];

@@ -178,7 +178,9 @@ impl Client {
                     live.json()["metadata"]["resourceVersion"].clone();
                 self.send("PUT", &location(&object), "application/json", Some(&object))
             };
-            if answer.status != 409 {
+            // The API server creates and removes local APIServices on its own.
+            let has_vanished = live.is_ok() && answer.status == 404;
+            if answer.status != 409 && !has_vanished {
                 return answer;
             }
         }
