@@ -173,7 +173,7 @@ impl fmt::Display for ObjectRef {
 }
 
 /// The Service behind a webhook or an APIService.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize)]
 pub struct ServiceRef {
     pub namespace: String,
     pub name: String,

@@ -7,7 +7,7 @@ use super::{
     budget::Budget,
     crd::Crd,
     decode::{DecodeError, decode, decode_leniently},
-    identity::{Kind, ObjectRef},
+    identity::{Kind, ObjectRef, ServiceRef},
     labels::Labels,
     webhook::Webhook,
     wire::Metadata,
@@ -55,6 +55,18 @@ impl Object {
     pub fn from_manifest(kind: Kind, json: &str, namespace: &str) -> Result<Self, DecodeError> {
         let decoded = decode(kind, &mut serde_json::Deserializer::from_str(json));
         Self::new(kind, decoded.or_else(|_| decode_leniently(kind, json))?, namespace)
+    }
+
+    /// An APIService with a Service of no name, to ask what the rules would say of a real one.
+    pub fn any_backend_for(group: &str, version: &str) -> Self {
+        let api = ApiService {
+            group: group.into(),
+            version: version.into(),
+            service: Some(ServiceRef::default()),
+            availability: None,
+        };
+        let (id, body) = (ApiService::id_for(group, version), Body::ApiService(Box::new(api)));
+        Self { id, uid: None, release: None, allow: None, body }
     }
 
     fn new(

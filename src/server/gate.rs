@@ -7,8 +7,8 @@ use futures::future::join_all;
 use super::Server;
 use crate::{
     cluster::{api::found, path},
+    config::Mode,
     model::{
-        apiservice::ApiService,
         finding::{Finding, Report, Severity},
         identity::{Kind, ObjectRef},
         object::Object,
@@ -29,7 +29,9 @@ pub async fn judge(server: &Server, change: &Change) -> Option<Report> {
         tokio::time::sleep(WATCH_LAG).await;
     }
     let mut view = server.mirror.synced_view()?;
-    let mut fresh = refresh(server, &mut view, newly_served(change)).await;
+    let racing = newly_served(change).filter(|api| !is_closed_to_services(server, &view, api));
+    let racing = racing.map(|api| api.id).collect();
+    let mut fresh = refresh(server, &mut view, racing).await;
     let report = admit(server, &view, change);
 
     // A denial must not rest on an object that has since been repaired or deleted.
@@ -69,12 +71,23 @@ fn gains_a_service(change: &Change) -> bool {
     has_service(&change.object) && !change.old.as_ref().is_some_and(has_service)
 }
 
-/// The APIServices of the versions that a CRD begins to serve.
-fn newly_served(change: &Change) -> BTreeSet<ObjectRef> {
-    let Some(crd) = change.object.crd() else { return BTreeSet::new() };
+/// For each version that a CRD begins to serve, the APIService that would clash with it.
+fn newly_served(change: &Change) -> impl Iterator<Item = Object> {
     let old = change.old.as_ref().and_then(Object::crd);
-    let versions = crd.served().filter(|version| !old.is_some_and(|old| old.serves(&version.name)));
-    versions.map(|version| ApiService::id_for(&crd.group, &version.name)).collect()
+    change.object.crd().into_iter().flat_map(move |crd| {
+        crd.served()
+            .filter(move |version| !old.is_some_and(|old| old.serves(&version.name)))
+            .map(|version| Object::any_backend_for(&crd.group, &version.name))
+    })
+}
+
+/// Whether the gate already refuses `api`, on account of another CRD. Then none can have arrived
+/// unseen, which spares all but the first CRD of an API their live read.
+fn is_closed_to_services(server: &Server, view: &View, api: &Object) -> bool {
+    let change = Change { object: api.clone(), old: None, user: String::new() };
+    server.options.mode == Mode::Enforce
+        && server.mirror.read(|state| state.stale.is_empty())
+        && errors(&admit(server, view, &change)).next().is_some()
 }
 
 /// Reads objects live into this review's copy of the view. Returns those that were answered.

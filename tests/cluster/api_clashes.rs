@@ -152,6 +152,27 @@ fn two_replicas_never_admit_both_halves() {
 }
 
 #[test]
+fn an_apiservice_is_read_live_only_while_one_could_still_be_admitted() {
+    let cluster = Cluster::start();
+    cluster.establish(&crd("firsts.closed.test"));
+    cluster.establish(&allowing(crd("firsts.exempt.test"), DUPLICATE));
+    cluster.establish(&unserved(crd("firsts.unserved.test")));
+    let gate = Gate::install(&cluster);
+    gate.first().wait_for_crds(3);
+
+    let groups = ["closed", "exempt", "unserved", "new"];
+    for group in groups {
+        cluster.create(&crd(&format!("seconds.{group}.test"))).clean();
+    }
+    let was_read = |group: &&str| {
+        let read = format!("get /apis/apiregistration.k8s.io/v1/apiservices/v1.{group}.test");
+        cluster.gate_requests().contains(&read)
+    };
+    wait_until("the audit log has the last read", || was_read(&"new"));
+    assert_eq!(groups.into_iter().filter(was_read).collect::<Vec<_>>(), groups[1..]);
+}
+
+#[test]
 fn a_crd_under_a_backend_with_other_resources_is_shadowed() {
     let cluster = Cluster::start();
     let backend = Backend::start(&cluster, "reports/api", &["a.test/v1/reports"]);

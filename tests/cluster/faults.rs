@@ -78,6 +78,20 @@ fn objects_are_deleted_while_the_gate_is_disconnected() {
 }
 
 #[test]
+fn a_crd_that_only_the_stale_view_has_does_not_stand_in_for_the_live_read() {
+    let cluster = Cluster::start();
+    cluster.establish(&things("gone"));
+    let (proxy, pod) = behind_proxy(&cluster);
+    let gate = Gate::run(&cluster, &pod, 1);
+    proxy.set(|path| if path.contains("watch=true") { Action::Hang } else { Action::Forward });
+    proxy.cut_watches();
+    wait_until("the gate has noticed", || gate.first().metric("upgate_view_stale_watches") > 0.0);
+    cluster.delete(&things("gone"));
+    cluster.put(&api_service("v1.gone.test", "default/api")).clean();
+    cluster.create(&crd("others.gone.test")).denied_by(DUPLICATE);
+}
+
+#[test]
 fn etcd_is_compacted_under_the_watches() {
     // With the watch cache on, the server would resume from its own memory.
     let cluster = Cluster::with(NEWEST, &["--watch-cache=false"]);
