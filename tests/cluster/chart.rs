@@ -13,7 +13,7 @@ use crate::harness::{
     repository, tools,
 };
 
-fn render(args: &[&str]) -> Ran {
+pub fn render(args: &[&str]) -> Ran {
     run(
         Command::new(tools::helm(3))
             .args(["template", "upgate", "-n", gate::NAMESPACE, "--kube-version=1.34.0"])
@@ -23,7 +23,7 @@ fn render(args: &[&str]) -> Ran {
     )
 }
 
-fn of_kind(yaml: &str, kind: &str) -> Vec<Value> {
+pub fn of_kind(yaml: &str, kind: &str) -> Vec<Value> {
     objects::parse(yaml).into_iter().filter(|object| object["kind"] == kind).collect()
 }
 

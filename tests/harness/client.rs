@@ -11,7 +11,7 @@ use ureq::{
 #[derive(Clone)]
 pub struct Client {
     agent: Agent,
-    base: String,
+    pub base: String,
     headers: Vec<(&'static str, String)>,
     query: &'static str,
 }
@@ -190,9 +190,23 @@ impl Client {
     #[track_caller]
     pub fn establish(&self, crd: &Value) {
         self.put(crd).ok();
+        self.wait_established(crd);
+    }
+
+    #[track_caller]
+    pub fn wait_established(&self, crd: &Value) {
         super::wait_until("the CRD is Established", || {
             self.condition(crd, "Established") == "True"
         });
+    }
+
+    /// The sum of the series on `/metrics` that begin with `prefix`.
+    pub fn metric(&self, prefix: &str) -> f64 {
+        let text = self.get("/metrics").body;
+        text.lines()
+            .filter(|line| line.starts_with(prefix))
+            .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
+            .sum()
     }
 
     /// The status of one of the object's conditions.

@@ -36,6 +36,10 @@ pub fn opa() -> PathBuf {
     find("opa", "opa", "1.17.0", None)
 }
 
+pub fn prometheus() -> PathBuf {
+    find("prometheus", "prometheus", "2.34.0", None)
+}
+
 fn candidates(binary: &str) -> impl Iterator<Item = PathBuf> {
     let folders: Vec<PathBuf> = ["KUBEBUILDER_ASSETS", "PATH"]
         .into_iter()

@@ -1,0 +1,78 @@
+//! The chart's alert rules, in a real Prometheus that scrapes the gate.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::{
+    chart::{of_kind, render},
+    harness::{
+        client::Client,
+        cluster::Cluster,
+        gate::{self, Gate, PodSpec, Replica},
+        objects::crd_with_schema,
+        process::Daemon,
+        tools, wait_until,
+    },
+};
+
+fn start_prometheus(cluster: &Cluster, replica: &Replica) -> (Daemon, Client) {
+    let chart = render(&["--set=prometheusRule.enabled=true"]).ok().stdout;
+    let rules = of_kind(&chart, "PrometheusRule")[0]["spec"].to_string();
+    let target = replica.admin.base.trim_start_matches("http://");
+    let config = json!({
+        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+        "rule_files": [cluster.write("rules.yaml", &rules)],
+        "scrape_configs": [{"job_name": "upgate", "static_configs": [{"targets": [target]}]}],
+    });
+    let address = format!("{}:9090", cluster.address(1));
+    let mut prometheus = Command::new(tools::prometheus());
+    prometheus.current_dir(cluster.path("")).args([
+        format!("--config.file={}", cluster.write("prometheus.yaml", &config.to_string())),
+        format!("--web.listen-address={address}"),
+    ]);
+    let daemon = Daemon::start(&mut prometheus, &cluster.path("prometheus.log"));
+    (daemon, Client::new(&format!("http://{address}"), None))
+}
+
+/// Pending alerts count: they only wait for their `for` to pass.
+fn wait_for_alerts(prometheus: &Client, expected: &[&str]) {
+    wait_until(&format!("the alerts are {expected:?}"), || {
+        let answer = prometheus.get("/api/v1/alerts");
+        answer.is_ok() && {
+            let alerts = answer.json()["data"]["alerts"].take();
+            let alerts = alerts.as_array().unwrap().iter();
+            let mut names: Vec<&str> =
+                alerts.map(|alert| alert["labels"]["alertname"].as_str().unwrap()).collect();
+            names.sort_unstable();
+            names == expected
+        }
+    });
+}
+
+#[test]
+fn each_alert_follows_its_fault() {
+    let cluster = Cluster::start();
+    let broken = crd_with_schema("olds.a.test", json!({"type": "object", "title": "\u{92}"}));
+    cluster.establish(&broken);
+    gate::install(&cluster, "install.yaml");
+    let pod = PodSpec::read(&cluster).with("--audit-interval=1s").with("--cert-lifetime=100h");
+    let gate = Gate::run(&cluster, &pod, 1);
+    let (_daemon, prometheus) = start_prometheus(&cluster, gate.first());
+    wait_for_alerts(&prometheus, &["UpgateCertificateExpiring", "UpgateUpgradeBlocked"]);
+
+    cluster.delete(&broken);
+    wait_for_alerts(&prometheus, &["UpgateCertificateExpiring"]);
+
+    cluster.kubectl(&["delete", "validatingadmissionpolicybinding/upgate-warn"], "").ok();
+    wait_for_alerts(&prometheus, &["UpgateCertificateExpiring", "UpgatePoliciesStale"]);
+
+    cluster.kubectl(&["delete", "clusterrolebinding/upgate"], "").ok();
+    wait_for_alerts(
+        &prometheus,
+        &["UpgateAuditIncomplete", "UpgateCertificateExpiring", "UpgatePoliciesStale"],
+    );
+
+    drop(gate);
+    wait_for_alerts(&prometheus, &["UpgateDown"]);
+}
