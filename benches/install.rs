@@ -4,49 +4,61 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use crate::harness::{cluster::Cluster, gate::Gate};
+use crate::harness::{
+    cluster::Cluster,
+    gate::{self, PodSpec, Replica},
+};
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 9;
 
 struct Run {
     seconds: f64,
+    server_cpu_seconds: f64,
     /// By the API server's own measure, which includes encoding the review.
     seconds_in_webhook: f64,
+    live_reads: usize,
     document_requests: usize,
 }
 
-fn install(manifests: &str, is_gated: bool) -> Run {
+/// On the Service's own address: kube-proxy forwards in the kernel, while the tests' stand-in for
+/// it would wait for a core twice in each review.
+fn start_gate(cluster: &Cluster) -> Replica {
+    gate::install(cluster, "install.yaml");
+    let replica = PodSpec::read(cluster).start_at(cluster, &gate::cluster_ip(cluster));
+    gate::wait_until_called(cluster);
+    gate::wait_for_policies(cluster);
+    replica.wait_for_report("the first audit is over", |_| true);
+    replica
+}
+
+fn install(crds: &[Value], is_gated: bool) -> Run {
+    let manifests: String = crds.iter().map(Value::to_string).collect();
     let cluster = Cluster::start();
-    let gate = is_gated.then(|| Gate::install(&cluster));
-    if let Some(gate) = &gate {
-        gate.first().wait_for_report("the first audit is over", |_| true);
-        crate::harness::gate::wait_for_policies(&cluster);
-    }
-    let in_webhook = || {
-        let metrics = cluster.get("/metrics").ok().body;
-        let sums = metrics.lines().filter(|line| {
-            line.starts_with("apiserver_admission_webhook_admission_duration_seconds_sum")
-        });
-        sums.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum::<f64>()
-    };
-    let documents =
-        || cluster.gate_requests().iter().filter(|request| request.contains("/openapi/v2")).count();
-    let (webhook_before, documents_before, started) = (in_webhook(), documents(), Instant::now());
-    let applied = cluster.kubectl(&["apply", "--server-side", "-f", "-"], manifests).ok().stdout;
-    let last = applied.lines().last().unwrap().split(' ').next().unwrap();
-    cluster.kubectl(&["wait", "--for=condition=Established", last], "").ok();
+    let gate = is_gated.then(|| start_gate(&cluster));
+    let cpu = || cluster.metric("process_cpu_seconds_total");
+    let in_webhook =
+        || cluster.metric("apiserver_admission_webhook_admission_duration_seconds_sum");
+    let (earlier_requests, webhook_before, cpu_before) =
+        (cluster.gate_requests().len(), in_webhook(), cpu());
+
+    let started = Instant::now();
+    cluster.kubectl(&["apply", "--server-side", "-f", "-"], &manifests).ok();
+    cluster.wait_established(crds.last().unwrap());
     let seconds = started.elapsed().as_secs_f64();
+
+    let server_cpu_seconds = cpu() - cpu_before;
     if let Some(gate) = &gate {
-        assert!(
-            gate.first().metric(
-                r#"upgate_reviews_total{kind="CustomResourceDefinition",verdict="allowed"}"#
-            ) >= applied.lines().count() as f64
-        );
+        let allowed = r#"upgate_reviews_total{kind="CustomResourceDefinition",verdict="allowed"}"#;
+        assert!(gate.metric(allowed) >= crds.len() as f64);
     }
+    let requests = cluster.gate_requests().split_off(earlier_requests);
+    let count = |path: &str| requests.iter().filter(|request| request.contains(path)).count();
     Run {
         seconds,
+        server_cpu_seconds,
         seconds_in_webhook: in_webhook() - webhook_before,
-        document_requests: documents() - documents_before,
+        live_reads: count("/apiservices/"),
+        document_requests: count("/openapi/v2"),
     }
 }
 
@@ -61,22 +73,29 @@ pub fn compare(crds: &[Value]) {
         "\nInstalling {} CRDs, median of {ROUNDS} fresh clusters each (target: 5% more)",
         crds.len()
     );
-    let manifests: String = crds.iter().map(Value::to_string).collect();
     let (plain, gated): (Vec<Run>, Vec<Run>) =
-        (0..ROUNDS).map(|_| (install(&manifests, false), install(&manifests, true))).unzip();
+        (0..ROUNDS).map(|_| (install(crds, false), install(crds, true))).unzip();
     let [without, with] =
         [("without the gate", &plain), ("with the gate", &gated)].map(|(title, runs)| {
             let seconds = median(runs, |run| run.seconds);
             println!(
-                "  {title}: {seconds:.2} s, of {:.2?}",
-                runs.iter().map(|run| run.seconds).collect::<Vec<_>>()
+                "  {title}: {seconds:.2} s, of {:.2?}; the API server's CPU: {:.2} s",
+                runs.iter().map(|run| run.seconds).collect::<Vec<_>>(),
+                median(runs, |run| run.server_cpu_seconds)
             );
             seconds
         });
     println!("  difference: {:+.1}%", 100.0 * (with / without - 1.0));
+    // A shared machine's speed drifts by more than the target, so the spread is part of the result.
+    let mut pairs: Vec<f64> = (plain.iter().zip(&gated))
+        .map(|(plain, gated)| 100.0 * (gated.seconds / plain.seconds - 1.0))
+        .collect();
+    pairs.sort_by(f64::total_cmp);
+    println!("  within each round, in percent: {pairs:+.1?}");
     println!(
-        "  time that the API server spent calling the gate: {:.2} s",
-        median(&gated, |run| run.seconds_in_webhook)
+        "  time that the API server spent calling the gate: {:.2} s, with {} live reads",
+        median(&gated, |run| run.seconds_in_webhook),
+        median(&gated, |run| run.live_reads as f64)
     );
     println!(
         "  most requests for /openapi/v2 meanwhile (target: 2): {}",

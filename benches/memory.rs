@@ -55,9 +55,7 @@ pub fn as_crds_grow(cluster: &Cluster, crds: &[Value]) {
         }
         let last =
             crds.iter().enumerate().rfind(|(index, _)| (index % 10 == 0) == is_in_tenth).unwrap().1;
-        wait_until("the last CRD is Established", || {
-            cluster.condition(last, "Established") == "True"
-        });
+        cluster.wait_established(last);
         measure(cluster, &format!("{installed} CRDs"));
     }
 }

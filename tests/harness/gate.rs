@@ -80,10 +80,12 @@ impl PodSpec {
 
     pub fn start(&self, cluster: &Cluster) -> Replica {
         static NEXT: AtomicU8 = AtomicU8::new(0);
-        let number = NEXT.fetch_add(1, Ordering::Relaxed) % 250 + 2;
-        let address = cluster.address(number);
+        self.start_at(cluster, &cluster.address(NEXT.fetch_add(1, Ordering::Relaxed) % 250 + 2))
+    }
+
+    pub fn start_at(&self, cluster: &Cluster, address: &str) -> Replica {
         let kubeconfig = cluster.write_kubeconfig(
-            &format!("gate-{number}.kubeconfig"),
+            &format!("gate-{address}.kubeconfig"),
             &self.server,
             &self.token,
         );
@@ -95,7 +97,7 @@ impl PodSpec {
             format!("--kubeconfig={kubeconfig}"),
         ]);
         Replica {
-            process: Daemon::start(&mut command, &cluster.path(&format!("gate-{number}.log"))),
+            process: Daemon::start(&mut command, &cluster.path(&format!("gate-{address}.log"))),
             webhook: format!("{address}:8443").parse().unwrap(),
             admin: Client::new(&format!("http://{address}:8080"), None),
         }
@@ -117,13 +119,8 @@ impl Replica {
         wait_until("the replica is ready", || self.is_ready());
     }
 
-    /// The sum of the series that begin with `prefix`.
     pub fn metric(&self, prefix: &str) -> f64 {
-        let text = self.admin.get("/metrics").body;
-        text.lines()
-            .filter(|line| line.starts_with(prefix))
-            .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
-            .sum()
+        self.admin.metric(prefix)
     }
 
     pub fn wait_for_crds(&self, count: usize) {
@@ -147,33 +144,30 @@ impl Replica {
     }
 }
 
+pub fn cluster_ip(cluster: &Cluster) -> String {
+    cluster.read(&own("v1", "Service")).ok().json()["spec"]["clusterIP"].as_str().unwrap().into()
+}
+
 /// Forwards one port of the Service to those of `replicas` that are ready, in turn.
 pub fn serve_service(cluster: &Cluster, port: u16, replicas: &[Replica]) -> TcpServer {
-    let service = cluster.read(&own("v1", "Service")).ok().json();
     let endpoints: Vec<(Client, SocketAddr)> =
         replicas.iter().map(|replica| (replica.admin.clone(), replica.webhook)).collect();
     let turn = Arc::new(AtomicUsize::new(0));
-    TcpServer::start(
-        &format!("{}:{port}", service["spec"]["clusterIP"].as_str().unwrap()),
-        move |client| {
-            let in_turn = endpoints
-                .iter()
-                .cycle()
-                .skip(turn.fetch_add(1, Ordering::Relaxed) % endpoints.len());
-            let ready =
-                in_turn.take(endpoints.len()).find(|(admin, _)| admin.get("/readyz").is_ok());
-            let replica = TcpStream::connect(ready.ok_or(io::ErrorKind::ConnectionRefused)?.1)?;
-            replica.set_nodelay(true)?;
-            let pipe = |mut from: &TcpStream, mut to: &TcpStream| {
-                io::copy(&mut from, &mut to).ok();
-                to.shutdown(Shutdown::Write)
-            };
-            thread::scope(|scope| {
-                scope.spawn(|| pipe(&client, &replica));
-                pipe(&replica, &client)
-            })
-        },
-    )
+    TcpServer::start(&format!("{}:{port}", cluster_ip(cluster)), move |client| {
+        let in_turn =
+            endpoints.iter().cycle().skip(turn.fetch_add(1, Ordering::Relaxed) % endpoints.len());
+        let ready = in_turn.take(endpoints.len()).find(|(admin, _)| admin.get("/readyz").is_ok());
+        let replica = TcpStream::connect(ready.ok_or(io::ErrorKind::ConnectionRefused)?.1)?;
+        replica.set_nodelay(true)?;
+        let pipe = |mut from: &TcpStream, mut to: &TcpStream| {
+            io::copy(&mut from, &mut to).ok();
+            to.shutdown(Shutdown::Write)
+        };
+        thread::scope(|scope| {
+            scope.spawn(|| pipe(&client, &replica));
+            pipe(&replica, &client)
+        })
+    })
 }
 
 pub struct Gate {
