@@ -219,7 +219,11 @@ impl Manifests {
             _ => return Ok(()),
         };
         self.seen += 1;
-        let Some(kind) = Kind::kept(group_of(api_version), kind) else { return Ok(()) };
+        let group = group_of(api_version);
+        if let Some(meant) = Kind::misspelt(group, kind) {
+            return Err(problem(format!("there is no kind {kind}; write {}", meant.name())));
+        }
+        let Some(kind) = Kind::kept(group, kind) else { return Ok(()) };
         let object = Object::from_manifest(kind, entry.json, &self.namespace)
             .map_err(|error| problem(format!("invalid {}: {error}", kind.name())))?;
         if object.id.name.contains("{{") || object.id.namespace().contains("{{") {

@@ -111,6 +111,10 @@ fn an_error_names_its_line_and_cause() {
         (b"Error from a command\n".to_vec(), "in.yaml:3: this is not a Kubernetes object"),
         (b"apiVersion: v1\nmetadata: {name: a}\n".to_vec(), "in.yaml:3: the object has no kind"),
         (
+            b"apiVersion: apiregistration.k8s.io/v1\nkind: ApiService\n".to_vec(),
+            "in.yaml:3: there is no kind ApiService; write APIService",
+        ),
+        (
             format!("{header}metadata: {{}}\nspec: {{}}").into_bytes(),
             "in.yaml:3: invalid PodDisruptionBudget: metadata.name is missing",
         ),

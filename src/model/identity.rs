@@ -103,6 +103,12 @@ impl Kind {
             .find(|kind| kind.name() == name && group_of(kind.api_version()) == group)
     }
 
+    /// The kept kind that `name` differs from in case alone.
+    pub fn misspelt(group: &str, name: &str) -> Option<Kind> {
+        let meant = Kind::KEPT.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(name))?;
+        Kind::kept(group, meant.name()).filter(|kind| kind.name() != name)
+    }
+
     /// Any kind that a finding can be about.
     pub fn named(name: &str) -> Option<Kind> {
         let others = [Kind::Pod, Kind::PolicyBinding, Kind::Cluster];
