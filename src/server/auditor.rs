@@ -8,12 +8,12 @@ use tokio::{
     time::{Instant, sleep, sleep_until},
 };
 
-use super::{Server, events::Notice};
+use super::{NAME, Server, events::Notice};
 use crate::{
     cluster::{observe::Observer, openapi::Document},
     model::{
         finding::Report,
-        identity::Kind,
+        identity::{Kind, ServiceRef},
         observations::{Gaps, Input, Observations, OpenApiForm},
         view::View,
     },
@@ -53,6 +53,7 @@ pub async fn run(server: Arc<Server>) {
 async fn observe(server: &Server, rounds: watch::Sender<Arc<Round>>) {
     let interval = server.options.audit_interval;
     let mut document = Document::default();
+    let mut is_starting = true;
     loop {
         let mut observer = Observer::new(&server.api, &|_| {});
         let is_ready = observer.readiness().await;
@@ -63,6 +64,9 @@ async fn observe(server: &Server, rounds: watch::Sender<Arc<Round>>) {
         let view = server.mirror.view();
         if is_ready {
             observer.workloads(&view).await;
+            if std::mem::take(&mut is_starting) {
+                excuse_own_start(server, &mut observer.observed);
+            }
         } else {
             observer.gaps.extend(unobserved("the API server is not ready"));
         }
@@ -75,6 +79,14 @@ async fn observe(server: &Server, rounds: watch::Sender<Arc<Round>>) {
             sleep(UNREADY_RETRY.min(interval)).await;
         }
     }
+}
+
+/// The first audit races this pod's readiness probe and its first write of the policies, and would
+/// greet every install with findings about the gate itself.
+fn excuse_own_start(server: &Server, observed: &mut Observations) {
+    let own = ServiceRef { namespace: server.options.namespace.clone(), name: NAME.into() };
+    observed.backends_without_endpoints.remove(&own);
+    observed.bindings_without_policy.clear();
 }
 
 /// Each request after a CRD change rebuilds the document, so an install is left to finish first.

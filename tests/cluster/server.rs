@@ -120,6 +120,20 @@ fn with_the_gate_down_crds_are_written_and_an_upgraded_server_becomes_ready() {
 }
 
 #[test]
+fn only_a_later_audit_blames_the_gate_for_having_no_endpoint() {
+    let cluster = Cluster::start();
+    let gate = Gate::install(&cluster);
+    let first = gate.first().wait_for_report("the first audit is over", |_| true);
+    assert_eq!(first["findings"], json!([]));
+
+    // Nothing here writes EndpointSlices, so the Service never gets one.
+    let replica = PodSpec::read(&cluster).with("--audit-interval=1s").start(&cluster);
+    replica.wait_for_report("the Service is reported", |report| {
+        report.contains("upgate-system/upgate, which has no ready endpoint")
+    });
+}
+
+#[test]
 fn the_background_audit_reports_what_was_there_before_the_gate() {
     let cluster = Cluster::start();
     let broken = unpublishable("olds.a.test");
