@@ -1,11 +1,11 @@
-//! Schemas, names and stored versions.
+//! Schemas, kinds, names and stored versions.
 
 use serde_json::{Value, json};
 
 use crate::harness::{
     cluster::Cluster,
     gate::Gate,
-    objects::{crd, crd_with_schema, merged, stream},
+    objects::{api_service, crd, crd_with_schema, merged, stream},
     process::upgate,
     tools::{NEWEST, OLDEST},
     wait_until,
@@ -199,4 +199,23 @@ fn check_foresees_the_servers_refusal_to_drop_a_stored_version() {
     new["spec"]["versions"].as_array_mut().unwrap().push(kept);
     assert_eq!(check(&new), [""; 0]);
     cluster.put(&new).ok();
+}
+
+#[test]
+fn check_foresees_the_refusal_of_a_kind_in_the_wrong_case() {
+    let cluster = Cluster::start();
+    let applies = [&["apply", "-f", "-"][..], &["apply", "--server-side", "-f", "-"]];
+    for object in [crd("queues.mq.test"), api_service("v1.api.test", "default/api")] {
+        let kind = object["kind"].as_str().unwrap();
+        for wrong in [kind.to_lowercase(), kind.to_uppercase()] {
+            let misspelt = stream([&merged(object.clone(), &json!({"kind": wrong}))]);
+            upgate(&["check", "-"], &misspelt).fails_with(&format!("write {kind}"));
+            for apply in applies {
+                cluster.kubectl(apply, &misspelt).fails_with(&wrong);
+            }
+            assert_eq!(cluster.read(&object).status, 404);
+        }
+        upgate(&["check", "-"], stream([&object])).ok();
+        cluster.kubectl(applies[0], &stream([&object])).ok();
+    }
 }
