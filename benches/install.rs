@@ -27,7 +27,7 @@ fn start_gate(cluster: &Cluster) -> Replica {
     let replica = PodSpec::read(cluster).start_at(cluster, &gate::cluster_ip(cluster));
     gate::wait_until_called(cluster);
     gate::wait_for_policies(cluster);
-    replica.wait_for_report("the first audit is over", |_| true);
+    replica.wait_for_first_report();
     replica
 }
 

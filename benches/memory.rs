@@ -23,7 +23,7 @@ fn measure(cluster: &Cluster, title: &str) -> (Replica, Proxy) {
     let proxy = Proxy::start(cluster);
     let replica = PodSpec::read(cluster).through(&proxy).start(cluster);
     replica.wait_ready();
-    let report = replica.wait_for_report("the document is read", |_| true);
+    let report = replica.wait_for_first_report();
     assert!(
         report["skipped"] == json!([]) && !report.to_string().contains("openapi-unavailable"),
         "{report}"

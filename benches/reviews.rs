@@ -96,7 +96,7 @@ pub fn compare(cluster: &Cluster, crds: &[Value]) {
     println!("\nUPDATE reviews over TLS, {CONNECTIONS} connections (target: 8 times OPA)");
     let replica = PodSpec::read(cluster).start(cluster);
     replica.wait_ready();
-    replica.wait_for_report("the first audit is over", |_| true);
+    replica.wait_for_first_report();
     let own = |path, answer| Target {
         address: replica.webhook,
         trust: trusting(&gate::published_cas(cluster)),

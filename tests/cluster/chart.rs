@@ -125,7 +125,7 @@ fn the_optional_objects_fit_the_real_crds_of_cert_manager_and_prometheus() {
 fn the_pod_is_restricted_and_reads_no_secret_but_its_own() {
     let cluster = Cluster::start();
     let gate = Gate::install(&cluster);
-    let report = gate.first().wait_for_report("the audit has run", |_| true);
+    let report = gate.first().wait_for_first_report();
     assert_eq!(report["skipped"], json!([]));
 
     let template =

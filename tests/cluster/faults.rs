@@ -57,7 +57,7 @@ fn the_api_server_is_killed_and_restarted() {
     cluster.establish(&things("gone"));
     let gate = Gate::install(&cluster);
     cluster.kill_server();
-    wait_until("the gate has noticed", || gate.first().metric("upgate_view_stale_watches") > 0.0);
+    gate.first().wait_for_stale_view();
     assert!(gate.first().is_ready());
     cluster.restart();
     cluster.delete(&things("gone"));
@@ -85,7 +85,7 @@ fn a_crd_that_only_the_stale_view_has_does_not_stand_in_for_the_live_read() {
     let gate = Gate::run(&cluster, &pod, 1);
     proxy.set(|path| if path.contains("watch=true") { Action::Hang } else { Action::Forward });
     proxy.cut_watches();
-    wait_until("the gate has noticed", || gate.first().metric("upgate_view_stale_watches") > 0.0);
+    gate.first().wait_for_stale_view();
     cluster.delete(&things("gone"));
     cluster.put(&api_service("v1.gone.test", "default/api")).clean();
     cluster.create(&crd("others.gone.test")).denied_by(DUPLICATE);

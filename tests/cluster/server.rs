@@ -123,7 +123,7 @@ fn with_the_gate_down_crds_are_written_and_an_upgraded_server_becomes_ready() {
 fn only_a_later_audit_blames_the_gate_for_having_no_endpoint() {
     let cluster = Cluster::start();
     let gate = Gate::install(&cluster);
-    let first = gate.first().wait_for_report("the first audit is over", |_| true);
+    let first = gate.first().wait_for_first_report();
     assert_eq!(first["findings"], json!([]));
 
     // Nothing here writes EndpointSlices, so the Service never gets one.

@@ -130,6 +130,14 @@ impl Replica {
         });
     }
 
+    pub fn wait_for_stale_view(&self) {
+        wait_until("a watch is down", || self.metric("upgate_view_stale_watches") > 0.0);
+    }
+
+    pub fn wait_for_first_report(&self) -> Value {
+        self.wait_for_report("the first audit is over", |_| true)
+    }
+
     /// Waits for a background audit that has observed the cluster, and for which `holds`.
     pub fn wait_for_report(&self, what: &str, holds: impl Fn(&str) -> bool) -> Value {
         super::wait_for(what, || {
