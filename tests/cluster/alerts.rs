@@ -10,7 +10,7 @@ use crate::{
         client::Client,
         cluster::Cluster,
         gate::{self, Gate, PodSpec, Replica},
-        objects::crd_with_schema,
+        objects::unpublishable,
         process::Daemon,
         tools, wait_until,
     },
@@ -53,7 +53,7 @@ fn wait_for_alerts(prometheus: &Client, expected: &[&str]) {
 #[test]
 fn each_alert_follows_its_fault() {
     let cluster = Cluster::start();
-    let broken = crd_with_schema("olds.a.test", json!({"type": "object", "title": "\u{92}"}));
+    let broken = unpublishable("olds.a.test");
     cluster.establish(&broken);
     gate::install(&cluster, "install.yaml");
     let pod = PodSpec::read(&cluster).with("--audit-interval=1s").with("--cert-lifetime=100h");

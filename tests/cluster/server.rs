@@ -5,14 +5,10 @@ use serde_json::{Value, json};
 use crate::harness::{
     cluster::Cluster,
     gate::{self, Gate, PodSpec},
-    objects::{self, crd, crd_with_schema, large_crd, review},
+    objects::{self, crd, large_crd, review, unpublishable},
     tools::{NEWEST, OLDEST},
     wait_for, wait_until,
 };
-
-fn unpublishable(name: &str) -> Value {
-    crd_with_schema(name, json!({"type": "object", "description": "\u{92}"}))
-}
 
 /// The names of the objects that upgate wrote an Event about, once `last` is among them.
 pub fn events(cluster: &Cluster, reason: &str, last: &str) -> Vec<String> {

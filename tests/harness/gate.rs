@@ -206,11 +206,7 @@ impl Gate {
 
 /// The webhook fails open, so only a verdict shows that it was reached.
 pub fn is_called(cluster: &Client) -> bool {
-    let crd = objects::crd_with_schema(
-        "canaries.upgate.test",
-        json!({"type": "object", "title": "\u{7f}"}),
-    );
-    let answer = cluster.dry_run().create(&crd);
+    let answer = cluster.dry_run().create(&objects::unpublishable("canaries.upgate.test"));
     answer.is_denied_by("unpublishable-schema") || answer.warns_of("unpublishable-schema")
 }
 

@@ -74,6 +74,10 @@ pub fn crd_with_schema(name: &str, schema: Value) -> Value {
     )
 }
 
+pub fn unpublishable(name: &str) -> Value {
+    crd_with_schema(name, json!({"type": "object", "description": "\u{92}"}))
+}
+
 pub fn unserved(mut crd: Value) -> Value {
     crd["spec"]["versions"][0]["served"] = false.into();
     crd
