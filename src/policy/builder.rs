@@ -1,4 +1,8 @@
-//! Assembles a policy's variables, validations and messages.
+//! Assembles a policy's validations and messages.
+//!
+//! A policy must have no `variables`. Up to 1.33 the API server keeps those of all policies in one
+//! unlocked table, and dies if it compiles one policy's while it evaluates another's:
+//! <https://github.com/kubernetes/kubernetes/issues/135757>. So each expression stands alone.
 
 use std::collections::BTreeSet;
 
@@ -6,8 +10,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
-    Policy, cel,
-    hits::{self, Wanted},
+    Policy, cel, groups,
+    hits::{Subject, Wanted},
     webhook_configurations,
 };
 use crate::{
@@ -21,14 +25,18 @@ use crate::{
     rules::{self, Rule},
 };
 
+const WEBHOOKS: &str = "(has(object.webhooks) ? object.webhooks.filter(w, has(w.rules)) : [])";
+const CLOSED_BEFORE: &str = "oldObject != null && has(oldObject.webhooks) ? \
+     oldObject.webhooks.filter(w, has(w.rules) && w.failurePolicy == 'Fail' && has(w.clientConfig.service)) : []";
+const ALLOWED: &str = "(has(object.metadata.annotations) && 'upgate.dev/allow' in object.metadata.annotations ? \
+     object.metadata.annotations['upgate.dev/allow'].split(',').map(rule, rule.trim()) : [])";
+
 pub struct Builder<'a> {
     policy: Policy,
     config: &'a Config,
     namespaces: BTreeSet<&'a str>,
-    variables: Vec<Value>,
     validations: Vec<Value>,
-    /// The rules added by `add_blocking`, each with the variable that lists its hits.
-    blocking: Vec<(&'static Rule, Wanted, String)>,
+    blocking: Vec<(&'static Rule, Wanted, Subject<'a>)>,
 }
 
 impl<'a> Builder<'a> {
@@ -37,52 +45,27 @@ impl<'a> Builder<'a> {
             .iter()
             .filter_map(|probe| Some(probe.namespace.as_ref()?.name.as_str()))
             .collect();
-        let mut builder = Self {
-            policy,
-            config,
-            namespaces,
-            variables: Vec::new(),
-            validations: Vec::new(),
-            blocking: Vec::new(),
-        };
-        let writer = match config.self_registered {
+        Self { policy, config, namespaces, validations: Vec::new(), blocking: Vec::new() }
+    }
+
+    /// Binds the names that hits refer to, with `webhooks` as `judged`.
+    fn in_context(&self, webhooks: &str, body: &str) -> String {
+        let writer = match self.config.self_registered {
             SelfRegistered::Warn => {
                 "request.userInfo.username.startsWith('system:serviceaccount:') ? request.userInfo.username.split(':')[2] : ''"
             }
             SelfRegistered::Deny => "''",
         };
-        builder.define("writer", writer);
-        builder.define(
-            "webhooks",
-            "has(object.webhooks) ? object.webhooks.filter(w, has(w.rules)) : []",
-        );
-        builder.define("closed", "variables.webhooks.filter(w, w.failurePolicy == 'Fail')");
-        builder.define(
-            "closedBefore",
-            "oldObject != null && has(oldObject.webhooks) ? \
-             oldObject.webhooks.filter(w, has(w.rules) && w.failurePolicy == 'Fail' && has(w.clientConfig.service)) : []",
-        );
-        builder.define(
-            "allowed",
-            "has(object.metadata.annotations) && 'upgate.dev/allow' in object.metadata.annotations ? \
-             object.metadata.annotations['upgate.dev/allow'].split(',').map(rule, rule.trim()) : []",
-        );
-        builder
+        let names = [
+            ("writer", writer),
+            ("conditions", &groups::known_conditions()),
+            ("judged", webhooks),
+            ("closedBefore", CLOSED_BEFORE),
+        ];
+        names.iter().fold(body.into(), |body, (name, value)| cel::bind(name, value, &body))
     }
 
-    /// Returns the expression that refers to the variable.
-    fn define(&mut self, name: &str, expression: &str) -> String {
-        self.variables.push(json!({"name": name, "expression": expression}));
-        format!("variables.{name}")
-    }
-
-    /// Joins `parts` into one list, which is empty for an exempt object. Each part is a variable
-    /// of its own because the cost limit applies to each expression.
-    fn define_hits(&mut self, rule: &Rule, parts: Vec<String>) -> String {
-        let parts: Vec<String> = parts
-            .iter()
-            .map(|part| self.define(&format!("part{}", self.variables.len()), part))
-            .collect();
+    fn unless_exempt(&self, rule: &Rule, hits: &str) -> String {
         let exemptions = self.config.exemptions(rule, Timestamp::now()).map(|exemption| {
             let kind = exemption
                 .kind
@@ -93,27 +76,22 @@ impl<'a> Builder<'a> {
                 cel::pattern(&exemption.name)
             )
         });
-        let exempt: Vec<String> = [format!("{} in variables.allowed", cel::string(rule.name))]
+        let exempt: Vec<String> = [format!("{} in {ALLOWED}", cel::string(rule.name))]
             .into_iter()
             .chain(exemptions)
             .collect();
-        self.define(
-            &format!("hits{}", self.variables.len()),
-            &format!("{} ? [] : {}", exempt.join(" || "), parts.join(" + ")),
-        )
+        format!("({} ? [] : {hits})", exempt.join(" || "))
     }
 
-    pub fn add_blocking(&mut self, rule: &'static Rule, parts: impl FnOnce(Wanted) -> Vec<String>) {
+    pub fn add_blocking(&mut self, rule: &'static Rule, subject: Subject<'a>) {
         let wanted = match (self.policy, self.config.severity(rule).unwrap_or(rule.severity)) {
             (Policy::Deny, Severity::Error) => Wanted::Denied,
             (Policy::Deny, Severity::Warning) => return,
             (Policy::Warn, Severity::Error) => Wanted::Tolerated,
             (Policy::Warn, Severity::Warning) => Wanted::All,
         };
-        let parts = parts(wanted);
-        if self.config.is_on(rule) && !parts.is_empty() {
-            let hits = self.define_hits(rule, parts);
-            self.blocking.push((rule, wanted, hits));
+        if self.config.is_on(rule) {
+            self.blocking.push((rule, wanted, subject));
         }
     }
 
@@ -131,38 +109,74 @@ impl<'a> Builder<'a> {
             let probes = probes.iter().filter(|probe| {
                 probe.shape.resource == resource && probe.shape.subresource.is_empty()
             });
-            let slow = format!("variables.webhooks.filter(w, w.timeoutSeconds > {most})");
-            let hits =
-                self.define_hits(&rules::TIMEOUT, hits::on_probes(probes, &slow, Wanted::All));
-            self.validate(
-                &rules::TIMEOUT,
-                &hits,
-                "' may take ' + string(h.hook.timeoutSeconds) + ' s on '",
-                "",
-                &edits,
-            );
+            let slow = format!("{WEBHOOKS}.filter(w, w.timeoutSeconds > {most})");
+            let verb = "' may take ' + string(h.hook.timeoutSeconds) + ' s on '";
+            let message = message(&rules::TIMEOUT, verb, "", &edits);
+            let subject = Subject::Probes(probes.collect());
+            self.validate(&rules::TIMEOUT, &subject, &slow, Wanted::All, &[message]);
         }
     }
 
-    fn validate(&mut self, rule: &Rule, hits: &str, verb: &str, remark: &str, edits: &str) {
-        let message = format!(
-            "{} + h.hook.name + {verb} + h.request + {} + h.hook.name + ', ' + {edits}",
-            cel::string(&format!("upgate: [{}] Webhook ", rule.name)),
-            cel::string(&format!(". {remark}Fix: In webhook ")),
-        );
-        self.validations.push(json!({
-            "expression": format!("size({hits}) == 0"),
-            "messageExpression": format!("size({hits}) == 0 ? '' : string({})", cel::bind("h", &format!("{hits}[0]"), &message)),
-            "message": format!("upgate: [{}] {}. `upgate check --cluster` prints the fix.", rule.name, rule.summary),
-            "reason": "Forbidden",
-        }));
+    /// Adds several validations if need be, because the cost limit applies to each expression.
+    /// Each gets the first of `messages` that it has room for.
+    fn validate(
+        &mut self,
+        rule: &Rule,
+        subject: &Subject,
+        webhooks: &str,
+        wanted: Wanted,
+        messages: &[String],
+    ) {
+        for hits in subject.hits("judged", wanted) {
+            let hits = self.unless_exempt(rule, &hits);
+            let mut messages = messages.iter().map(|message| {
+                let of_first =
+                    format!("size(hits) == 0 ? '' : {}", cel::bind("h", "hits[0][0]", message));
+                format!(
+                    "string({})",
+                    self.in_context(webhooks, &cel::bind("hits", &hits, &of_first))
+                )
+            });
+            self.validations.push(json!({
+                "expression": format!("size({}) == 0", self.in_context(webhooks, &hits)),
+                "messageExpression": messages.find(|message| message.len() <= cel::LONGEST),
+                "message": format!("upgate: [{}] {}. `upgate check --cluster` prints the fix.", rule.name, rule.summary),
+                "reason": "Forbidden",
+            }));
+        }
     }
 
-    /// A denial shows one message, so its fix spares the webhook's hits under every rule.
-    fn edits(&self) -> String {
-        let all: Vec<&str> = self.blocking.iter().map(|(.., hits)| hits.as_str()).collect();
-        let spared =
-            format!("({}).filter(o, o.hook.name == h.hook.name).map(o, o.spare)", all.join(" + "));
+    /// Every warning is shown but only one denial, so its fix also spares what else the webhook
+    /// blocks. Each message repeats this, so it is kept small: one workload stands for its
+    /// namespace, and the many system objects and the podless Services are left out.
+    fn hits_to_spare(&self) -> String {
+        let mut all = vec!["hits".to_owned()];
+        let denying = self.blocking.iter().filter(|(rule, wanted, _)| {
+            *wanted == Wanted::Denied && rule.severity == Severity::Error
+        });
+        for (rule, _, subject) in denying {
+            let sample = match subject {
+                Subject::Probes(probes) => {
+                    let mut seen = BTreeSet::new();
+                    let is_kept = |probe: &&'a Probe| {
+                        probe.workload.is_none() || seen.insert(Remedy::key(probe))
+                    };
+                    Subject::Probes(probes.iter().copied().filter(is_kept).collect())
+                }
+                Subject::OwnPods { .. } => Subject::OwnPods { podless: &[] },
+            };
+            let hits = sample.hits("[h.hook]", Wanted::All);
+            all.extend(hits.iter().map(|hits| self.unless_exempt(rule, hits)));
+        }
+        all.join(" + ")
+    }
+
+    fn edits(&self, spared: &str) -> String {
+        let is_spared = |key: &str| {
+            format!(
+                "spared.exists(found, found.exists(o, o.spare == {key} && o.hook.name == h.hook.name))"
+            )
+        };
         let listed = cel::strings(&self.namespaces);
         let own = format!(
             "has(h.hook.clientConfig.service) && !(h.hook.clientConfig.service.namespace in {listed}) ? [string(h.hook.clientConfig.service.namespace)] : []"
@@ -170,7 +184,7 @@ impl<'a> Builder<'a> {
         let (start, end) = Remedy::namespace_edit_around_values();
         let selector = cel::bind(
             "names",
-            &format!("({listed} + ({own})).filter(n, n in spared)"),
+            &format!("({listed} + ({own})).filter(n, {})", is_spared("n")),
             &format!(
                 "size(names) == 0 ? [] : [{} + names.join('\",\"') + {}]",
                 cel::string(&start),
@@ -179,18 +193,19 @@ impl<'a> Builder<'a> {
         );
         let conditions = remedy::CONDITIONS.iter().map(|condition| {
             format!(
-                "({} in spared ? [{}] : [])",
-                cel::string(&condition.expression),
+                "({} ? [{}] : [])",
+                is_spared(&cel::string(&condition.expression)),
                 cel::string(&Remedy::condition_edit(condition))
             )
         });
         let edits: Vec<String> = [selector].into_iter().chain(conditions).collect();
-        cel::bind("spared", &spared, &format!("({}).join(' and ')", edits.join(" + ")))
+        cel::bind("spared", spared, &format!("({}).join(' and ')", edits.join(" + ")))
     }
 
     pub fn finish(mut self) -> Value {
-        let edits = self.edits();
-        for (rule, wanted, hits) in std::mem::take(&mut self.blocking) {
+        let edits = [self.edits(&self.hits_to_spare()), self.edits("hits")];
+        let closed = format!("{WEBHOOKS}.filter(w, w.failurePolicy == 'Fail')");
+        for (rule, wanted, subject) in std::mem::take(&mut self.blocking) {
             let (verb, remark) = if wanted == Wanted::Tolerated {
                 (
                     "' may fail closed on '",
@@ -202,7 +217,8 @@ impl<'a> Builder<'a> {
                     "While its backend is down, that request fails and an upgrade stalls. ",
                 )
             };
-            self.validate(rule, &hits, verb, remark, &edits);
+            let messages = edits.each_ref().map(|edits| message(rule, verb, remark, edits));
+            self.validate(rule, &subject, &closed, wanted, &messages);
         }
         if self.validations.is_empty() {
             // The API server wants at least one, even with every rule turned off.
@@ -211,8 +227,16 @@ impl<'a> Builder<'a> {
         json!({
             "failurePolicy": "Ignore",
             "matchConstraints": webhook_configurations(),
-            "variables": self.variables,
             "validations": self.validations,
         })
     }
+}
+
+/// What is said of the hit `h`.
+fn message(rule: &Rule, verb: &str, remark: &str, edits: &str) -> String {
+    format!(
+        "{} + h.hook.name + {verb} + h.request + {} + h.hook.name + ', ' + {edits}",
+        cel::string(&format!("upgate: [{}] Webhook ", rule.name)),
+        cel::string(&format!(". {remark}Fix: In webhook ")),
+    )
 }

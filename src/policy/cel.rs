@@ -2,10 +2,10 @@
 //!
 //! In all of them `w` is a webhook, with the API server's defaults, and `p` a probe literal.
 
-use crate::{
-    model::labels::{Labels, NAMESPACE_NAME},
-    probe::Shape,
-};
+use crate::model::labels::{Labels, NAMESPACE_NAME};
+
+/// The API server refuses an expression of more characters.
+pub const LONGEST: usize = 100_000;
 
 /// A string literal, in printable ASCII.
 pub fn string(text: &str) -> String {
@@ -52,17 +52,6 @@ pub fn pattern(glob: &str) -> String {
         _ => format!("\\x{{{:x}}}", u32::from(c)),
     };
     string(&format!("(?s)^{}$", glob.chars().map(translate).collect::<String>()))
-}
-
-pub fn rules_cover(shape: Shape) -> String {
-    format!(
-        "w.rules.exists(r, r.resources.exists(x, x in {}) && r.apiGroups.exists(x, x in {}) && \
-         r.operations.exists(x, x in {}) && r.apiVersions.exists(x, x in ['*', 'v1']) && r.scope in {})",
-        strings(shape.covering_entries()),
-        strings(["*", shape.group]),
-        strings(["*", shape.operation.name()]),
-        strings(["*", shape.scope()]),
-    )
 }
 
 fn requirement_holds(labels: &str) -> String {

@@ -1,25 +1,18 @@
 //! Expressions that list the probes which a webhook configuration blocks.
 //!
-//! Each is a list of `{hook, request, spare}`. It covers one resource and operation, tests rules
-//! before selectors and reads the old object only on a hit, which keeps it within the cost limit.
+//! Each is a list of non-empty lists of `{hook, request, spare}`. It tests rules before selectors,
+//! and reads the old object only on a hit, which keeps it within the cost limit.
 //!
 //! To never deny what the rules allow, the new object is counted low (certain matches only) and
 //! the old one high (anything that may match).
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
-use super::cel;
+use super::{cel, groups};
 use crate::{
     model::{identity::ServiceRef, labels::NAMESPACE_NAME, view::View},
-    probe::{
-        Probe, Shape,
-        conditions::Conditions,
-        remedy::{self, Remedy},
-        table::backend_probes,
-    },
+    probe::{Probe, remedy::Remedy, table::backend_probes},
 };
-
-const PROBES_PER_EXPRESSION: usize = 12;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Wanted {
@@ -30,44 +23,49 @@ pub enum Wanted {
     All,
 }
 
-/// What the conditions that fixes ask for say about a probe. Any other condition is undecided.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct KnownConditions {
-    true_for_it: Vec<&'static str>,
-    false_for_it: Vec<&'static str>,
+impl Wanted {
+    /// As many as fit the cost limit of one expression, with 100 webhooks that cover everything.
+    fn probes_per_expression(self) -> usize {
+        match self {
+            Wanted::Denied | Wanted::Tolerated => 32,
+            Wanted::All => 64,
+        }
+    }
 }
 
-impl KnownConditions {
-    fn of(probe: &Probe, conditions: &Conditions) -> Self {
-        let answering = |answer| {
-            let expressions =
-                remedy::CONDITIONS.iter().map(|condition| condition.expression.as_str());
-            expressions
-                .filter(|expression| conditions.evaluate(expression, probe) == Some(answer))
-                .collect()
-        };
-        Self { true_for_it: answering(true), false_for_it: answering(false) }
-    }
+/// What a rule asks about.
+pub enum Subject<'a> {
+    Probes(Vec<&'a Probe>),
+    /// A webhook's own backend, unless it is one of these Services without pods.
+    OwnPods {
+        podless: &'a [String],
+    },
+}
 
-    /// The webhooks of `list` that may be called for `shape`, selectors aside.
-    fn candidates(&self, list: &str, shape: Shape) -> String {
-        let spared = format!(
-            "w.matchConditions.exists(c, c.expression in {})",
-            cel::strings(&self.false_for_it)
-        );
-        format!(
-            "{list}.filter(w, {} && !(has(w.matchConditions) && {spared}))",
-            cel::rules_cover(shape)
-        )
+impl Subject<'_> {
+    /// Expressions for the hits of the webhooks in the list `webhooks`.
+    pub fn hits(&self, webhooks: &str, wanted: Wanted) -> Vec<String> {
+        match self {
+            Subject::Probes(probes) => {
+                // Side by side, a resource's CREATE and UPDATE give one warning, not two.
+                let mut probes = probes.clone();
+                probes.sort_by_key(|probe| probe.shape.resource);
+                let chunks = probes.chunks(wanted.probes_per_expression());
+                chunks.flat_map(|probes| within_length(probes, webhooks, wanted)).collect()
+            }
+            Subject::OwnPods { podless } => vec![on_own_pods(podless, webhooks, wanted)],
+        }
     }
+}
 
-    fn is_provable(&self) -> String {
-        format!(
-            "has(w.clientConfig.service) && w.clientConfig.service.namespace != variables.writer && \
-             (!has(w.matchConditions) || w.matchConditions.all(c, c.expression in {}))",
-            cel::strings(&self.true_for_it),
-        )
+/// Halves `probes` while their labels leave an expression no room for its message.
+fn within_length(probes: &[&Probe], webhooks: &str, wanted: Wanted) -> Vec<String> {
+    let whole = on_probes(probes, webhooks, wanted);
+    if whole.len() <= cel::LONGEST * 3 / 4 || probes.len() == 1 {
+        return vec![whole];
     }
+    let halves = probes.chunks(probes.len().div_ceil(2));
+    halves.flat_map(|half| within_length(half, webhooks, wanted)).collect()
 }
 
 /// Predicates on a webhook `w` that is already known to cover the request.
@@ -81,12 +79,16 @@ struct Tests {
 fn blamed(tests: &Tests, wanted: Wanted) -> String {
     let possible = format!("now.filter(w, {})", tests.possible);
     let compare = |body: &str| {
-        let before = format!("was.filter(w, {}).map(w, w.name)", tests.possible_before);
-        cel::bind(
-            "sure",
-            &format!("now.filter(w, {})", tests.certain),
-            &cel::bind("old", &before, body),
-        )
+        let sure = format!(
+            "now.filter(w, has(w.clientConfig.service) && w.clientConfig.service.namespace != writer && {} && {})",
+            groups::CONDITIONS_HOLD,
+            tests.certain
+        );
+        let before = format!(
+            "size(sure) == 0 ? [] : was.filter(w, {}).map(w, w.name)",
+            tests.possible_before
+        );
+        cel::bind("sure", &sure, &cel::bind("old", &before, body))
     };
     match wanted {
         Wanted::Denied => compare("size(sure) > size(old) ? sure.filter(w, !(w.name in old)) : []"),
@@ -95,90 +97,78 @@ fn blamed(tests: &Tests, wanted: Wanted) -> String {
     }
 }
 
-fn when_covered(
-    known: &KnownConditions,
-    webhooks: &str,
-    shape: Shape,
-    wanted: Wanted,
-    hits: &str,
-) -> String {
+/// Evaluates `hits` for each group of `table` that one of `webhooks` covers.
+fn when_covered(table: &str, webhooks: &str, wanted: Wanted, hits: &str) -> String {
+    let candidates = |list: &str| format!("{list}.filter(w, {})", groups::IS_CANDIDATE);
     let hits = match wanted {
         Wanted::All => hits.into(),
-        _ => cel::bind("was", &known.candidates("variables.closedBefore", shape), hits),
+        _ => cel::bind("was", &candidates("closedBefore"), hits),
     };
-    cel::bind("now", &known.candidates(webhooks, shape), &format!("size(now) == 0 ? [] : {hits}"))
+    let of_group =
+        cel::bind("now", &candidates(webhooks), &format!("size(now) == 0 ? [] : {hits}"));
+    format!("{table}.map(g, {of_group}).filter(found, size(found) > 0)")
+}
+
+/// The value of `namespaces`, so that the probes of one namespace do not repeat its labels.
+fn namespaces(probes: &[&Probe]) -> String {
+    let entries: BTreeSet<String> = (probes.iter().filter_map(|probe| probe.namespace.as_ref()))
+        .map(|namespace| {
+            format!("{}: {}", cel::string(&namespace.name), cel::labels(&namespace.labels.labels))
+        })
+        .collect();
+    format!("{{{}}}", Vec::from_iter(entries).join(", "))
 }
 
 fn literal(probe: &Probe) -> String {
+    let namespace = probe.namespace.as_ref().map(|namespace| {
+        (format!("namespaces[{}]", cel::string(&namespace.name)), namespace.labels.complete)
+    });
+    let (labels, known) = match &namespace {
+        // Both selectors see the labels of a Namespace that is being written.
+        Some(namespace) if !probe.shape.namespaced => namespace.clone(),
+        _ => (cel::labels(&probe.labels.labels), probe.labels.complete),
+    };
     let mut fields = vec![
         ("request", cel::string(&crate::text::printable(&probe.to_string()))),
         ("spare", cel::string(Remedy::key(probe))),
-        ("labels", cel::labels(&probe.labels.labels)),
+        ("labels", labels),
+        ("known", known.to_string()),
     ];
-    if let Some(namespace) = &probe.namespace {
-        fields.extend([
-            ("ns", cel::labels(&namespace.labels.labels)),
-            ("known", namespace.labels.complete.to_string()),
-        ]);
+    if let Some((labels, known)) = namespace {
+        fields.extend([("ns", labels), ("nsKnown", known.to_string())]);
     }
     cel::record(&fields)
 }
 
-fn selectors(probe: &Probe, trusted: Option<&str>) -> String {
-    let object = cel::selects("w.objectSelector", "p.labels", None);
-    let namespace = cel::selects("w.namespaceSelector", "p.ns", trusted);
-    match probe.namespace {
-        None => object,
-        Some(_) if probe.shape.namespaced => format!("{namespace} && {object}"),
-        Some(_) => format!("{namespace} && {}", cel::selects("w.objectSelector", "p.ns", trusted)),
-    }
-}
-
-/// Expressions for the webhooks in the list `webhooks` that are called for `probes`.
-pub fn on_probes<'a>(
-    probes: impl IntoIterator<Item = &'a Probe>,
-    webhooks: &str,
-    wanted: Wanted,
-) -> Vec<String> {
-    let conditions = Conditions::default();
-    let mut groups: BTreeMap<(Shape, KnownConditions), Vec<&Probe>> = BTreeMap::new();
-    for probe in probes {
-        groups
-            .entry((probe.shape, KnownConditions::of(probe, &conditions)))
-            .or_default()
-            .push(probe);
-    }
-    let expression = |shape: Shape, known: &KnownConditions, probes: &[&Probe]| {
-        let possible = selectors(probes.first()?, None);
-        let certain =
-            format!("{} && {}", known.is_provable(), selectors(probes.first()?, Some("p.known")));
-        let blamed =
-            blamed(&Tests { certain, possible_before: possible.clone(), possible }, wanted);
-        let hits = format!(
-            "{}.map(p, {}).filter(h, size(h.blamed) > 0).map(h, {})",
-            cel::list(probes.iter().map(|probe| literal(probe))),
-            cel::record(&[("probe", "p".into()), ("blamed", blamed)]),
-            cel::record(&[
-                ("hook", "h.blamed[0]".into()),
-                ("request", "h.probe.request".into()),
-                ("spare", "h.probe.spare".into())
-            ]),
-        );
-        Some(when_covered(known, webhooks, shape, wanted, &hits))
+fn on_probes(probes: &[&Probe], webhooks: &str, wanted: Wanted) -> String {
+    let selectors = |namespace_trusted, object_trusted| {
+        format!(
+            "(!has(p.ns) || {}) && {}",
+            cel::selects("w.namespaceSelector", "p.ns", namespace_trusted),
+            cel::selects("w.objectSelector", "p.labels", object_trusted)
+        )
     };
-    let chunks = groups.iter().flat_map(|(key, probes)| {
-        probes.chunks(PROBES_PER_EXPRESSION).map(move |chunk| (key, chunk))
-    });
-    chunks.filter_map(|((shape, known), probes)| expression(*shape, known, probes)).collect()
+    let tests = Tests {
+        certain: selectors(Some("p.nsKnown"), Some("p.known")),
+        possible: selectors(None, None),
+        possible_before: selectors(None, None),
+    };
+    let hits = format!(
+        "g.probes.map(p, {}).filter(b, size(b.blamed) > 0).map(b, {})",
+        cel::record(&[("probe", "p".into()), ("blamed", blamed(&tests, wanted))]),
+        cel::record(&[
+            ("hook", "b.blamed[0]".into()),
+            ("request", "b.probe.request".into()),
+            ("spare", "b.probe.spare".into())
+        ]),
+    );
+    let table = cel::bind("namespaces", &namespaces(probes), &groups::table(probes, literal));
+    when_covered(&table, webhooks, wanted, &hits)
 }
 
-/// Expressions for webhooks that cover their own backend's pods. Helm creates those milliseconds
-/// before the webhook, so their labels are never known: only selectors that need none decide.
-pub fn on_own_pods(podless: &[String], wanted: Wanted) -> Vec<String> {
-    let has_pods = format!(
-        "!(w.clientConfig.service.namespace + '/' + w.clientConfig.service.name in {})",
-        cel::strings(podless)
-    );
+/// Helm creates a backend's pods milliseconds before the webhook, so their labels are never known:
+/// only selectors that need none decide.
+fn on_own_pods(podless: &[String], webhooks: &str, wanted: Wanted) -> String {
     let with_namespace = |test: &str| {
         cel::bind(
             "ns",
@@ -186,39 +176,32 @@ pub fn on_own_pods(podless: &[String], wanted: Wanted) -> Vec<String> {
             test,
         )
     };
-    let unseen = ServiceRef { namespace: String::new(), name: String::new() };
-    let expression = |probe: Probe| {
-        let known = KnownConditions::of(&probe, &Conditions::default());
-        let selected = format!(
-            "has(w.clientConfig.service) && {} && {} && {has_pods}",
-            with_namespace(&cel::selects("w.namespaceSelector", "ns", Some("false"))),
-            cel::bind(
-                "none",
-                "dyn({})",
-                &cel::selects("w.objectSelector", "none", Some(&probe.labels.complete.to_string()))
-            ),
-        );
-        let tests = Tests {
-            certain: format!("{} && {selected}", known.is_provable()),
-            possible: selected,
-            possible_before: with_namespace(&cel::may_select_namespace("ns")),
-        };
-        let request = format!(
-            "{} + w.clientConfig.service.namespace + ' (its own backend)'",
-            cel::string(&format!("{} in ", probe.shape))
-        );
-        let hit = cel::record(&[
-            ("hook", "w".into()),
-            ("request", request),
-            ("spare", "w.clientConfig.service.namespace".into()),
-        ]);
-        when_covered(
-            &known,
-            "variables.closed",
-            probe.shape,
-            wanted,
-            &format!("{}.map(w, {hit})", blamed(&tests, wanted)),
-        )
+    let selected = format!(
+        "has(w.clientConfig.service) && {} && {} && \
+         !(w.clientConfig.service.namespace + '/' + w.clientConfig.service.name in podless)",
+        with_namespace(&cel::selects("w.namespaceSelector", "ns", Some("false"))),
+        cel::selects("w.objectSelector", "p.labels", Some("p.known")),
+    );
+    let tests = Tests {
+        certain: selected.clone(),
+        possible: selected,
+        possible_before: with_namespace(&cel::may_select_namespace("ns")),
     };
-    backend_probes(&View::default(), &unseen).into_iter().map(expression).collect()
+    let request = "p.request + ' in ' + w.clientConfig.service.namespace + ' (its own backend)'";
+    let hit = cel::record(&[
+        ("hook", "w".into()),
+        ("request", request.into()),
+        ("spare", "w.clientConfig.service.namespace".into()),
+    ]);
+    let probes = backend_probes(&View::default(), &ServiceRef::default());
+    let table = groups::table(&probes.iter().collect::<Vec<_>>(), |probe| {
+        cel::record(&[
+            ("request", cel::string(&probe.shape.to_string())),
+            ("labels", cel::labels(&probe.labels.labels)),
+            ("known", probe.labels.complete.to_string()),
+        ])
+    });
+    let hits = cel::bind("p", "g.probes[0]", &format!("{}.map(w, {hit})", blamed(&tests, wanted)));
+    let podless = format!("dyn({})", cel::strings(podless));
+    cel::bind("podless", &podless, &when_covered(&table, webhooks, wanted, &hits))
 }

@@ -3,11 +3,12 @@
 
 mod builder;
 mod cel;
+mod groups;
 mod hits;
 
 use serde_json::{Value, json};
 
-use self::builder::Builder;
+use self::{builder::Builder, hits::Subject};
 use crate::{
     config::{Config, Mode},
     model::{
@@ -88,14 +89,12 @@ impl Policy {
     pub fn generate(self, inputs: &Inputs, config: &Config) -> Value {
         let mut builder = Builder::new(self, config, &inputs.probes);
         let on = |stake| {
-            let probes = inputs.probes.iter().filter(move |probe| probe.stake == stake);
-            move |wanted| hits::on_probes(probes, "variables.closed", wanted)
-        };
-        let on_own_pods = |wanted| {
-            inputs.podless_services.as_ref().map(|podless| hits::on_own_pods(podless, wanted))
+            Subject::Probes(inputs.probes.iter().filter(|probe| probe.stake == stake).collect())
         };
         builder.add_blocking(&rules::BLOCKS_CRITICAL_PODS, on(Stake::CriticalPod));
-        builder.add_blocking(&rules::DEADLOCK, |wanted| on_own_pods(wanted).unwrap_or_default());
+        if let Some(podless) = &inputs.podless_services {
+            builder.add_blocking(&rules::DEADLOCK, Subject::OwnPods { podless });
+        }
         builder.add_blocking(&rules::BLOCKS_CONTROL_PLANE, on(Stake::ControlPlane));
         builder.add_blocking(&rules::ON_SYSTEM_OBJECTS, on(Stake::SystemObject));
         if self == Policy::Warn && config.is_on(&rules::TIMEOUT) {

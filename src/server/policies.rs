@@ -97,7 +97,6 @@ struct Owners {
 #[serde(rename_all = "camelCase")]
 struct Expressions {
     failure_policy: Option<Value>,
-    variables: Option<Value>,
     validations: Option<Value>,
 }
 

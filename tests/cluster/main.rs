@@ -16,5 +16,6 @@ mod faults;
 mod helm;
 mod load;
 mod policies;
+mod policy_race;
 mod server;
 mod webhooks;

@@ -22,7 +22,7 @@ fn on_pods(name: &str) -> Value {
     excluding(webhook(name, "", &["pods"]), &[name])
 }
 
-fn policy(name: &str) -> Value {
+pub fn policy(name: &str) -> Value {
     object(ADMISSION, "ValidatingAdmissionPolicy", name, json!({}))
 }
 
@@ -115,6 +115,39 @@ fn a_hundred_wildcard_webhooks_are_judged_within_the_cost_budget() {
         cluster.dry_run().put(&with_last(&wildcard, harmless(99))).warned_of(CRITICAL);
         cluster.put(&with_last(&wildcard, wildcard(99))).denied_by(CRITICAL);
     }
+}
+
+#[test]
+fn one_fix_spares_more_pods_than_one_validation_holds() {
+    let cluster = Cluster::start();
+    cluster.put_all(&[namespace("early"), namespace("late"), cni("late/agent")]);
+    (0..40).for_each(|index| drop(cluster.put(&cni(&format!("early/agent{index}"))).ok()));
+    apply_printed(&cluster, &["--cluster"]);
+    let create = |hook: Value| cluster.dry_run().create(&webhooks("mesh", [hook]));
+    let hook = webhook("mesh", "", &["pods", "nodes"]);
+    let denial = create(hook.clone()).denied_by(CRITICAL);
+    create(fixed(hook, &denial)).clean();
+}
+
+#[test]
+fn many_long_labels_fit_the_servers_size_limits() {
+    let cluster = Cluster::start();
+    let labels: Value =
+        (0..20).map(|index| (format!("example.com/{index:050}"), "v".repeat(60))).collect();
+    let labelled = json!({"metadata": {"labels": labels}});
+    for name in (0..12).map(|index| format!("net{index}")) {
+        cluster.put(&merged(namespace(&name), &labelled)).ok();
+        for agent in (0..4).map(|index| cni(&format!("{name}/agent{index}"))) {
+            cluster.put(&merged(agent, &json!({"spec": {"template": labelled}}))).ok();
+        }
+    }
+    apply_printed(&cluster, &["--cluster"]);
+    let last =
+        json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "net9"}}});
+    let hook = merged(on_pods("mesh"), &last);
+    let create = |hook: Value| cluster.dry_run().create(&webhooks("mesh", [hook]));
+    let denial = create(hook.clone()).denied_by(CRITICAL);
+    create(fixed(hook, &denial)).clean();
 }
 
 #[test]
