@@ -33,8 +33,9 @@ lint:
 	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 
 # `make bench PARTS=check` runs one part; docs/performance.md names them.
+# No process may take more than 12 GiB. The API server of the large cluster comes nearest.
 bench:
-	cargo bench --locked --bench upgate -- $(PARTS)
+	ulimit -d 12582912 && GOMEMLIMIT=9GiB cargo bench --locked --bench upgate -- $(PARTS)
 
 docs:
 	UPGATE_WRITE_DOCS=1 cargo test --locked --lib cli::reference

@@ -3,8 +3,6 @@
 use std::{
     io::Write,
     process::{Command, Stdio},
-    thread,
-    time::{Duration, Instant},
 };
 
 use serde_json::{Value, json};
@@ -13,10 +11,10 @@ use tempfile::NamedTempFile;
 use crate::{
     harness::{
         corpus,
-        objects::{self, budget, crd, service, webhook, webhooks, workload},
-        process::{peak_memory, upgate_binary},
+        objects::{self, budget, crd, merged, service, webhook, webhooks, workload},
+        process::upgate_binary,
     },
-    timing::median_seconds,
+    timing::{Usage, median_seconds},
 };
 
 const RUNS: usize = 5;
@@ -52,17 +50,8 @@ fn real_files(crds: &[Value]) {
                 .replace(".test", &format!(".tes{copy}"))
         };
         let file = file_of(&(0..copies).map(renamed).collect::<String>());
-        let started = Instant::now();
-        let mut check = check(&file).spawn().unwrap();
-        let mut peak = 0.0;
-        while check.try_wait().unwrap().is_none() {
-            peak = peak_memory(check.id()).unwrap_or(peak);
-            thread::sleep(Duration::from_millis(1));
-        }
-        assert!(check.wait().unwrap().success());
-        let (megabytes, seconds) =
-            (copies * text.len() / 1_000_000, started.elapsed().as_secs_f64());
-        println!("  {megabytes} MB: {seconds:.2} s, {peak:.1} MiB");
+        let Usage { seconds, peak_mib } = Usage::of(&mut check(&file));
+        println!("  {} MB: {seconds:.2} s, {peak_mib:.1} MiB", copies * text.len() / 1_000_000);
     }
 }
 
@@ -77,10 +66,20 @@ fn crd_of_one_group(index: usize) -> Vec<Value> {
 }
 
 fn pod_webhook_and_backend(index: usize) -> Vec<Value> {
+    selective_pod_webhook(index, json!({}))
+}
+
+/// None covers a backend, so the search for a deadlock never ends early.
+fn opt_in_pod_webhook(index: usize) -> Vec<Value> {
+    selective_pod_webhook(index, json!({"matchLabels": {format!("hook-{index}"): "enabled"}}))
+}
+
+fn selective_pod_webhook(index: usize, namespaces: Value) -> Vec<Value> {
     let name = format!("hook-{index}");
     let backend = format!("{name}/webhook");
+    let hook = merged(webhook(&name, "", &["pods"]), &json!({"namespaceSelector": namespaces}));
     vec![
-        webhooks(&name, [webhook(&name, "", &["pods"])]),
+        webhooks(&name, [hook]),
         service(&backend, "webhook"),
         workload("Deployment", &backend, json!({})),
     ]
@@ -94,6 +93,7 @@ fn growth() {
         ("budgets with workloads", 1000, budget_and_workload as fn(usize) -> _, as_yaml),
         ("CRDs of one group", 1000, crd_of_one_group, as_yaml),
         ("pod webhooks with backends", 20, pod_webhook_and_backend, as_yaml),
+        ("opt-in pod webhooks with backends", 20, opt_in_pod_webhook, as_yaml),
         ("budgets with workloads, minified JSON", 1000, budget_and_workload, minified),
     ] {
         let [small, large] = [few, few * 10].map(|count| {

@@ -10,6 +10,7 @@ mod fleet;
 mod idle;
 mod install;
 mod kubent;
+mod large;
 mod memory;
 mod policies;
 mod rehearsal;
@@ -42,6 +43,9 @@ fn main() {
     }
     if runs("install") {
         install::compare(&crds);
+    }
+    if runs("large") {
+        large::measure();
     }
     if runs("fleet") {
         fleet::compare();

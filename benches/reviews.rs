@@ -11,14 +11,17 @@ use std::{
 use rustls::ClientConfig;
 use serde_json::{Value, json};
 
-use crate::harness::{
-    cluster::Cluster,
-    gate::{self, HOST, PodSpec},
-    net::TlsClient,
-    objects::{api_service, crd, review},
-    pki::{Identity, trusting},
-    process::Daemon,
-    repository, tools, wait_for,
+use crate::{
+    harness::{
+        cluster::Cluster,
+        gate::{self, HOST, PodSpec},
+        net::TlsClient,
+        objects::{api_service, crd, review},
+        pki::{Identity, trusting},
+        process::Daemon,
+        repository, tools, wait_for,
+    },
+    timing::p99_milliseconds,
 };
 
 const CONNECTIONS: usize = 4;
@@ -46,7 +49,7 @@ impl Target {
             }
             latencies
         };
-        let mut latencies: Vec<Duration> = thread::scope(|scope| {
+        let latencies: Vec<Duration> = thread::scope(|scope| {
             [(); CONNECTIONS]
                 .map(|()| scope.spawn(client))
                 .into_iter()
@@ -54,8 +57,7 @@ impl Target {
                 .collect()
         });
         let rate = latencies.len() as f64 / started.elapsed().as_secs_f64();
-        latencies.sort();
-        (rate, latencies[latencies.len() * 99 / 100].as_secs_f64() * 1000.0)
+        (rate, p99_milliseconds(latencies))
     }
 }
 

@@ -27,6 +27,7 @@ pub struct Cluster {
     release: RefCell<String>,
     flags: Vec<String>,
     admin: Client,
+    pub admin_token: String,
     pub identity: Identity,
     dir: TempDir,
 }
@@ -112,6 +113,7 @@ impl Cluster {
             flags: flags.iter().map(|&flag| flag.into()).collect(),
             admin: Client::new(&format!("https://{host}:6443"), Some(&identity.ca))
                 .with_header("Authorization", &format!("Bearer {token}")),
+            admin_token: token.clone(),
             identity,
             dir,
         };

@@ -52,6 +52,7 @@ impl Drop for TcpServer {
 }
 
 /// An HTTP/1.1 request or response.
+#[derive(Clone)]
 pub struct Message {
     pub head: String,
     pub body: Vec<u8>,
@@ -65,14 +66,16 @@ impl Message {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
         }
-        let length = head
-            .to_lowercase()
-            .split("content-length:")
-            .nth(1)
-            .and_then(|rest| rest.split_whitespace().next()?.parse().ok());
-        let mut body = vec![0; length.unwrap_or(0)];
-        input.read_exact(&mut body)?;
-        Ok(Self { head, body })
+        let mut message = Self { head, body: Vec::new() };
+        let length = message.header("content-length").and_then(|length| length.parse().ok());
+        message.body.resize(length.unwrap_or(0), 0);
+        input.read_exact(&mut message.body)?;
+        Ok(message)
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        let mut headers = self.head.lines().filter_map(|line| line.split_once(':'));
+        headers.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim())
     }
 
     /// A request's path, or a response's status.

@@ -33,6 +33,7 @@ pub enum Action {
 struct State {
     decide: Box<dyn FnMut(&str) -> Action + Send>,
     open: Vec<TcpStream>,
+    requests: Vec<Message>,
     bytes_relayed: u64,
 }
 
@@ -46,6 +47,7 @@ impl Proxy {
         let state = Arc::new(Mutex::new(State {
             decide: Box::new(|_| Action::Forward),
             open: Vec::new(),
+            requests: Vec::new(),
             bytes_relayed: 0,
         }));
         let (shared, host, trust) =
@@ -57,6 +59,7 @@ impl Proxy {
                 if request.subject().contains("watch=true") {
                     state.open.push(client.try_clone()?);
                 }
+                state.requests.push(request.clone());
                 (state.decide)(request.subject())
             };
             let mut limit = u64::MAX;
@@ -104,6 +107,10 @@ impl Proxy {
 
     pub fn on(&self, prefix: &'static str, action: Action) {
         self.set(move |path| if path.starts_with(prefix) { action } else { Action::Forward });
+    }
+
+    pub fn requests(&self) -> Vec<Message> {
+        self.state.lock().unwrap().requests.clone()
     }
 
     /// Of the answers that have ended.

@@ -1,0 +1,68 @@
+//! The memory of `serve`, and how long reviews wait, through a background audit.
+
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
+
+use super::{audit::assert_complete, download::Download};
+use crate::{
+    harness::{
+        client::Client,
+        cluster::Cluster,
+        gate::{self, PodSpec},
+        objects::{large_crd, review},
+    },
+    timing::p99_milliseconds,
+};
+
+const PAUSE: Duration = Duration::from_millis(5);
+const QUIET: Duration = Duration::from_secs(20);
+const MEDIAN_CRD_BYTES: usize = 13_000;
+
+pub fn through_an_audit(cluster: &Cluster, download: &Download, copies: usize) {
+    println!("  serve (targets: 128 MiB, and twice the p99 of reviews)");
+    gate::install(cluster, "install.yaml");
+    let replica = PodSpec::read(cluster).start(cluster);
+    replica.wait_ready();
+    let crd = large_crd("things.example.com", MEDIAN_CRD_BYTES);
+    let body = review(&crd, Some(&crd), "admin");
+    let mut connection = replica.connect(&gate::published_cas(cluster));
+    let mut p99_during = |what: &str, work: &(dyn Fn() + Sync)| {
+        let mut latencies = Vec::new();
+        thread::scope(|scope| {
+            let work = scope.spawn(work);
+            while !work.is_finished() {
+                let sent = Instant::now();
+                let answer = connection.post("/validate", body.as_bytes()).unwrap();
+                latencies.push(sent.elapsed());
+                assert!(answer.text().contains(r#""allowed":true"#));
+                thread::sleep(PAUSE);
+            }
+        });
+        let (count, p99) = (latencies.len(), p99_milliseconds(latencies));
+        println!("    p99 of {count} reviews {what}: {p99:.2} ms");
+        p99
+    };
+
+    let (admin, server) = (&replica.admin, Client::clone(cluster));
+    let is_auditing = || admin.metric("upgate_audit_timestamp_seconds") == 0.0;
+    assert!(is_auditing(), "the first audit was over before the replica was ready");
+    let auditing = p99_during("through the first audit", &|| {
+        while is_auditing() {
+            thread::sleep(Duration::from_millis(500));
+        }
+    });
+    assert_complete(&replica.wait_for_first_report(), copies);
+    let quiet = p99_during("on a quiet machine", &|| thread::sleep(QUIET));
+    // The API server shares the cores, and delays reviews whoever asks for the lists.
+    let busy = p99_during("while the lists are only downloaded", &|| {
+        download.run(&server);
+    });
+    println!(
+        "    the audit's p99 is {:.1} times the first and {:.1} times the second; {:.1} MiB",
+        auditing / quiet,
+        auditing / busy,
+        replica.process.peak_memory()
+    );
+}
