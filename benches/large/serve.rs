@@ -5,19 +5,22 @@ use std::{
     time::{Duration, Instant},
 };
 
+use serde_json::json;
+
 use super::{audit::assert_complete, download::Download};
 use crate::{
     harness::{
         client::Client,
         cluster::Cluster,
-        gate::{self, PodSpec},
-        objects::{large_crd, review},
+        gate::{self, PodSpec, Replica},
+        objects::{large_crd, namespace, review},
     },
     timing::p99_milliseconds,
 };
 
 const PAUSE: Duration = Duration::from_millis(5);
 const QUIET: Duration = Duration::from_secs(20);
+const CHANGES: usize = 60;
 const MEDIAN_CRD_BYTES: usize = 13_000;
 
 pub fn through_an_audit(cluster: &Cluster, download: &Download, copies: usize) {
@@ -63,6 +66,22 @@ pub fn through_an_audit(cluster: &Cluster, download: &Download, copies: usize) {
         "    the audit's p99 is {:.1} times the first and {:.1} times the second; {:.1} MiB",
         auditing / quiet,
         auditing / busy,
+        replica.process.peak_memory()
+    );
+    under_constant_change(cluster, &replica);
+}
+
+/// Each change has the gate judge the whole cluster again.
+fn under_constant_change(cluster: &Cluster, replica: &Replica) {
+    let (started, cpu_before) = (Instant::now(), replica.process.cpu_seconds());
+    for change in 0..CHANGES {
+        let labels = json!({"metadata": {"labels": {"change": change.to_string()}}});
+        cluster.patch(&namespace("default"), "", &labels).ok();
+        thread::sleep(Duration::from_secs(1));
+    }
+    println!(
+        "    while a Namespace changes once a second: {:.0}% of a core; {:.1} MiB",
+        100.0 * (replica.process.cpu_seconds() - cpu_before) / started.elapsed().as_secs_f64(),
         replica.process.peak_memory()
     );
 }

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures::FutureExt;
 use tokio::{
     sync::watch,
     time::{Instant, sleep, sleep_until},
@@ -25,6 +26,8 @@ use crate::{
 };
 
 const SETTLE: Duration = Duration::from_secs(2);
+/// However often a large cluster changes, judging it again takes at most a tenth of a core.
+const REST_PER_JUDGEMENT: u32 = 9;
 const UNREADY_RETRY: Duration = Duration::from_secs(10);
 /// While nothing happens, pods, nodes and the like are listed only in one round of this many.
 const IDLE_ROUNDS: u32 = 12;
@@ -160,16 +163,17 @@ impl Auditor {
             changes.mark_unchanged();
             let (round, watched) = (rounds.borrow_and_update().clone(), self.cache.snapshot());
             let audited_at = round.read_at(&Readyz::INPUT).unwrap_or_default();
-            let standard = self.standard.clone();
+            let (standard, started) = (self.standard.clone(), Instant::now());
             let audit = move || standard.judge().audit_since(&watched, &round);
             if let Ok(report) = tokio::task::spawn_blocking(audit).await {
                 self.metrics.set_findings(&report);
                 self.reports.send_replace(Some(Arc::new(report)));
                 self.metrics.audited_at.set(audited_at.as_second());
             }
+            let rest = SETTLE.max(started.elapsed() * REST_PER_JUDGEMENT);
             tokio::select! {
                 _ = rounds.changed() => {}
-                _ = changes.changed() => sleep(SETTLE).await,
+                () = changes.changed().then(|_| sleep(rest)) => {}
             }
         }
     }

@@ -137,6 +137,13 @@ impl Daemon {
     pub fn peak_memory(&self) -> f64 {
         peak_memory(self.child.id()).unwrap()
     }
+
+    pub fn cpu_seconds(&self) -> f64 {
+        const TICKS_A_SECOND: f64 = 100.0;
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id())).unwrap();
+        let user_and_system = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
+        user_and_system.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_A_SECOND
+    }
 }
 
 pub fn peak_memory(pid: u32) -> Option<f64> {
