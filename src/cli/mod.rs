@@ -27,6 +27,7 @@ use self::{
 use crate::{
     config::Config,
     rules, server,
+    stack::with_deep_stack,
     text::{printable, with_causes},
 };
 
@@ -49,7 +50,10 @@ fn dispatch(cli: Cli) -> Result<Exit, CliError> {
     let mut session =
         Session { config, connection: cli.connection, request_timeout: cli.request_timeout };
     match cli.command {
-        Command::Check(args) => check::check(&session, &args),
+        // On the parser's thread, the rules reuse the memory that it has freed.
+        Command::Check(args) => {
+            with_deep_stack(|| check::check(&session, &args)).map_err(CliError::Stopped)?
+        }
         Command::PostRender(args) => check::post_render(&session, &args),
         Command::Audit(args) => audit::audit(&session, &args),
         Command::Policy(args) => policy::print(&session, &args),

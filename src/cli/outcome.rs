@@ -25,6 +25,8 @@ pub enum CliError {
     Serve(#[from] ServeError),
     #[error("cannot start")]
     Start(#[source] io::Error),
+    #[error("cannot finish")]
+    Stopped(#[source] io::Error),
     #[error("cannot write the output")]
     Write(#[source] io::Error),
     #[error("{0}")]

@@ -18,7 +18,12 @@ pub struct PageMetadata {
 }
 
 /// Hands the JSON of each item to `add`.
-pub fn read(body: impl Read, mut add: impl FnMut(&str)) -> Result<PageMetadata> {
+pub fn read(mut body: impl Read, mut add: impl FnMut(&str)) -> Result<PageMetadata> {
+    read_any(&mut body, &mut add)
+}
+
+/// Not generic, so that the program holds it once and not once for each list.
+fn read_any(body: &mut dyn Read, add: &mut dyn FnMut(&str)) -> Result<PageMetadata> {
     let mut window = Window { body, bytes: Vec::new(), start: 0 };
     let (mut metadata, mut has_items) = (PageMetadata::default(), false);
     window.each_between(*b"{}", |window| {

@@ -82,7 +82,7 @@ impl Sink for Manifests {
             ));
         }
         let unpatched = origin.patched.as_ref().and_then(|patched| decode(&patched.before).ok());
-        self.kept.push(Kept { object, origin, unpatched });
+        self.kept.push(Kept { object, origin, unpatched: unpatched.map(Box::new) });
         Ok(())
     }
 }
@@ -140,7 +140,7 @@ impl Manifests {
         let mut report = self.judge(judge, existing, |kept| &kept.object);
         let without_patches = || {
             let report =
-                self.judge(judge, existing, |it| it.unpatched.as_ref().unwrap_or(&it.object));
+                self.judge(judge, existing, |it| it.unpatched.as_deref().unwrap_or(&it.object));
             report.findings.iter().chain(&report.exempted).map(likeness).collect()
         };
         let locator = Locator::new(&self.kept, &self.copies, without_patches);
@@ -164,7 +164,7 @@ impl Manifests {
         let rounds = self.copies.rounds();
         let mut report = Report::default();
         if rounds.len() > 1 {
-            report = judge_only(self.copies.all().into_iter().collect());
+            report = judge_only(self.copies.all());
             let is_kept =
                 |it: &Finding| is_about_copies(it) || it.rule == apiservice_takeover::RULE.name;
             report.findings.retain(is_kept);

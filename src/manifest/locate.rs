@@ -21,7 +21,7 @@ pub struct Kept {
     pub object: Object,
     pub origin: Origin,
     /// The object without kustomize's patches, if it has any.
-    pub unpatched: Option<Object>,
+    pub unpatched: Option<Box<Object>>,
 }
 
 /// What a finding keeps when an overlay renames the objects around it.

@@ -5,6 +5,7 @@ mod entry;
 mod error;
 mod install;
 mod json;
+mod json_text;
 mod locate;
 mod place;
 pub mod reader;

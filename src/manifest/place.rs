@@ -19,7 +19,7 @@ pub struct Place {
 pub struct Origin {
     pub written: Place,
     pub template: Option<Template>,
-    pub patched: Option<Patched>,
+    pub patched: Option<Box<Patched>>,
 }
 
 /// The chart template that rendered an object.

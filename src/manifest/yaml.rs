@@ -9,7 +9,7 @@ use serde::{
 use serde_json::Value;
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Options, Spanned};
 
-use super::{entry::Entry, error::Problem, section::Section};
+use super::{entry::Entry, error::Problem, json_text::JsonText, section::Section};
 use crate::input::{cause_of, yaml_options};
 
 pub fn parse(section: &Section) -> Result<Vec<Entry<'static>>, Problem> {
@@ -36,7 +36,7 @@ pub fn parse_text(text: &str, first_line: usize) -> Result<Vec<Entry<'static>>, 
     }
 }
 
-fn as_kubernetes() -> Options {
+pub(super) fn as_kubernetes() -> Options {
     let mut options = yaml_options();
     options.duplicate_keys = DuplicateKeyPolicy::LastWins;
     options.legacy_octal_numbers = true;
@@ -87,8 +87,7 @@ impl Node {
         match self {
             Self::Mapping(mapping) => mapping.json,
             Self::Sequence(items) => {
-                let items: Vec<_> = items.into_iter().map(|item| item.value.into_json()).collect();
-                format!("[{}]", items.join(","))
+                JsonText::array(items.into_iter().map(|item| item.value.into_json()).collect()).0
             }
             Self::Scalar(value) => value.to_string(),
         }
@@ -150,12 +149,11 @@ impl<'de> Visitor<'de> for NodeVisitor {
                         name.value.as_str().map(|text| (text.into(), name.referenced.line()));
                     name.value.to_string()
                 }
-                _ => map.next_value::<Value>()?.to_string(),
+                _ => map.next_value::<JsonText>()?.0,
             };
             fields.insert(key, json);
         }
-        let fields = fields.into_iter().map(|(key, json)| format!("{}:{json}", Value::from(key)));
-        mapping.json = format!("{{{}}}", fields.collect::<Vec<_>>().join(","));
+        mapping.json = JsonText::object(&fields).0;
         Ok(Node::Mapping(mapping))
     }
 

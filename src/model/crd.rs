@@ -111,13 +111,14 @@ impl Body for Crd {
 
     /// The API server ignores a manifest's status, which an export from another cluster has.
     fn applied_over(&self, existing: Option<&Self>) -> Option<Self> {
-        Some(Self {
+        let applied = Self {
             accepted_names: existing.and_then(|crd| crd.accepted_names.clone()),
             established_at: existing.and_then(|crd| crd.established_at),
             terminating: existing.is_some_and(|crd| crd.terminating),
             stored_versions: existing.map(Self::versions_in_storage).unwrap_or_default(),
             ..self.clone()
-        })
+        };
+        (applied != *self).then_some(applied)
     }
 }
 

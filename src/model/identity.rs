@@ -102,7 +102,13 @@ impl Kind {
 
 impl Ord for Kind {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.name().cmp(other.name()).then_with(|| self.group().cmp(other.group()))
+        if matches!((self, other), (Self::Known(a), Self::Known(b)) if std::ptr::eq(*a, *b)) {
+            return Ordering::Equal;
+        }
+        self.name().cmp(other.name()).then_with(|| match self.api_version() {
+            same if same == other.api_version() => Ordering::Equal,
+            _ => self.group().cmp(other.group()),
+        })
     }
 }
 
@@ -114,7 +120,7 @@ impl PartialOrd for Kind {
 
 impl PartialEq for Kind {
     fn eq(&self, other: &Self) -> bool {
-        self.name() == other.name() && self.group() == other.group()
+        self.name().len() == other.name().len() && self.cmp(other).is_eq()
     }
 }
 

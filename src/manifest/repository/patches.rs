@@ -86,7 +86,7 @@ impl Tracer {
         let by: Vec<Place> =
             self.patches.iter().rev().filter(is_for_it).map(|it| it.place.clone()).collect();
         let before = if by.is_empty() { None } else { renamed_as(&written.json, built.json) };
-        let patched = before.map(|before| Patched { by, before });
+        let patched = before.map(|before| Box::new(Patched { by, before }));
         Some(Origin { patched, ..written.place.clone().into() })
     }
 }

@@ -4,9 +4,9 @@
 
 use std::borrow::Cow;
 
-use memchr::{memchr2, memchr3, memmem};
+use memchr::memmem;
 
-use super::{faults::is_suspect, outline::Outline};
+use super::{extent::length_of_object, faults::is_suspect, outline::Outline};
 
 /// As the API server writes it. Within a string, the quotes would be escaped.
 const KEY: &str = "\"openAPIV3Schema\":{";
@@ -36,32 +36,6 @@ pub fn without_harmless_schemas(json: &str) -> Cow<'_, str> {
 fn harmless(from_schema: &str) -> Option<(&str, Outline)> {
     let text = &from_schema[..length_of_object(from_schema.as_bytes())?];
     (!is_suspect(text)).then(|| (text, Outline::of(text)))
-}
-
-/// `json` begins with `{`. `None` if that is never closed.
-fn length_of_object(json: &[u8]) -> Option<usize> {
-    let (mut at, mut depth) = (0, 0_usize);
-    loop {
-        at += next_mark(json.get(at..)?)? + 1;
-        match json[at - 1] {
-            b'{' => depth += 1,
-            b'}' if depth == 1 => return Some(at),
-            b'}' => depth -= 1,
-            _ => loop {
-                at += memchr2(b'"', b'\\', json.get(at..)?)? + 1;
-                if json[at - 1] == b'"' {
-                    break;
-                }
-                at += 1;
-            },
-        }
-    }
-}
-
-/// Between strings the next mark is mostly a byte or two away, too near for a vector search.
-fn next_mark(json: &[u8]) -> Option<usize> {
-    let near = json.iter().take(3).position(|byte| matches!(byte, b'"' | b'{' | b'}'));
-    near.or_else(|| memchr3(b'"', b'{', b'}', json))
 }
 
 #[cfg(test)]

@@ -77,7 +77,8 @@ fn askers(context: &Context<'_>, group: &str) -> Askers {
     let mut askers = Askers::new();
     for (object, crd) in context.view.crds_of(group) {
         for name in crd.names.iter() {
-            askers.entry(name.text().into()).or_default().push(object.id.clone());
+            let of_name = askers.entry(name.text().into()).or_insert_with(|| Vec::with_capacity(1));
+            of_name.push(object.id.clone());
         }
     }
     askers
