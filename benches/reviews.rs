@@ -21,11 +21,13 @@ use crate::{
         process::Daemon,
         repository, tools, wait_for,
     },
-    timing::p99_milliseconds,
+    timing::{median, p99_milliseconds},
 };
 
 const CONNECTIONS: usize = 4;
-const RUN: Duration = Duration::from_secs(5);
+/// The servers take short turns, so that a drift in the machine's speed reaches all alike.
+const TURN: Duration = Duration::from_millis(500);
+const ROUNDS: usize = 21;
 
 struct Target {
     address: SocketAddr,
@@ -35,14 +37,18 @@ struct Target {
     answer: &'static str,
 }
 
+struct Turn {
+    requests_a_second: f64,
+    latencies: Vec<Duration>,
+}
+
 impl Target {
-    /// Requests a second, and the 99th percentile in milliseconds.
-    fn load(&self, body: &[u8], duration: Duration) -> (f64, f64) {
+    fn load(&self, body: &[u8]) -> Turn {
         let started = Instant::now();
         let client = || {
             let mut client = TlsClient::connect(self.address, HOST, &self.trust).unwrap();
             let mut latencies = Vec::new();
-            while started.elapsed() < duration {
+            while started.elapsed() < TURN {
                 let sent = Instant::now();
                 assert!(client.post(self.path, body).unwrap().text().contains(self.answer));
                 latencies.push(sent.elapsed());
@@ -56,8 +62,8 @@ impl Target {
                 .flat_map(|client| client.join().unwrap())
                 .collect()
         });
-        let rate = latencies.len() as f64 / started.elapsed().as_secs_f64();
-        (rate, p99_milliseconds(latencies))
+        let requests_a_second = latencies.len() as f64 / started.elapsed().as_secs_f64();
+        Turn { requests_a_second, latencies }
     }
 }
 
@@ -94,6 +100,31 @@ fn start_opa(cluster: &Cluster) -> (Daemon, Target) {
     (daemon, target)
 }
 
+/// The review has the CRD as the API server encodes it, with Go's order of keys and its escapes.
+fn unchanged_update(stored: &str) -> String {
+    let crd: Value = serde_json::from_str(stored).unwrap();
+    let body = review(&crd, Some(&crd), "admin").replace(&crd.to_string(), stored.trim_end());
+    assert_eq!(body.matches(stored.trim_end()).count(), 2);
+    body
+}
+
+fn take_turns(targets: &[(&str, Target); 3], body: &[u8]) {
+    let round = || targets.each_ref().map(|(_, target)| target.load(body));
+    let _warm_up = round();
+    let rounds: Vec<[Turn; 3]> = (0..ROUNDS).map(|_| round()).collect();
+    for (index, (name, _)) in targets.iter().enumerate() {
+        let turns = || rounds.iter().map(|round| &round[index]);
+        let rate = median(turns().map(|turn| turn.requests_a_second));
+        let p99 = p99_milliseconds(turns().flat_map(|turn| turn.latencies.clone()).collect());
+        println!("    {name:<7}{rate:>8.0} a second, p99 {p99:.2} ms");
+    }
+    let [times_opa, of_floor] = [1, 2].map(|other| {
+        let ratio = |round: &[Turn; 3]| round[0].requests_a_second / round[other].requests_a_second;
+        median(rounds.iter().map(ratio))
+    });
+    println!("    upgate is {times_opa:.1} times OPA, and {:.0}% of the floor", 100.0 * of_floor);
+}
+
 pub fn compare(cluster: &Cluster, crds: &[Value]) {
     println!(
         "\nUPDATE reviews over TLS, {CONNECTIONS} connections (target: 15 times OPA, 60% of the \
@@ -115,24 +146,13 @@ pub fn compare(cluster: &Cluster, crds: &[Value]) {
         ("floor", own("/discard", "POST /validate")),
     ];
 
-    let mut stored: Vec<Value> = crds.iter().map(|crd| cluster.read(crd).ok().json()).collect();
-    stored.sort_by_cached_key(|crd| crd.to_string().len());
+    let mut stored: Vec<String> = crds.iter().map(|crd| cluster.read(crd).ok().body).collect();
+    stored.sort_by_key(String::len);
     for (title, crd) in
         [("median", &stored[stored.len() / 2]), ("largest", &stored[stored.len() - 1])]
     {
-        let body = review(crd, Some(crd), "admin").into_bytes();
-        println!("  {title} CRD, {} kB", crd.to_string().len() / 1000);
-        let [upgate, opa, floor] = targets.each_ref().map(|(name, target)| {
-            target.load(&body, RUN / 5);
-            let (rate, p99) = target.load(&body, RUN);
-            println!("    {name:<7}{rate:>8.0} a second, p99 {p99:.2} ms");
-            rate
-        });
-        println!(
-            "    upgate is {:.1} times OPA, and {:.0}% of the floor",
-            upgate / opa,
-            100.0 * upgate / floor
-        );
+        println!("  {title} CRD, {} kB", crd.len() / 1000);
+        take_turns(&targets, unchanged_update(crd).as_bytes());
     }
     println!("  peak memory of serve meanwhile: {:.1} MiB", replica.process.peak_memory());
 }

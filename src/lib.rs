@@ -8,6 +8,7 @@
     clippy::print_stderr
 )]
 
+mod buffer;
 mod cli;
 mod cluster;
 mod config;
