@@ -29,6 +29,11 @@ const COVERS: &str = "h.w.rules.exists(r, r.resources.exists(x, x in entries) &&
 /// The entries of a rule's `resources` that cover `s`.
 const ENTRIES: &str =
     "['*/*', s[2] + '/*'] + (s[3] == '' ? ['*', string(s[2])] : ['*/' + s[3], s[2] + '/' + s[3]])";
+/// Whether `p` is worth a closer look. Most webhooks name the resources of few targets, and the API
+/// server evaluates every validation, with its message, on every write.
+const IS_AT_RISK: &str = "!(p.rule in exempt) && lists[0].exists(h, h.w.rules.exists(r, \
+                          r.resources.exists(x, x.startsWith('*') || \
+                          p.requests.exists(s, x.startsWith(s[2])))))";
 const ALLOWED: &str = "object.metadata.?annotations[?'upgate.dev/allow'].orValue('')\
     .split(',').map(rule, rule.trim())";
 
@@ -55,7 +60,7 @@ impl Search<'_> {
     pub fn finds_nothing(&self) -> String {
         let per_request = self.for_request("size(blamed) > 0");
         let per_target = self.for_target(&format!("p.requests.exists(s, {per_request})"));
-        let any = format!("{}.exists(p, !(p.rule in exempt) && {per_target})", self.table(false));
+        let any = format!("{}.exists(p, {IS_AT_RISK} && {per_target})", self.table(false));
         format!("bool({})", self.in_context(&format!("size(lists[0]) == 0 || !{any}")))
     }
 
@@ -65,7 +70,7 @@ impl Search<'_> {
             self.for_request("blamed.map(h, {'p': dyn(p), 's': dyn(s), 'h': dyn(h)})");
         let found = format!("p.requests.map(s, {per_request}).filter(all, size(all) > 0)");
         let all = format!(
-            "{}.map(p, !(p.rule in exempt), {}).filter(all, size(all) > 0)",
+            "{}.map(p, {IS_AT_RISK}, {}).filter(all, size(all) > 0)",
             self.table(true),
             self.for_target(&found),
         );
