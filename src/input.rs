@@ -56,6 +56,15 @@ pub fn cause_of(error: &Error) -> String {
     message[..end.unwrap_or(message.len())].into()
 }
 
+/// What to add to the cause of an error in `line`. Text pasted from a web page has no-break spaces,
+/// and nobody can see them.
+pub fn hidden_cause<'a>(line: usize, text_of: impl Fn(usize) -> Option<&'a str>) -> String {
+    let has_one = |at: &usize| text_of(*at).is_some_and(|text| text.contains('\u{a0}'));
+    let found = [line.saturating_sub(1), line].into_iter().find(has_one);
+    let hint = |at| format!("; line {at} has a no-break space, which is no space to YAML");
+    found.map(hint).unwrap_or_default()
+}
+
 fn too_deep() -> String {
     format!("it nests deeper than the limit of {MAX_DEPTH} levels")
 }

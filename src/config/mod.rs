@@ -16,7 +16,7 @@ use serde::{Deserialize, Deserializer};
 pub use self::exemption::Exemption;
 use self::yaml::{Word, empty_as_default, scalar};
 use crate::{
-    input::{cause_of, decoded, yaml_options},
+    input::{cause_of, decoded, hidden_cause, yaml_options},
     model::{
         finding::Severity, identity::Kind, known, labels::Labels, releases::kinds::BuiltInKind,
     },
@@ -132,8 +132,9 @@ impl Config {
     pub fn parse(yaml: &str, rules: &[KnownRule]) -> Result<Self, String> {
         let config = serde_saphyr::from_str_with_options::<Option<Self>>(yaml, yaml_options());
         let config = config.map(Option::unwrap_or_default).map_err(|error| {
-            let line = error.location().map_or(1, |location| location.line());
-            format!("{line}: {}", cause_of(&error))
+            let line = error.location().map_or(1, |location| location.line() as usize);
+            let hidden = hidden_cause(line, |at| yaml.lines().nth(at.checked_sub(1)?));
+            format!("{line}: {}{hidden}", cause_of(&error))
         })?;
         config.check_names(rules).map(|()| config)
     }
@@ -222,6 +223,7 @@ mod tests {
             ("platform: vks\n\nrulez: {}\n".to_owned(), 3, "rulez"),
             ("rules:\n  shadowed-api: off\n  no-such-rule: error\n".to_owned(), 3, "no-such-rule"),
             ("rules:\n  shadowed-api: loud\n".to_owned(), 2, "loud"),
+            ("version:\u{a0}1\n".to_owned(), 1, "line 1 has a no-break space"),
             ("# comment\nversion: 2\n".to_owned(), 2, "version 1"),
             (exemption.replace("shadowed-api", "typo"), 4, "typo"),
             (format!("{exemption}  kind: Crd\n"), 5, "Crd"),

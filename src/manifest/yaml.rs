@@ -10,17 +10,11 @@ use serde_json::Value;
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Options, Spanned};
 
 use super::{entry::Entry, error::Problem, json_text::JsonText, section::Section};
-use crate::input::{cause_of, yaml_options};
+use crate::input::{cause_of, hidden_cause, yaml_options};
 
 pub fn parse(section: &Section) -> Result<Vec<Entry<'static>>, Problem> {
     parse_text(&section.text, section.first_line).map_err(|mut error| {
-        // Text pasted from a web page has these, and nobody can see them.
-        let near = [error.line - 1, error.line].into_iter();
-        let mut near = near.filter(|&at| section.line(at).is_some_and(|it| it.contains('\u{a0}')));
-        if let Some(line) = near.next() {
-            error.cause +=
-                &format!("; line {line} has a no-break space, which is no space to YAML");
-        }
+        error.cause += &hidden_cause(error.line, |at| section.line(at));
         error
     })
 }
