@@ -59,7 +59,7 @@ impl Search<'_> {
     /// Whether there is no hit.
     pub fn finds_nothing(&self) -> String {
         let per_request = self.for_request("size(blamed) > 0");
-        let per_target = self.for_target(&format!("p.requests.exists(s, {per_request})"));
+        let per_target = self.for_target(&format!("{}.exists(s, {per_request})", self.requests()));
         let any = format!("{}.exists(p, {IS_AT_RISK} && {per_target})", self.table(false));
         format!("bool({})", self.in_context(&format!("size(lists[0]) == 0 || !{any}")))
     }
@@ -68,7 +68,7 @@ impl Search<'_> {
     pub fn describe(&self, text: &str) -> String {
         let per_request =
             self.for_request("blamed.map(h, {'p': dyn(p), 's': dyn(s), 'h': dyn(h)})");
-        let found = format!("p.requests.map(s, {per_request}).filter(all, size(all) > 0)");
+        let found = format!("{}.map(s, {per_request}).filter(all, size(all) > 0)", self.requests());
         let all = format!(
             "{}.map(p, {IS_AT_RISK}, {}).filter(all, size(all) > 0)",
             self.table(true),
@@ -124,23 +124,21 @@ impl Search<'_> {
         let home = "w.clientConfig.?service.?namespace.orValue('')";
         let mut fields = vec![
             ("w", "w".into()),
-            ("home", home.into()),
+            ("home", "home".into()),
             ("keys", format!("{texts}.map(t, {})", conditions::key_of_text())),
         ];
         if self.has_own_pods() {
-            let service = format!("{home} + '/' + w.clientConfig.?service.?name.orValue('')");
+            let service = "home + '/' + w.clientConfig.?service.?name.orValue('')";
             let pods = format!(
                 "id == '/' || id in dyn({}) ? 'none' : id in dyn({}) ? 'some' : 'perhaps'",
                 cel::strings(&self.inputs.without_pods),
                 cel::strings(&self.inputs.with_pods),
             );
-            fields.push(("pods", cel::bind("id", &service, &pods)));
-            fields.push((
-                "ns",
-                format!("{{'{NAMESPACE_NAME}': string({home}), '{OTHER_KEYS}': ''}}"),
-            ));
+            fields.push(("pods", cel::bind("id", service, &pods)));
+            fields
+                .push(("ns", format!("{{'{NAMESPACE_NAME}': string(home), '{OTHER_KEYS}': ''}}")));
         }
-        cel::record(&fields)
+        cel::bind("home", home, &cel::record(&fields))
     }
 
     fn exempt(&self) -> String {
@@ -177,9 +175,9 @@ impl Search<'_> {
             conditions::SPARES_SYSTEM
         );
         let is_called = format!(
-            "[{namespace}has(p.ns) ? p.ns : dyn({{}})].all(ns, !{spared} && (size(ns) > 0 ? \
-             [[h.w.objectSelector, p.labels], [h.w.namespaceSelector, ns]] : \
-             [[h.w.objectSelector, p.labels]]).all(z, {}))",
+            "[{namespace}has(p.ns) ? p.ns : dyn({{}})].all(ns, !{spared} && \
+             ([[h.w.objectSelector, p.labels]] + \
+             (size(ns) > 0 ? [[h.w.namespaceSelector, ns]] : [])).all(z, {}))",
             selects("z[0]", "z[1]"),
         );
         let selected = format!(
@@ -203,6 +201,12 @@ impl Search<'_> {
              && !has(p.guess) && h.keys.all(k, k.startsWith('spares:') || k in p.keys)\
              {has_pods}{by_another}) && "
         )
+    }
+
+    /// Those of `p`, or none if no webhook is `selected` that could be blamed for one.
+    fn requests(&self) -> String {
+        let blamable = if self.wanted == Wanted::Tolerated { 2 } else { 0 };
+        format!("(size(selected[{blamable}]) == 0 ? [] : p.requests)")
     }
 
     /// Binds `blamed`, the webhooks that are wanted for `s`.
