@@ -7,6 +7,7 @@ mod harness;
 mod check;
 mod crds;
 mod fleet;
+mod hostile;
 mod idle;
 mod install;
 mod kubent;
@@ -40,6 +41,9 @@ fn main() {
         memory::as_crds_grow(&cluster, &all);
         reviews::compare(&cluster, &all[..crds.len()]);
         memory::with_workloads_and_under_siege(&cluster);
+    }
+    if runs("hostile") {
+        hostile::all_at_once();
     }
     if runs("install") {
         install::compare(&crds);

@@ -97,6 +97,21 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [list, create]
+  - apiGroups: [kubevirt.io]
+    resources: [virtualmachineinstances]
+    verbs: [list]
+  - apiGroups: [longhorn.io]
+    resources: [replicas, settings]
+    verbs: [list]
+  # Who may read the names in /findings. A token of this ServiceAccount may.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  - nonResourceURLs: [/findings]
+    verbs: [get]
   # Its own policies. With OwnerReferencesPermissionEnforcement, setting an owner takes `delete`.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies]
@@ -203,7 +218,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: upgate
-          image: "upgate:0.1.0"
+          image: "upgate:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -321,7 +336,7 @@ webhooks:
     clientConfig:
       service: {name: upgate, namespace: "upgate-system", port: 8443, path: /hold}
     failurePolicy: Ignore
-    # Time to confirm the errors, on the rare write that changes a version.
+    # Time for an audit, on the rare write that changes a version.
     timeoutSeconds: 10
     matchConditions:
       - name: changes-a-version
@@ -340,6 +355,12 @@ webhooks:
             && (oldObject == null
               || ('spec' in object && 'kubernetesVersion' in object['spec'] ? object['spec']['kubernetesVersion'] : dyn(''))
               != ('spec' in oldObject && 'kubernetesVersion' in oldObject['spec'] ? oldObject['spec']['kubernetesVersion'] : dyn(''))))
+          || (request.resource.group == 'management.cattle.io' && request.resource.resource == 'clusters'
+            && (oldObject == null
+              || ('spec' in object && 'k3sConfig' in object['spec'] && 'kubernetesVersion' in object['spec']['k3sConfig'] ? object['spec']['k3sConfig']['kubernetesVersion'] : dyn(''))
+              != ('spec' in oldObject && 'k3sConfig' in oldObject['spec'] && 'kubernetesVersion' in oldObject['spec']['k3sConfig'] ? oldObject['spec']['k3sConfig']['kubernetesVersion'] : dyn(''))
+              || ('spec' in object && 'rke2Config' in object['spec'] && 'kubernetesVersion' in object['spec']['rke2Config'] ? object['spec']['rke2Config']['kubernetesVersion'] : dyn(''))
+              != ('spec' in oldObject && 'rke2Config' in oldObject['spec'] && 'kubernetesVersion' in oldObject['spec']['rke2Config'] ? oldObject['spec']['rke2Config']['kubernetesVersion'] : dyn(''))))
           || (request.resource.group == 'config.openshift.io' && request.resource.resource == 'clusterversions'
             && (oldObject == null
               || ('spec' in object && 'desiredUpdate' in object['spec'] ? object['spec']['desiredUpdate'] : dyn(''))
@@ -371,6 +392,10 @@ webhooks:
         resources: ["kubeadmcontrolplanes"]
         operations: [UPDATE]
       - apiGroups: ["provisioning.cattle.io"]
+        apiVersions: ["*"]
+        resources: ["clusters"]
+        operations: [UPDATE]
+      - apiGroups: ["management.cattle.io"]
         apiVersions: ["*"]
         resources: ["clusters"]
         operations: [UPDATE]

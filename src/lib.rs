@@ -14,6 +14,7 @@ mod cluster;
 mod config;
 mod duration;
 mod input;
+mod lazy_json;
 mod manifest;
 mod model;
 mod policy;

@@ -9,9 +9,16 @@ use crate::{
     config::Config as Settings,
     manifest::Manifests,
     model::{
+        drains::census::Census,
         inputs::Observation,
         observations::{OpenApiAnswer, OpenApiForm, OpenApiV2},
         openapi::OpenApiIndex,
+        platform::{
+            nodes::{Node, Nodes},
+            pods::PodFeatures,
+        },
+        pod::Pod,
+        pod_tally::PodTally,
         releases::KubeVersion,
         report::Report,
         snapshot::Snapshot,
@@ -81,6 +88,23 @@ pub fn snapshot(yaml: &str) -> Snapshot {
     let mut snapshot = manifests(yaml).into_snapshot();
     snapshot.release = Some(KubeVersion(34));
     snapshot
+}
+
+/// The same, with its pods and nodes as an audit observes them. Each object has its namespace.
+pub fn live(yaml: &str) -> Snapshot {
+    let objects: Vec<serde_json::Value> = serde_saphyr::from_multiple(yaml).unwrap();
+    let of_kind =
+        |kind| objects.iter().filter(move |it| it["kind"] == kind).map(|it| it.to_string());
+    let snapshot = snapshot(yaml);
+    let (mut census, mut features) = (Census::new(&snapshot), PodFeatures::default());
+    for json in of_kind("Pod") {
+        let pod = Pod::from_json(&json).unwrap();
+        census.add(&pod, &json, &snapshot);
+        features.add(&pod, &json, &snapshot);
+    }
+    let nodes = of_kind("Node").map(|json| Node::from_json(&json).unwrap());
+    let nodes = Nodes(nodes.map(|node| (node.id.name.to_string(), node)).collect());
+    observing(observing(observing(snapshot, census), features), nodes)
 }
 
 pub fn observing(mut snapshot: Snapshot, observation: impl Observation) -> Snapshot {

@@ -252,6 +252,23 @@ fn what_no_install_covers_is_named() {
 }
 
 #[test]
+fn what_other_tools_would_deploy_is_named() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let flux = "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: a}}";
+    let argo = "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: b}}";
+    let helmfile = "releases:\n{{ range .Values.all }}";
+    for (name, text) in
+        [("a.yaml", flux), ("b.yaml", argo), ("helmfile.yaml", helmfile), ("c.jsonnet", "{}")]
+    {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    let check = harness::process::upgate(&["check", folder.path().to_str().unwrap()], "").ok();
+    for sort in ["Flux HelmRelease (a)", "Argo CD Application (b)", "helmfile", "Jsonnet file"] {
+        assert!(check.stdout.contains(&format!("not checked: 1 {sort}")), "{}", check.stdout);
+    }
+}
+
+#[test]
 fn environments_side_by_side_hide_nothing_and_each_keeps_them_apart() {
     let checkout = Checkout::with(&[]);
     let environment = |replicas: u8, least: u8, guard: Value| {

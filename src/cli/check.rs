@@ -19,7 +19,11 @@ use crate::{
         ManifestError, Manifests,
         repository::{Options, Repository},
     },
-    model::{inputs::Input, report::Report, snapshot::Snapshot},
+    model::{
+        inputs::Input,
+        report::{Report, Unchecked},
+        snapshot::Snapshot,
+    },
     report::subject::{Checked, InstallOutcome, Subject},
     text::list,
     verdict::Judge,
@@ -102,8 +106,11 @@ impl Checker<'_> {
                 checked.installs.push(InstallOutcome { name, objects: incoming.seen, report });
             }
         }
+        if checked.installs.len() == judged_before {
+            return Err(no_objects(paths, &repository.passed_over));
+        }
         checked.rest.unchecked.extend(repository.passed_over);
-        if checked.installs.len() == judged_before { Err(no_objects(paths)) } else { Ok(()) }
+        Ok(())
     }
 
     fn judge(&mut self, incoming: &Manifests) -> Result<Report, CliError> {
@@ -128,19 +135,23 @@ impl Checker<'_> {
             report = incoming.check(&judge, &snapshot);
         }
         self.existing = Some((snapshot, config));
-        report.aim_fixes_at(&session.connection.destination());
+        if args.existing.cluster || session.connection.is_chosen() {
+            report.aim_fixes_at(&session.connection.destination());
+        }
         Ok(report)
     }
 }
 
-fn no_objects(paths: &[PathBuf]) -> CliError {
+fn no_objects(paths: &[PathBuf], passed_over: &[Unchecked]) -> CliError {
     let name = |path: &PathBuf| {
         if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
     };
     let places = list(paths.iter().map(name), 5);
-    CliError::Input(format!(
-        "no objects in {places}; if a command such as `helm template` wrote it, did that fail?"
-    ))
+    let hint = match passed_over.first() {
+        Some(Unchecked { subject, reason, .. }) => format!("not checked: {subject}: {reason}"),
+        None => "if a command such as `helm template` wrote it, did that fail?".into(),
+    };
+    CliError::Input(format!("no objects in {places}; {hint}"))
 }
 
 /// What exists already, and which parts of that could not be read.
@@ -168,7 +179,7 @@ fn read_existing(
         saw_list |= repository.read(install, &mut dump)?.saw_list;
     }
     if !source.against.is_empty() && dump.seen == 0 && !saw_list {
-        return Err(no_objects(&source.against));
+        return Err(no_objects(&source.against, &repository.passed_over));
     }
     Ok(dump.into_snapshot())
 }

@@ -1,4 +1,4 @@
-//! Requests to the API server, each with a deadline and none retried behind the caller's back.
+//! Requests to the API server, each with a deadline. Only reads are ever sent again.
 
 use std::{io, time::Duration};
 
@@ -7,40 +7,16 @@ use kube::{client::Body, core::Status};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use super::connection::Connection;
 use super::{
+    backoff::Retry,
     body::{stream, whole_body},
     connection,
 };
+pub use super::{connection::Connection, error::ApiError};
 use crate::{
     model::releases::KubeVersion,
-    text::{printable, shorten, with_causes},
+    text::{printable, with_causes},
 };
-
-#[derive(Debug, thiserror::Error)]
-pub enum ApiError {
-    #[error("cannot load the cluster's configuration: {0}")]
-    Configure(String),
-    #[error("{request} failed: {cause}")]
-    Transport { request: String, cause: String },
-    #[error("{request} was not answered within {timeout:?}")]
-    Timeout { request: String, timeout: Duration },
-    #[error("{request} answered {status}: {}", printable(&shorten(.message, 300)))]
-    Status { request: String, status: StatusCode, message: String, retry_after: Option<Duration> },
-    #[error("{request} gave an unreadable answer: {cause}")]
-    Decode { request: String, cause: String },
-}
-
-impl ApiError {
-    pub fn status(&self) -> Option<StatusCode> {
-        if let Self::Status { status, .. } = self { Some(*status) } else { None }
-    }
-
-    /// How long the server asked to be left alone.
-    pub fn retry_after(&self) -> Option<Duration> {
-        if let Self::Status { retry_after, .. } = self { *retry_after } else { None }
-    }
-}
 
 #[derive(Clone)]
 pub struct Api {
@@ -48,9 +24,11 @@ pub struct Api {
     pub timeout: Duration,
     /// A longer list fails.
     pub most_items: usize,
+    retries_reads: bool,
 }
 
 /// A request that has yet to be sent.
+#[derive(Clone)]
 pub struct Call<'a> {
     api: &'a Api,
     request: Result<Request<Vec<u8>>, String>,
@@ -75,11 +53,16 @@ impl Api {
             header::HeaderValue::from_static(concat!("upgate/", env!("CARGO_PKG_VERSION"))),
         ));
         let client = config.try_into().map_err(|error| ApiError::Configure(with_causes(&error)))?;
-        Ok(Self { client, timeout, most_items: usize::MAX })
+        Ok(Self { client, timeout, most_items: usize::MAX, retries_reads: true })
     }
 
     pub fn with_timeout(&self, timeout: Duration) -> Self {
         Self { timeout, ..self.clone() }
+    }
+
+    /// For a caller that has no time for a second try, or makes its own.
+    pub fn once(&self) -> Self {
+        Self { retries_reads: false, ..self.clone() }
     }
 
     pub fn with_most_items(self, most_items: usize) -> Self {
@@ -143,8 +126,26 @@ impl Call<'_> {
         Self { request, ..self }
     }
 
-    /// Sends the request and hands a successful response to `read`, all within the deadline.
-    pub async fn run<T, F>(self, read: impl FnOnce(Response<Body>) -> F) -> Result<T, ApiError>
+    /// Sends the request and hands a successful response to `read`.
+    pub async fn run<T, F>(self, read: impl Fn(Response<Body>) -> F) -> Result<T, ApiError>
+    where
+        F: Future<Output = Result<T, String>>,
+    {
+        let is_read = self.request.as_ref().is_ok_and(|request| request.method() == Method::GET);
+        if !is_read || !self.api.retries_reads {
+            return self.run_once(read).await;
+        }
+        let mut retry = Retry::default();
+        loop {
+            match self.clone().run_once(&read).await {
+                Err(error) if retry.again(&error).await => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// One try, all within the deadline.
+    pub async fn run_once<T, F>(self, read: impl FnOnce(Response<Body>) -> F) -> Result<T, ApiError>
     where
         F: Future<Output = Result<T, String>>,
     {
@@ -155,6 +156,12 @@ impl Call<'_> {
             let response = response.map_err(|error| transport(with_causes(&error)))?;
             let status = response.status();
             if status.is_success() {
+                let content_type = response.headers().get(header::CONTENT_TYPE);
+                if content_type.is_some_and(|it| it.as_bytes().starts_with(b"text/html")) {
+                    return Err(transport(
+                        "the answer is a web page, as of a proxy's sign-in".into(),
+                    ));
+                }
                 return read(response)
                     .await
                     .map_err(|cause| ApiError::Decode { request: label.clone(), cause });
@@ -177,7 +184,7 @@ impl Call<'_> {
     /// Runs `decode` on the whole body.
     pub async fn decoded<T, E: ToString>(
         self,
-        decode: impl FnOnce(&str) -> Result<T, E>,
+        decode: impl Fn(&str) -> Result<T, E>,
     ) -> Result<T, ApiError> {
         self.run(|response| async {
             decode(&whole_body(response).await?).map_err(|error| error.to_string())

@@ -1,6 +1,10 @@
-//! Pauses between attempts.
+//! Pauses between attempts, and whether to make another.
 
 use std::time::Duration;
+
+use http::StatusCode;
+
+use super::error::ApiError;
 
 const FIRST: Duration = Duration::from_millis(200);
 const LONGEST: Duration = Duration::from_secs(30);
@@ -27,6 +31,36 @@ impl Backoff {
         let own = self.0.mul_f64(0.5 + fastrand::f64() / 2.0);
         self.0 = (self.0 * 2).min(LONGEST);
         asked.unwrap_or_default().min(LONGEST_ASKED) + own
+    }
+}
+
+/// Decides whether a read is sent again. Throttling is waited out a few times, and any other
+/// failure that may pass gets one more try.
+#[derive(Default)]
+pub struct Retry {
+    backoff: Backoff,
+    throttled: u32,
+    has_failed: bool,
+}
+
+const MOST_THROTTLED: u32 = 5;
+
+impl Retry {
+    /// Returns true after the pause, or false at once.
+    pub async fn again(&mut self, error: &ApiError) -> bool {
+        let status = error.status();
+        let goes_on =
+            if status == Some(StatusCode::TOO_MANY_REQUESTS) || error.retry_after().is_some() {
+                self.throttled += 1;
+                self.throttled <= MOST_THROTTLED
+            } else {
+                status.is_none_or(|status| status.is_server_error())
+                    && !std::mem::replace(&mut self.has_failed, true)
+            };
+        if goes_on {
+            self.backoff.wait(error.retry_after()).await;
+        }
+        goes_on
     }
 }
 

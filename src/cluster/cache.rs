@@ -125,7 +125,7 @@ impl Follower for KindFollower {
     }
 
     fn event(&self, event: EventType, json: &str) {
-        let object = match Object::from_json(self.kind, json) {
+        let object = match Object::or_gap(self.kind, json) {
             Ok(object) => object,
             Err(error) => {
                 let kind = self.kind.name();

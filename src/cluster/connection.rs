@@ -1,6 +1,9 @@
 //! Which cluster to talk to, and as whom.
 
-use std::{env, io, path::PathBuf};
+use std::{
+    env, io,
+    path::{self, PathBuf},
+};
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
@@ -22,11 +25,24 @@ impl Connection {
         self.context.clone().or_else(|| self.read().ok()?.current_context)
     }
 
+    /// Whether a flag names the cluster.
+    pub fn is_chosen(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some()
+    }
+
     /// What a pasted command needs in order to reach the same cluster.
     pub fn destination(&self) -> Destination {
+        // kubectl's flag takes one file, so a list of them is left to the reader's own $KUBECONFIG.
+        let from_environment = || {
+            let listed = env::var_os("KUBECONFIG")?;
+            let mut files = env::split_paths(&listed).filter(|it| !it.as_os_str().is_empty());
+            files.next().filter(|_| files.next().is_none())
+        };
+        let file = self.kubeconfig.clone().or_else(from_environment);
+        let file = file.map(|file| path::absolute(&file).unwrap_or(file));
         Destination {
-            kubeconfig: self.kubeconfig.as_ref().map(|path| path.to_string_lossy().into()),
-            context: self.context.as_deref().map(Into::into),
+            kubeconfig: file.map(|file| file.to_string_lossy().into()),
+            context: self.name().map(Into::into),
         }
     }
 
@@ -48,7 +64,7 @@ impl Connection {
     /// The pod's ServiceAccount is used only where there is no kubeconfig at all. In place of a
     /// broken one, it would give a verdict on the cluster that a CI job runs in.
     pub(super) async fn load(&self) -> Result<kube::Config, String> {
-        if self.kubeconfig.is_none() && self.context.is_none() && !has_default_kubeconfig() {
+        if !self.is_chosen() && !has_default_kubeconfig() {
             return kube::Config::incluster().map_err(|error| {
                 format!(
                     "there is no --kubeconfig, $KUBECONFIG or ~/.kube/config, and no pod's \

@@ -35,7 +35,7 @@ async fn installed(api: &Api, snapshot: &Snapshot) -> Result<Option<Config>, (Ga
     let config_map =
         Typed::<ConfigMap>::within(api, namespace).get(NAME).await.map_err(|error| {
             let is_refused = error.status() == Some(StatusCode::FORBIDDEN);
-            (if is_refused { GapCause::NotGranted } else { GapCause::Failed }, error.to_string())
+            (if is_refused { GapCause::Refused } else { GapCause::Failed }, error.to_string())
         })?;
     let Some(yaml) = config_map.and_then(|map| map.data?.remove(KEY)) else { return Ok(None) };
     let source = format!("ConfigMap {namespace}/{NAME}");

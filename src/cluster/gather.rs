@@ -128,17 +128,15 @@ async fn objects(reader: &mut Reader<'_>, needs: &Needs) {
     let kinds = known::kinds().filter(|kind| kind.kept() != Kept::Never);
     let kinds: Vec<Kind> =
         kinds.filter(|&kind| needs.includes(&Input::Objects(kind.clone()))).cloned().collect();
+    let known = &reader.snapshot.clone();
     let lists = stream::iter(kinds).map(|kind| async move {
         progress(&kind.resource());
-        (list::objects(api, &kind, Snapshot::default()).await, kind)
+        (list::objects(api, &kind, known.clone()).await, kind)
     });
     for (outcome, kind) in lists.buffered(LISTS_AT_ONCE).collect::<Vec<_>>().await {
         // A kind that only some clusters serve has no objects on the others.
-        let (access, outcome) = match kind.kept() {
-            Kept::Watched => (Access::Required, outcome.map(Some)),
-            _ => (Access::Optional, found(outcome)),
-        };
-        reader.begin(Input::Objects(kind.clone()), access, started_at);
+        let outcome = if kind.kept() == Kept::Watched { outcome.map(Some) } else { found(outcome) };
+        reader.begin(Input::Objects(kind.clone()), Access::Required, started_at);
         match outcome {
             Ok(listed) => {
                 let objects = listed.map(|listed| reader.state_of(listed)).unwrap_or_default();

@@ -1,20 +1,30 @@
 //! Paged lists, streamed so that one item is in memory at a time.
 
-use std::io::Read;
+use std::{
+    collections::{HashMap, HashSet},
+    io::Read,
+};
 
 use http::{StatusCode, header::ACCEPT};
 
 use super::{
     api::{Api, ApiError},
-    backoff::Backoff,
+    backoff::Retry,
     body::stream,
     page::{self, PageMetadata},
     path,
 };
-use crate::model::{identity::Kind, object::Object, snapshot::Snapshot};
+use crate::{
+    model::{
+        identity::Kind,
+        object::{Object, names_in},
+        snapshot::Snapshot,
+    },
+    text::fingerprint,
+};
 
-/// How often one list waits out throttling or starts again, before it gives up.
-const MOST_RETRIES: usize = 5;
+/// How often one list starts again, before it gives up.
+const MOST_RESTARTS: usize = 5;
 
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 
@@ -60,13 +70,15 @@ pub async fn fold_pages<S: Clone + Send + Sync + 'static>(
         items: 0,
     };
     let (mut so_far, mut page) = (None, first_page.clone());
-    let (mut backoff, mut retries) = (Backoff::default(), 0);
+    // By the page's number, since the tokens differ from one start to the next.
+    let (mut retries, mut restarts) = (HashMap::<usize, Retry>::new(), 0);
+    let mut tokens = HashSet::new();
     loop {
         let read = |response| {
             let (listed, add) = (so_far.take().unwrap_or_else(&empty), add.clone());
             stream(response, move |body| read_page(body, listed, add))
         };
-        match api.get(&page).header(ACCEPT, form).run(read).await {
+        match api.get(&page).header(ACCEPT, form).run_once(read).await {
             Ok((listed, _)) if listed.items > api.most_items => {
                 let cause = format!("it has over {} items", api.most_items);
                 return Err(ApiError::Transport {
@@ -77,22 +89,27 @@ pub async fn fold_pages<S: Clone + Send + Sync + 'static>(
             Ok((listed, metadata)) if metadata.r#continue.is_empty() => {
                 return Ok(Listed { resource_version: metadata.resource_version, ..listed });
             }
+            Ok((_, metadata)) if !tokens.insert(fingerprint(&metadata.r#continue)) => {
+                let cause = "the server gave the same continue token twice".into();
+                return Err(ApiError::Decode { request: format!("listing {collection}"), cause });
+            }
             Ok((listed, metadata)) => {
                 so_far = Some(listed);
                 page = path::with_query(&first_page, "continue", &metadata.r#continue);
             }
             Err(error) => {
                 let has_expired = error.status() == Some(StatusCode::GONE) && page != first_page;
-                let is_throttled = error.status() == Some(StatusCode::TOO_MANY_REQUESTS)
-                    || error.retry_after().is_some();
-                if retries == MOST_RETRIES || !(has_expired || is_throttled) {
+                // A page that broke off has taken the earlier ones with it.
+                let must_restart = has_expired || (so_far.is_none() && page != first_page);
+                restarts += usize::from(must_restart);
+                let retry = retries.entry(tokens.len()).or_default();
+                if restarts > MOST_RESTARTS || !(has_expired || retry.again(&error).await) {
                     return Err(error);
                 }
-                if has_expired {
+                if must_restart {
                     (so_far, page) = (None, first_page.clone());
+                    tokens.clear();
                 }
-                retries += 1;
-                backoff.wait(error.retry_after()).await;
             }
         }
     }
@@ -105,8 +122,13 @@ fn read_page<S>(
 ) -> serde_json::Result<(Listed<S>, PageMetadata)> {
     let item = |json: &str| {
         listed.items += 1;
-        let refusal = add(&mut listed.state, json).err();
-        listed.unreadable = listed.unreadable.take().or(refusal);
+        if let Err(cause) = add(&mut listed.state, json) {
+            listed.unreadable.get_or_insert_with(|| {
+                let names = names_in(json);
+                let name = [names.namespace, names.name].into_iter().flatten();
+                format!("{} cannot be read: {cause}", Vec::from_iter(name).join("/"))
+            });
+        }
     };
     let metadata = page::read(body, item)?;
     Ok((listed, metadata))
@@ -120,8 +142,7 @@ pub async fn objects(
 ) -> Result<Listed<Snapshot>, ApiError> {
     let (collection, kind) = (path::all(kind), kind.clone());
     let add = move |snapshot: &mut Snapshot, json: &str| {
-        let object = Object::from_json(&kind, json)
-            .map_err(|error| format!("a {} cannot be read: {error}", kind.name()))?;
+        let object = Object::or_gap(&kind, json).map_err(|error| error.to_string())?;
         snapshot.apply_sharing(object, &current);
         Ok(())
     };

@@ -6,6 +6,7 @@ use http::{StatusCode, header};
 
 use super::{
     api::{Api, ApiError},
+    backoff::Retry,
     body::stream,
 };
 use crate::model::{
@@ -25,13 +26,21 @@ pub struct OpenApiCache {
 impl OpenApiCache {
     /// An `Err` says nothing about the document: RBAC, throttling or the network was in the way.
     pub async fn ask(&mut self, api: &Api, form: OpenApiForm) -> Result<OpenApiAnswer, ApiError> {
-        let started = Instant::now();
-        let outcome = match form {
-            OpenApiForm::V2Json => self.refresh(api).await,
-            OpenApiForm::V2Protobuf => {
-                api.get("/openapi/v2").header(header::ACCEPT, PROTOBUF).discard().await
+        // Only the last try is timed.
+        let (api, mut retry) = (&api.once(), Retry::default());
+        let (outcome, started) = loop {
+            let started = Instant::now();
+            let outcome = match form {
+                OpenApiForm::V2Json => self.refresh(api).await,
+                OpenApiForm::V2Protobuf => {
+                    api.get("/openapi/v2").header(header::ACCEPT, PROTOBUF).discard().await
+                }
+                OpenApiForm::V3 => api.get("/openapi/v3").json().await.map(drop),
+            };
+            match outcome {
+                Err(error) if retry.again(&error).await => {}
+                outcome => break (outcome, started),
             }
-            OpenApiForm::V3 => api.get("/openapi/v3").json().await.map(drop),
         };
         let failure = match outcome {
             Ok(()) | Err(ApiError::Status { status: StatusCode::NOT_MODIFIED, .. }) => None,

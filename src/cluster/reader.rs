@@ -38,9 +38,9 @@ pub(super) use declare;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
-    /// There is no verdict without it.
+    /// The auditor's ClusterRole grants it, and there is no verdict without it.
     Required,
-    /// If RBAC refuses it, it is listed as unchecked.
+    /// It takes more than that role. If RBAC refuses it, it is listed as unchecked.
     Optional,
     /// The same, and it is read only on request.
     OptIn,

@@ -21,7 +21,10 @@ pub struct Readiness {
 
 impl Readiness {
     pub fn new(api: &Api) -> Self {
-        Self { api: api.with_timeout(Duration::from_secs(5)), confirmed_at: Mutex::default() }
+        Self {
+            api: api.with_timeout(Duration::from_secs(5)).once(),
+            confirmed_at: Mutex::default(),
+        }
     }
 
     pub async fn wait(&self) {
@@ -44,14 +47,19 @@ impl Readiness {
 
 /// The checks that `/readyz` fails, or `None` if it passes.
 pub async fn failing_checks(api: &Api) -> Result<Option<Vec<String>>, ApiError> {
-    match api.get("/readyz?verbose").discard().await {
+    // Whatever stands in front of the API server can answer too, in words of its own.
+    let passes = |text: &str| match text.trim_end() {
+        text if text == "ok" || text.ends_with("readyz check passed") => Ok(()),
+        _ => Err("it is not the API server's list of checks"),
+    };
+    match api.get("/readyz?verbose").decoded(passes).await {
         Ok(()) => Ok(None),
-        Err(ApiError::Status { status, message, .. }) if status.is_server_error() => {
+        Err(ApiError::Status { status, message, .. })
+            if status.is_server_error() && message.contains("[-]") =>
+        {
             let names =
                 message.split("[-]").skip(1).filter_map(|line| line.split_whitespace().next());
-            let checks: Vec<String> =
-                names.map(|name| name.trim_start_matches("poststarthook/").into()).collect();
-            Ok(Some(if checks.is_empty() { vec![status.to_string()] } else { checks }))
+            Ok(Some(names.map(|name| name.trim_start_matches("poststarthook/").into()).collect()))
         }
         Err(error) => Err(error),
     }

@@ -109,7 +109,7 @@ impl<F: Follower> Watch<F> {
             WatchParams { field_selector: self.field_selector.clone(), ..WatchParams::default() };
         let request = Request::new(&self.collection).watch(&params, &version);
         let call = self.api.call(&self.collection, request);
-        let outcome = call.run(|response| async { Ok(response.into_body()) }).await;
+        let outcome = call.run_once(|response| async { Ok(response.into_body()) }).await;
         // 504 is the answer to a version from the future, as after a restore of etcd.
         let status = outcome.as_ref().err().and_then(ApiError::status);
         if !matches!(status, Some(StatusCode::GONE | StatusCode::GATEWAY_TIMEOUT)) {

@@ -1,7 +1,6 @@
 //! The config's `triggers`: more writes that start an upgrade.
 
 use serde::Deserialize;
-use serde_json::Value;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -29,8 +28,8 @@ pub enum WhichCluster {
 pub struct FieldPath(String);
 
 impl FieldPath {
-    pub fn text_in<'a>(&self, object: &'a Value) -> Option<&'a str> {
-        self.0.split('.').try_fold(object, |value, key| value.get(key))?.as_str()
+    pub fn as_str(&self) -> &str {
+        &self.0
     }
 }
 
@@ -52,9 +51,7 @@ mod tests {
 
     #[test]
     fn a_field_is_a_dotted_path_of_plain_names() {
-        let path = FieldPath::try_from("spec.k8s-version".to_owned()).unwrap();
-        let object = serde_json::json!({"spec": {"k8s-version": "1.35"}});
-        assert_eq!(path.text_in(&object), Some("1.35"));
+        assert!(FieldPath::try_from("spec.k8s-version".to_owned()).is_ok());
         for mistake in ["", ".spec.version", "spec..version", "spec.items[0]", "spec.it's"] {
             assert!(FieldPath::try_from(mistake.to_owned()).is_err(), "{mistake}");
         }

@@ -13,7 +13,7 @@ use super::{
     place::Origin,
     reader::{Contents, Manifest},
     stream::{self, Sink},
-    template,
+    template, unfollowed,
 };
 use crate::{
     model::{
@@ -147,6 +147,9 @@ impl Manifests {
         for finding in report.findings.iter_mut().chain(&mut report.exempted) {
             locator.locate(finding);
         }
+        report
+            .unchecked
+            .extend(unfollowed::among_objects(self.kept.iter().map(|it| &it.object.id)));
         report.sort();
         report
     }

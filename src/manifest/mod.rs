@@ -15,6 +15,7 @@ mod stream;
 mod template;
 #[cfg(test)]
 mod tests;
+mod unfollowed;
 mod yaml;
 
 pub use self::{error::ManifestError, install::Manifests};

@@ -30,9 +30,9 @@ impl Kind {
 #[serde(default, rename_all = "camelCase")]
 pub struct Autoscaler {
     pub scale_target_ref: ScaleTarget,
+    /// The alias is KEDA's.
+    #[serde(alias = "minReplicaCount")]
     min_replicas: Option<u32>,
-    /// KEDA's name for it.
-    min_replica_count: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -51,13 +51,12 @@ impl Default for ScaleTarget {
 
 impl Autoscaler {
     /// The fewest that it runs while it runs any. `written` is the workload's own number.
-    pub fn fewest_replicas(&self, written: Option<u32>) -> u32 {
-        match (self.min_replica_count, written) {
-            (Some(minimum), _) => minimum.max(1),
-            // A HorizontalPodAutoscaler leaves a workload at zero alone.
-            (None, Some(0)) => 0,
-            (None, _) => self.min_replicas.unwrap_or(1).max(1),
+    pub fn fewest_replicas(&self, kind: &Kind, written: Option<u32>) -> u32 {
+        // Unlike KEDA, a HorizontalPodAutoscaler leaves a workload at zero alone.
+        if *kind == Kind::HPA && written == Some(0) {
+            return 0;
         }
+        self.min_replicas.unwrap_or_default().max(1)
     }
 }
 

@@ -80,6 +80,7 @@ macro_rules! declare {
             use super::{
                 body::{Body, Decoded},
                 identity::Kind,
+                metered,
             };
 
             /// The kinds that have a body.
@@ -91,8 +92,13 @@ macro_rules! declare {
                 kind: &Kind,
                 json: D,
             ) -> Result<Decoded, D::Error> {
+                let allowance = metered::Allowance::new(match kind.is_namespaced() {
+                    true => metered::NAMESPACED,
+                    false => metered::CLUSTER_SCOPED,
+                });
+                let json = allowance.meter(json);
                 $(if super::$file::$body::KINDS.contains(kind) {
-                    return Decoded::with_body::<super::$file::$body, D>(json);
+                    return Decoded::with_body::<super::$file::$body, _>(json);
                 })*
                 Decoded::without_body(json)
             }

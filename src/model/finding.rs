@@ -86,9 +86,9 @@ pub struct Finding {
     /// The position of `object` in the install, which can have several of one name.
     #[serde(skip)]
     pub position: Option<usize>,
-    /// The generation of the live `object` that the fix was made for.
+    /// A fingerprint for each sort of harm that it does, whichever objects suffer it.
     #[serde(skip)]
-    pub generation: Option<u32>,
+    pub harms: Vec<String>,
     /// Stays the same for as long as the same fault lasts, whatever the message's figures.
     #[serde(skip)]
     pub identity: String,
@@ -97,6 +97,16 @@ pub struct Finding {
 impl Finding {
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
+    }
+
+    /// The namespace whose tenants may read it: that of all the objects that it names. Their
+    /// right to read Events need not reach to Secrets.
+    pub fn home(&self) -> Option<&str> {
+        let namespace = self.object.namespace.as_deref()?;
+        let mut named = self.related.iter().chain([&self.object]);
+        named
+            .all(|id| id.namespace() == namespace && id.kind.name() != "Secret")
+            .then_some(namespace)
     }
 
     /// Makes it a warning, and says why.

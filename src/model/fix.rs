@@ -22,7 +22,15 @@ pub enum Piece {
 pub struct Command {
     pub action: Action,
     pub effect: Effect,
+    /// The live object that a patch was made for, where its kind counts generations.
+    pub made_for: Option<Revision>,
     destination: Destination,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Revision {
+    pub uid: Box<str>,
+    pub generation: u32,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +42,8 @@ pub enum Action {
     },
     /// The program, then its arguments.
     Run(Vec<String>),
+    /// The same, for a command that creates this object.
+    Create(ObjectRef, Vec<String>),
     /// Saves the object to a file, and only then deletes it.
     SetAside {
         object: ObjectRef,
@@ -51,14 +61,15 @@ pub enum Patch {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
     Reads,
+    /// It takes nothing down, and leaves its object its purpose.
     Changes,
     /// It has placeholders, or is right only if the user confirms something.
     NeedsDecision,
-    /// It deletes an object or data, or ends a protection.
+    /// It deletes an object or data, ends a protection, or costs downtime.
     Destroys,
 }
 
-/// The cluster that the user chose by flags, so that a pasted command reaches the same one.
+/// The cluster that was read, so that a pasted command reaches the same one.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Destination {
     pub kubeconfig: Option<Arc<str>>,
@@ -72,8 +83,7 @@ impl Patch {
             let Some(fields) = value.as_object() else {
                 return vec![json!({"op": "add", "path": path, "value": value})];
             };
-            let child = |key: &str| format!("{path}/{}", key.replace('~', "~0").replace('/', "~1"));
-            fields.iter().flat_map(|(key, value)| set(child(key), value)).collect()
+            fields.iter().flat_map(|(key, value)| set(pointer(&path, key), value)).collect()
         }
 
         match self {
@@ -81,6 +91,11 @@ impl Patch {
             Self::Merge(fields) => set(String::new(), fields),
         }
     }
+}
+
+/// The JSON pointer to the field `key` of `parent`.
+pub fn pointer(parent: &str, key: &str) -> String {
+    format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
 }
 
 impl Fix {
@@ -115,12 +130,15 @@ impl Fix {
         })
     }
 
+    pub fn commands_mut(&mut self) -> impl Iterator<Item = &mut Command> {
+        self.0.iter_mut().filter_map(|piece| match piece {
+            Piece::Command(command) => Some(command),
+            Piece::Words(_) => None,
+        })
+    }
+
     pub fn aim_at(&mut self, destination: &Destination) {
-        for piece in &mut self.0 {
-            if let Piece::Command(command) = piece {
-                command.destination = destination.clone();
-            }
-        }
+        self.commands_mut().for_each(|command| command.destination = destination.clone());
     }
 }
 
@@ -142,7 +160,7 @@ impl Serialize for Fix {
 
 impl Command {
     fn doing(action: Action, effect: Effect) -> Self {
-        Self { action, effect, destination: Destination::default() }
+        Self { action, effect, made_for: None, destination: Destination::default() }
     }
 
     /// `words` begins with the program.
@@ -158,6 +176,10 @@ impl Command {
     pub fn patch_status(object: &ObjectRef, patch: Patch) -> Self {
         let action = Action::Patch { object: object.clone(), patch, subresource: Some("status") };
         Self::doing(action, Effect::Changes)
+    }
+
+    pub fn create(object: &ObjectRef, words: Vec<String>) -> Self {
+        Self::doing(Action::Create(object.clone(), words), Effect::Changes)
     }
 
     pub fn delete(object: &ObjectRef) -> Self {
@@ -181,7 +203,8 @@ impl Command {
         Self { action, ..self.clone() }
     }
 
-    fn line(&self, words: &[String]) -> String {
+    /// `words` as a shell command on the same cluster.
+    pub fn line(&self, words: &[String]) -> String {
         let Destination { kubeconfig, context } = &self.destination;
         let program = words.iter().find(|word| *word != "env" && !word.contains('='));
         let context_flag = match program.map(String::as_str) {
@@ -214,7 +237,7 @@ pub fn kubectl(verb: &str, object: &ObjectRef) -> Vec<String> {
 impl fmt::Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.action {
-            Action::Run(words) => f.write_str(&self.line(words)),
+            Action::Run(words) | Action::Create(_, words) => f.write_str(&self.line(words)),
             Action::Patch { object, patch, subresource } => {
                 let (patch_type, json) = match patch {
                     Patch::Json(operations) => {

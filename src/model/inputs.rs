@@ -19,11 +19,6 @@ impl Input {
     pub const HELM_RELEASES: Input = Input::Observed("Helm releases");
     pub const KUBELETS: Input = Input::Observed("cgroup versions and kubelet settings");
     pub const REHEARSAL: Input = Input::Observed("rehearsal");
-
-    /// The others take more than a right to read harmless objects.
-    pub fn is_granted_to_auditors(&self) -> bool {
-        ![Self::HELM_RELEASES, Self::KUBELETS, Self::REHEARSAL].contains(self)
-    }
 }
 
 impl fmt::Display for Input {
@@ -55,9 +50,11 @@ pub struct Gap {
 pub enum GapCause {
     /// The read broke off or timed out, or its watch is down.
     Failed,
-    /// RBAC refused something that every audit needs.
+    /// RBAC refused something that the auditor's ClusterRole grants.
     Refused,
-    /// RBAC refused something that an audit can do without.
+    /// One object makes no sense to upgate, or is past a limit. The others were judged.
+    Unreadable,
+    /// RBAC refused something that takes more than that role, such as Secrets.
     NotGranted,
     /// It takes a flag that was not given.
     NotAsked,
@@ -69,7 +66,7 @@ impl GapCause {
     /// Whether there can be no verdict of "safe" with such a gap.
     pub fn blocks_verdict(self, is_strict: bool) -> bool {
         match self {
-            Self::Failed | Self::Refused => true,
+            Self::Failed | Self::Refused | Self::Unreadable => true,
             Self::NotGranted | Self::NotAsked => is_strict,
             Self::Unknowable => false,
         }

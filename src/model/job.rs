@@ -44,6 +44,7 @@ pub struct Job {
 #[serde(default, rename_all = "camelCase")]
 struct Spec {
     parallelism: Option<u32>,
+    completions: Option<u32>,
     suspend: bool,
     template: Template,
     job_template: Option<Box<JobTemplate>>,
@@ -76,7 +77,8 @@ impl Body for Job {
         let mut spec = spec.unwrap_or_default();
         let is_suspended = spec.suspend;
         let job = spec.job_template.take().map_or(spec, |template| template.spec);
-        let pods = if is_suspended { 0 } else { job.parallelism.unwrap_or(1) };
+        let at_once = job.parallelism.unwrap_or(1).min(job.completions.unwrap_or(u32::MAX));
+        let pods = if is_suspended { 0 } else { at_once };
         let labels = KnownLabels::all(job.template.metadata.labels);
         Ok((metadata, Self { pods, pod_labels: KnownLabels { valueless: ADDED_LABELS, ..labels } }))
     }

@@ -2,8 +2,6 @@
 
 use std::{fmt, sync::Arc};
 
-use serde::Deserialize;
-
 use super::{
     apiservice::ApiService,
     body::{AnyBody, Body, Decoded},
@@ -19,6 +17,7 @@ use super::{
     wire::Metadata,
     workload::Workload,
 };
+use crate::{lazy_json::LazyJson, text::shorten};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Object {
@@ -28,6 +27,8 @@ pub struct Object {
     pub owner: Option<Box<Owner>>,
     /// Read from manifests only: the volume types that some release no longer mounts.
     pub dropped_volumes: Box<[&'static str]>,
+    /// Why the rest of it could not be read. It then has no body.
+    pub unreadable: Option<Box<str>>,
     allow: Option<Box<str>>,
     body: Option<Arc<dyn AnyBody>>,
 }
@@ -71,6 +72,14 @@ impl Object {
     /// Reads what an API server wrote.
     pub fn from_json(kind: &Kind, json: &str) -> Result<Self, DecodeError> {
         Self::new(kind, known::decode(kind, &mut serde_json::Deserializer::from_str(json))?, "")
+    }
+
+    /// The same, for a snapshot: an object that cannot be read stays there as a gap.
+    pub fn or_gap(kind: &Kind, json: &str) -> Result<Self, DecodeError> {
+        Self::from_json(kind, json).or_else(|error| {
+            let named = Self::new(kind, names_in(json).into(), "")?;
+            Ok(Self { unreadable: Some(shorten(&error.to_string(), 200).into()), ..named })
+        })
     }
 
     /// The same, within a larger JSON text.
@@ -118,6 +127,7 @@ impl Object {
             generation: None,
             owner: None,
             dropped_volumes: Box::default(),
+            unreadable: None,
             allow: None,
             body: Some(body),
         }
@@ -142,6 +152,7 @@ impl Object {
             generation: metadata.generation.filter(|_| !is_numerous),
             owner,
             dropped_volumes: Box::default(),
+            unreadable: None,
             allow: metadata.annotations.allow,
             body,
         })
@@ -191,14 +202,10 @@ impl Object {
 }
 
 /// Whatever names can be had from an object that is not otherwise readable.
-fn names_in(json: &str) -> Metadata {
-    #[derive(Default, Deserialize)]
-    struct Named {
-        metadata: serde_json::Value,
-    }
-
-    let Named { metadata } = serde_json::from_str(json).unwrap_or_default();
-    let text = |field: &str| metadata[field].as_str().map(Arc::from);
+pub fn names_in(json: &str) -> Metadata {
+    let metadata = LazyJson::parse(json).get("metadata");
+    let text =
+        |field: &str| metadata.get(field).text().map(|text| Arc::from(&*shorten(&text, 253)));
     let name = Some(text("name").unwrap_or_default());
     Metadata { name, namespace: text("namespace"), ..Metadata::default() }
 }

@@ -75,9 +75,16 @@ impl Observation for DeadBackends {
     const INPUT: Input = Input::Observed("the webhooks' endpoints");
 }
 
-/// upgate's own policy bindings that have no policy.
+/// upgate's own policy bindings that gate nothing, or less than they should.
 #[derive(Debug, Default)]
-pub struct InertBindings(pub Vec<ObjectRef>);
+pub struct InertBindings(pub Vec<(ObjectRef, Inert)>);
+
+#[derive(Debug)]
+pub enum Inert {
+    NoPolicy,
+    /// How, as the end of a sentence.
+    Edited(String),
+}
 
 impl Observation for InertBindings {
     const INPUT: Input = Input::Observed("upgate's own policies");

@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer};
 use super::{
     body::Body,
     identity::{Kept, Kind, KnownKind, group_of},
+    keeper::Keeper,
     labels::Selector,
     wire::{Metadata, StatusConditions, Wire},
 };
@@ -38,6 +39,8 @@ pub struct Pdb {
     /// An operator that holds a budget at zero on purpose and lifts it itself.
     #[serde(skip)]
     pub operator: Option<OwningOperator>,
+    #[serde(skip)]
+    pub keeper: Option<Keeper>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -75,7 +78,7 @@ impl TryFrom<serde_json::Value> for Amount {
 
 impl Amount {
     /// The controller rounds up, for both `minAvailable` and `maxUnavailable`.
-    fn of(self, total: u32) -> u32 {
+    pub fn of(self, total: u32) -> u32 {
         match self {
             Amount::Pods(pods) => pods,
             Amount::Percent(percent) => percent.saturating_mul(total).div_ceil(100),
@@ -115,6 +118,12 @@ impl Terms {
         self.max_unavailable.is_some() || matches!(self.min_available, Some(Amount::Percent(_)))
     }
 
+    /// Whether it allows no eviction, however many pods there are and whoever owns them.
+    pub fn is_shut_for_all(self) -> bool {
+        matches!(self.max_unavailable, Some(Amount::Pods(0) | Amount::Percent(0)))
+            || matches!(self.min_available, Some(Amount::Percent(100..)))
+    }
+
     /// `None` for a budget without an amount, which allows no disruption.
     pub fn desired_healthy(self, scale: u32) -> Option<u32> {
         let from_maximum = self.max_unavailable.map(|it| scale.saturating_sub(it.of(scale)));
@@ -139,6 +148,7 @@ pub enum OwningOperator {
     Longhorn,
     Rook,
     KubeVirt,
+    Zalando,
 }
 
 impl fmt::Display for OwningOperator {
@@ -149,6 +159,7 @@ impl fmt::Display for OwningOperator {
             Self::Longhorn => "Longhorn",
             Self::Rook => "Rook",
             Self::KubeVirt => "KubeVirt",
+            Self::Zalando => "Zalando's Postgres Operator",
         })
     }
 }
@@ -193,6 +204,8 @@ impl Pdb {
             .filter(|condition| condition.reason == "SyncFailed" && self.terms().needs_scale())
             .map(|condition| condition.message.into());
         self.operator = self.find_operator(metadata);
+        let operator = self.operator.map(|operator| Keeper::named(&operator.to_string()));
+        self.keeper = operator.or_else(|| Keeper::of(metadata));
         self
     }
 
@@ -213,6 +226,8 @@ impl Pdb {
             Some(OwningOperator::Rook)
         } else if is_owned_by("kubevirt.io") || selects_on("kubevirt.io/created-by") {
             Some(OwningOperator::KubeVirt)
+        } else if self.selected_value("application") == Some("spilo") && selects_on("spilo-role") {
+            Some(OwningOperator::Zalando)
         } else {
             None
         }

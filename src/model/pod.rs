@@ -5,7 +5,9 @@ use serde::Deserialize;
 
 use super::{
     identity::{Kept, Kind, KnownKind, ObjectRef},
+    keeper::is_openshifts,
     labels::Labels,
+    metered,
     pod_spec::PodSpec,
     wire::{Metadata, StatusConditions, Wire},
     workload::is_system_priority,
@@ -84,7 +86,8 @@ pub struct OomKill {
 
 impl Pod {
     pub fn from_json(json: &str) -> serde_json::Result<Self> {
-        let Wire { metadata, spec, status } = serde_json::from_str::<Wire<PodSpec, Status>>(json)?;
+        let Wire { metadata, spec, status } =
+            metered::from_str::<Wire<PodSpec, Status>>(json, metered::POD)?;
         let phase = match &*status.phase {
             "Pending" => Phase::Pending,
             "Succeeded" | "Failed" => Phase::Finished,
@@ -136,6 +139,11 @@ impl Pod {
 
     pub fn is_active(&self) -> bool {
         self.phase != Phase::Finished && self.deleted_by.is_none()
+    }
+
+    /// OpenShift's operators put back their guard pods and the like, without owning them.
+    pub fn comes_back(&self) -> bool {
+        self.controller.is_some() || is_openshifts(self.id.namespace())
     }
 
     /// Whether a drain leaves it where it is.

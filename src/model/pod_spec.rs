@@ -102,20 +102,22 @@ struct Claim {
 const HOSTNAME: &str = "kubernetes.io/hostname";
 
 impl NodeSelector {
-    /// The node, if every term admits that one alone. Storage drivers name a node by keys of
-    /// their own, such as `topology.topolvm.io/node`.
+    /// For a volume. Storage drivers name a node by keys of their own, such as
+    /// `topology.topolvm.io/node`.
     pub fn only_node(&self) -> Option<&str> {
-        fn of_term(term: &NodeTerm) -> Option<&str> {
-            term.match_expressions.iter().chain(&term.match_fields).find_map(|requirement| {
-                let key = requirement.key.rsplit('/').next().unwrap_or_default();
-                let names_node = matches!(key, "hostname" | "node" | "nodename" | "metadata.name");
-                match &requirement.values[..] {
-                    [node] if names_node && requirement.operator == "In" => Some(node.as_str()),
-                    _ => None,
-                }
-            })
-        }
-        let mut nodes = self.node_selector_terms.iter().map(of_term);
+        self.only_node_by(|key| match key.split_once('/').unwrap_or(("", key)) {
+            ("node-role.kubernetes.io", _) => false,
+            (_, name) => matches!(name, "hostname" | "node" | "nodename" | "metadata.name"),
+        })
+    }
+
+    /// The node, if every term admits that one alone.
+    fn only_node_by(&self, names_node: fn(&str) -> bool) -> Option<&str> {
+        let mut nodes = self.node_selector_terms.iter().map(|term| {
+            let requirements = term.match_expressions.iter().chain(&term.match_fields);
+            let mut naming = requirements.filter(|it| names_node(&it.key) && it.operator == "In");
+            naming.find_map(|it| if let [node] = &it.values[..] { Some(&**node) } else { None })
+        });
         let first = nodes.next()??;
         nodes.all(|node| node == Some(first)).then_some(first)
     }
@@ -124,9 +126,10 @@ impl NodeSelector {
 impl PodSpec {
     /// The one node that its selector or affinity admits.
     pub fn only_node(&self) -> Option<&str> {
-        let affinity = &self.affinity.node_affinity;
+        let required =
+            &self.affinity.node_affinity.required_during_scheduling_ignored_during_execution;
         (self.node_selector.get(HOSTNAME))
-            .or_else(|| affinity.required_during_scheduling_ignored_during_execution.only_node())
+            .or_else(|| required.only_node_by(|key| matches!(key, HOSTNAME | "metadata.name")))
     }
 
     pub fn tolerates_cordon(&self) -> bool {
@@ -243,11 +246,23 @@ mod tests {
             (json!([term(HOSTNAME, &["a", "b"])]), None),
             (json!([term(HOSTNAME, &["a"]), term(HOSTNAME, &["b"])]), None),
             (json!([term("topology.kubernetes.io/zone", &["a"])]), None),
+            (json!([term("node-role.kubernetes.io/node", &[""])]), None),
             (json!([]), None),
         ] {
             let selector: NodeSelector =
                 serde_json::from_value(json!({"nodeSelectorTerms": terms})).unwrap();
             assert_eq!(selector.only_node(), node, "{terms}");
+        }
+    }
+
+    #[test]
+    fn a_pods_affinity_names_a_node_only_by_its_hostname() {
+        for (key, node) in [(HOSTNAME, Some("a")), ("example.com/node", None)] {
+            let term =
+                json!({"matchExpressions": [{"key": key, "operator": "In", "values": ["a"]}]});
+            let required = json!({"nodeSelectorTerms": [term]});
+            let affinity = json!({"requiredDuringSchedulingIgnoredDuringExecution": required});
+            assert_eq!(spec(json!({"affinity": {"nodeAffinity": affinity}})).only_node(), node);
         }
     }
 

@@ -4,6 +4,7 @@ use super::{
     identity::Kind,
     inputs::{Input, Observation},
     pod::Pod,
+    pod_spec::PodSpec,
     snapshot::Snapshot,
 };
 
@@ -31,7 +32,7 @@ impl PodTally for OomKilledPods {
 
     fn add(&mut self, pod: &Pod, _: &str, _: &Snapshot) {
         if !pod.oom_kills.is_empty() {
-            self.0.push(pod.clone());
+            self.0.push(Pod { spec: PodSpec::default(), ..pod.clone() });
         }
     }
 }

@@ -86,9 +86,9 @@ impl fmt::Display for Quantity {
             return write!(f, "{}m", self.0);
         }
         let units = self.0 / 1000;
-        // Thousands are left out: 1024 pods are not 1Ki.
+        // As the API server writes it back. Ki is left out: 1024 pods are not 1Ki.
         let decimal =
-            DECIMAL[5..].iter().zip(2..).map(|(name, power)| (name, 1000_i128.pow(power)));
+            DECIMAL[4..].iter().zip(1..).map(|(name, power)| (name, 1000_i128.pow(power)));
         let binary = BINARY[1..].iter().zip(2..).map(|(name, power)| (name, 1024_i128.pow(power)));
         let sizes = decimal.chain(binary).filter(|(_, size)| units != 0 && units % size == 0);
         match sizes.max_by_key(|(_, size)| *size) {
@@ -110,11 +110,11 @@ mod tests {
             ("0.5", "500m"),
             (".5", "500m"),
             ("1500m", "1500m"),
-            ("2k", "2000"),
+            ("2000", "2k"),
             ("1Ki", "1024"),
             ("1.5Gi", "1536Mi"),
             ("2048Mi", "2Gi"),
-            ("12e3", "12000"),
+            ("12e3", "12k"),
             ("1E", "1E"),
             ("128M", "128M"),
             ("1E2", "100"),

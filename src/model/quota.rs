@@ -58,13 +58,15 @@ pub type Amounts = BTreeMap<Box<str>, Quantity>;
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Quota {
-    spec: Scopes,
+    spec: Spec,
     status: Tally,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Scopes {
+struct Spec {
+    /// As the API server spells them, for a patch to test.
+    hard: BTreeMap<Box<str>, Box<str>>,
     scopes: Vec<String>,
     scope_selector: ScopeSelector,
 }
@@ -110,7 +112,7 @@ pub struct Shortage<'a> {
 
 impl From<Tally> for Quota {
     fn from(status: Tally) -> Self {
-        Self { spec: Scopes::default(), status }
+        Self { spec: Spec::default(), status }
     }
 }
 
@@ -131,6 +133,12 @@ impl Quota {
         let mut requirements = self.spec.scope_selector.match_expressions.iter();
         self.spec.scopes.iter().all(|scope| holds(scope, "Exists", &[]))
             && requirements.all(|it| holds(&it.scope_name, &it.operator, &it.values))
+    }
+
+    /// `None` unless the spec has the limit that admission goes by.
+    pub fn written_limit(&self, resource: &str) -> Option<&str> {
+        let written = self.spec.hard.get(resource)?;
+        (written.parse().ok().as_ref() == self.status.hard.get(resource)).then_some(written)
     }
 
     pub fn charge(&self, pod: &Footprint, resource: &str) -> Quantity {

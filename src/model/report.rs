@@ -23,6 +23,7 @@ pub struct Report {
     /// Inputs that RBAC refused, and that the auditor's ClusterRole grants.
     pub refused: Vec<Input>,
     pub config: Option<ConfigUse>,
+    pub destination: Destination,
 }
 
 /// Which config was used, and what is amiss with it. All of it is printable.
@@ -55,6 +56,9 @@ pub struct Skipped {
 pub struct Unchecked {
     pub subject: String,
     pub reason: String,
+    /// The subject, without any object's name.
+    #[serde(skip)]
+    pub topic: String,
     #[serde(skip)]
     pub cause: GapCause,
     #[serde(skip)]
@@ -91,6 +95,7 @@ impl Report {
         for finding in self.findings.iter_mut().chain(&mut self.exempted) {
             finding.fix.aim_at(destination);
         }
+        self.destination = destination.clone();
     }
 
     /// Errors first, then in the order of the input.

@@ -100,6 +100,12 @@ impl Snapshot {
         self.objects.get(kind).into_iter().flat_map(|objects| objects.values()).map(Arc::as_ref)
     }
 
+    /// The objects that could not be read, each with the reason.
+    pub fn unreadable(&self) -> impl Iterator<Item = (&ObjectRef, &str)> {
+        let all = self.objects.values().flat_map(|objects| objects.values());
+        all.filter_map(|object| Some((&object.id, object.unreadable.as_deref()?)))
+    }
+
     /// The objects of one namespace, or the CRDs of one group.
     pub fn within<'a>(
         &'a self,

@@ -7,6 +7,7 @@ use super::{
     body::Body,
     ca_bundle,
     identity::{Kept, Kind, KnownKind},
+    keeper::{Keeper, is_openshifts},
     labels::Selector,
     service::ServiceRef,
     wire::Metadata,
@@ -33,7 +34,12 @@ impl Kind {
 #[derive(Debug, PartialEq)]
 pub struct WebhookConfiguration {
     pub webhooks: Vec<Webhook>,
+    pub keeper: Option<Keeper>,
 }
+
+/// Of the webhooks that EKS, AKS, GKE and OpenShift run beside their control planes.
+pub const PROVIDERS_DOMAINS: [&str; 5] =
+    [".amazonaws.com", ".vpc.k8s.aws", ".azmk8s.io", ".gke.io", ".openshift.io"];
 
 impl Body for WebhookConfiguration {
     const KINDS: &'static [Kind] = &Kind::WEBHOOKS;
@@ -46,7 +52,11 @@ impl Body for WebhookConfiguration {
             webhooks: Vec<Webhook>,
         }
 
-        Whole::deserialize(json).map(|Whole { metadata, webhooks }| (metadata, Self { webhooks }))
+        let Whole { metadata, webhooks } = Whole::deserialize(json)?;
+        let mut backends = webhooks.iter().filter_map(|webhook| webhook.backend.service.as_ref());
+        let is_openshifts = backends.any(|backend| is_openshifts(&backend.namespace));
+        let keeper = Keeper::of(&metadata).or(is_openshifts.then(|| Keeper::named("OpenShift")));
+        Ok((metadata, Self { webhooks, keeper }))
     }
 }
 
@@ -75,6 +85,11 @@ fn default_timeout() -> u32 {
 }
 
 impl Webhook {
+    /// The provider runs it outside the cluster's pod network, and tests its upgrades with it.
+    pub fn is_providers(&self) -> bool {
+        self.backend.service.is_none() && PROVIDERS_DOMAINS.iter().any(|it| self.name.ends_with(it))
+    }
+
     pub fn fails_closed(&self) -> bool {
         self.failure_policy == FailurePolicy::Fail
     }

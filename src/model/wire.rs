@@ -9,7 +9,7 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use super::labels::Labels;
+use super::{labels::Labels, metered};
 
 /// An object with the usual three parts.
 #[derive(Deserialize)]
@@ -53,7 +53,7 @@ impl Metadata {
 
 /// Reads a part that was set aside as text.
 pub fn reread<T: DeserializeOwned, E: de::Error>(json: &RawValue) -> Result<T, E> {
-    serde_json::from_str(json.get()).map_err(E::custom)
+    metered::from_str(json.get(), metered::POD).map_err(E::custom)
 }
 
 /// The annotations that matter; the rest are skipped unread.

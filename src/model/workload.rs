@@ -6,6 +6,7 @@ use super::{
     body::Body,
     identity::{Kept, Kind, KnownKind},
     labels::{KnownLabels, Labels, Selector},
+    pdb::Amount,
     wire::{Metadata, Wire},
 };
 
@@ -64,6 +65,8 @@ pub struct Workload {
     pub first_ordinal: u32,
     /// Whether a StatefulSet starts its pods without waiting for the one before.
     pub starts_in_parallel: bool,
+    /// `None` for its kind's default.
+    max_surge: Option<Amount>,
 }
 
 impl Body for Workload {
@@ -93,6 +96,12 @@ impl Workload {
             &["pod-template-hash"]
         };
         KnownLabels { valueless: added, ..KnownLabels::all(self.pod_labels.clone()) }
+    }
+
+    /// How many pods a rollout adds to these for a while.
+    pub fn surge(&self, kind: &Kind, pods: u32) -> u32 {
+        let default = Amount::Percent(if *kind == Kind::DEPLOYMENT { 25 } else { 0 });
+        self.max_surge.unwrap_or(default).of(pods)
     }
 
     /// The labels of one pod of the StatefulSet `name`.
@@ -136,6 +145,31 @@ struct Spec {
     template: Template,
     ordinals: Ordinals,
     pod_management_policy: String,
+    strategy: Strategy,
+    update_strategy: Strategy,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Strategy {
+    r#type: String,
+    rolling_update: RollingUpdate,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct RollingUpdate {
+    /// A mistake in it is the API server's to refuse.
+    max_surge: serde_json::Value,
+}
+
+impl Strategy {
+    fn max_surge(self) -> Option<Amount> {
+        match &*self.r#type {
+            "Recreate" => Some(Amount::Pods(0)),
+            _ => self.rolling_update.max_surge.try_into().ok(),
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -178,7 +212,8 @@ struct HostPath {
 }
 
 impl From<Spec> for Workload {
-    fn from(Spec { replicas, template, ordinals, pod_management_policy }: Spec) -> Self {
+    fn from(spec: Spec) -> Self {
+        let Spec { replicas, template, ordinals, pod_management_policy, .. } = spec;
         let mut host_paths =
             template.spec.volumes.iter().filter_map(|volume| volume.host_path.as_ref());
         Self {
@@ -189,6 +224,7 @@ impl From<Spec> for Workload {
             host_network: template.spec.host_network,
             first_ordinal: ordinals.start,
             starts_in_parallel: pod_management_policy == "Parallel",
+            max_surge: spec.strategy.max_surge().or(spec.update_strategy.max_surge()),
         }
     }
 }

@@ -19,6 +19,7 @@ use super::{
 use crate::{
     config::{Config, SelfRegistered},
     model::labels::NAMESPACE_NAME,
+    model::webhook::PROVIDERS_DOMAINS,
     rules::webhooks::timeouts::{LEASE_SECONDS, REQUEST_SECONDS},
 };
 
@@ -107,6 +108,12 @@ impl Search<'_> {
         let groups: BTreeSet<&str> = requests.map(|own| own.shape.group).chain(["*"]).collect();
         let is_judged = match self.wanted {
             Wanted::Slow => format!("w.timeoutSeconds > {LEASE_SECONDS}"),
+            // As `Webhook::is_providers`. A warning does the provider's controller no harm.
+            Wanted::Denied => format!(
+                "w.failurePolicy == 'Fail' \
+                 && (has(w.clientConfig.service) || !{}.exists(x, w.name.endsWith(x)))",
+                cel::strings(PROVIDERS_DOMAINS)
+            ),
             _ => "w.failurePolicy == 'Fail'".into(),
         };
         let lists = format!(

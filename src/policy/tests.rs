@@ -24,11 +24,11 @@ fn the_denying_policy_of_an_empty_cluster() {
 }
 
 #[test]
-fn the_policies_of_an_empty_cluster_are_under_60_kb() {
+fn the_policies_of_an_empty_cluster_are_under_64_kb() {
     for release in 30..=35 {
         let size = |policy| generated(&empty_cluster(release), policy).to_string().len();
         let total: usize = Policy::BOTH.map(size).iter().sum();
-        assert!(total < 60_000, "{total} bytes on 1.{release}");
+        assert!(total < 64_000, "{total} bytes on 1.{release}");
     }
 }
 

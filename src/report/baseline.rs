@@ -27,8 +27,21 @@ pub enum BaselineError {
     Invalid(PathBuf, String),
 }
 
-/// Earlier findings by their rule and object.
-pub struct Baseline(HashMap<(String, Name), Vec<Earlier>>);
+#[derive(Default)]
+pub struct Baseline {
+    /// Where and how gravely each rule found each sort of harm.
+    harms: HashMap<(String, String), Vec<Standing>>,
+    /// The findings of 0.1.0, which name no harms, by their rule and object.
+    by_object: HashMap<(String, Name), Vec<Earlier>>,
+}
+
+#[derive(Clone, Deserialize)]
+struct Standing {
+    severity: String,
+    /// Its install, or its cluster within a fleet.
+    #[serde(rename = "install")]
+    part: Option<String>,
+}
 
 #[derive(Deserialize)]
 struct Saved {
@@ -46,15 +59,13 @@ struct SavedCluster {
 #[derive(Deserialize)]
 struct Earlier {
     rule: String,
-    severity: String,
+    #[serde(flatten)]
+    standing: Standing,
     object: Name,
     #[serde(default)]
     related: Vec<Name>,
-    /// The first release wrote none, and nor does `/findings`.
     fingerprint: Option<String>,
-    /// Its install, or its cluster within a fleet.
-    #[serde(rename = "install")]
-    part: Option<String>,
+    harms: Option<Vec<String>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
@@ -90,30 +101,46 @@ impl Baseline {
             Saved { findings: Some(findings), .. } => findings,
             _ => return Err("it has neither `findings` nor `clusters`".into()),
         };
-        let mut by_object = HashMap::<_, Vec<_>>::new();
+        let mut baseline = Self::default();
         for earlier in findings {
-            let key = (earlier.rule.clone(), earlier.object.clone());
-            by_object.entry(key).or_default().push(earlier);
+            let rule = || earlier.rule.clone();
+            for harm in earlier.harms.iter().flatten() {
+                let standings = baseline.harms.entry((rule(), harm.clone())).or_default();
+                standings.push(earlier.standing.clone());
+            }
+            if earlier.harms.is_none() {
+                let key = (rule(), earlier.object.clone());
+                baseline.by_object.entry(key).or_default().push(earlier);
+            }
         }
-        Ok(Self(by_object))
+        Ok(baseline)
     }
 
-    /// A warning that has become an error is new.
+    /// A finding that does one more sort of harm is new, and so is a warning that became an error.
     pub fn has(&self, part: Option<&str>, finding: &Finding) -> bool {
+        let covers = |then: &Standing| {
+            (then.severity == "error" || !finding.is_error())
+                && then.part.as_deref().zip(part).is_none_or(|(then, now)| then == now)
+        };
+        let is_known = |harm: &String| {
+            let standings = self.harms.get(&(finding.rule.into(), harm.clone()));
+            standings.is_some_and(|all| all.iter().any(covers))
+        };
         let is_same = |earlier: &Earlier| {
             let is_same_fault = match &earlier.fingerprint {
                 Some(earlier) => *earlier == fingerprint(&finding.identity),
                 None => finding.related.iter().all(|id| earlier.related.contains(&id.into())),
             };
-            is_same_fault
-                && (earlier.severity == "error" || !finding.is_error())
-                && earlier.part.as_deref().zip(part).is_none_or(|(then, now)| then == now)
+            is_same_fault && covers(&earlier.standing)
         };
-        let earlier = self.0.get(&(finding.rule.into(), (&finding.object).into()));
-        earlier.is_some_and(|earlier| earlier.iter().any(is_same))
+        let earlier = self.by_object.get(&(finding.rule.into(), (&finding.object).into()));
+        finding.harms.iter().all(is_known) || earlier.is_some_and(|all| all.iter().any(is_same))
     }
 }
 
 fn named(SavedCluster { cluster, findings }: SavedCluster) -> impl Iterator<Item = Earlier> {
-    findings.into_iter().map(move |earlier| Earlier { part: Some(cluster.clone()), ..earlier })
+    findings.into_iter().map(move |mut earlier| {
+        earlier.standing.part = Some(cluster.clone());
+        earlier
+    })
 }

@@ -45,6 +45,7 @@ struct FindingJson<'a> {
     #[serde(flatten)]
     finding: &'a Finding,
     fingerprint: String,
+    harms: &'a [String],
     #[serde(skip_serializing_if = "Option::is_none")]
     in_baseline: Option<bool>,
 }
@@ -100,7 +101,8 @@ impl<'a> ReportJson<'a> {
             let is_asked = threshold.baseline.is_some() && finding.exemption.is_none();
             let in_baseline = is_asked.then(|| threshold.knows(part.name, finding));
             let fingerprint = fingerprint(&finding.identity);
-            InInstall { entry: FindingJson { finding, fingerprint, in_baseline }, install }
+            let harms = &finding.harms;
+            InInstall { entry: FindingJson { finding, fingerprint, harms, in_baseline }, install }
         };
         self.config = self.config.or(report.config.as_ref());
         self.findings.extend(report.findings.iter().map(finding));

@@ -7,13 +7,12 @@ use super::{
     subject::{Part, Subject},
 };
 use crate::{
-    model::{inputs::GapCause, report::Unchecked},
+    model::{
+        fix::{Command, Destination, Effect, Fix},
+        inputs::GapCause,
+    },
     text::list,
 };
-
-const GRANT: &str = "A cluster admin can grant these reads with \
-    `kubectl apply -f manifests/auditor.yaml` and \
-    `kubectl create clusterrolebinding upgate-auditor --clusterrole=upgate-auditor --user=USER`.";
 
 pub struct Notes<'a> {
     /// The source of each config, then what is amiss with it.
@@ -22,6 +21,8 @@ pub struct Notes<'a> {
     pub skipped: Vec<Note<'a>>,
     pub unchecked: Vec<Note<'a>>,
     refused: BTreeSet<String>,
+    /// The first cluster that refused a read.
+    refuser: Destination,
 }
 
 #[derive(Clone)]
@@ -53,11 +54,13 @@ impl<'a> Notes<'a> {
             .map(|(name, reason)| Note { blocks_verdict: true, ..Note::new(None, name, reason) });
         let config = merged(parts.iter().flat_map(config_of).collect());
         let refused = parts.iter().flat_map(|part| &part.report.refused);
+        let refuser = parts.iter().find(|part| !part.report.refused.is_empty());
         Self {
             config: config.iter().map(Note::why).collect(),
             skipped: merged(parts.iter().flat_map(skipped_in).collect()),
             unchecked: merged(unreachable.chain(parts.iter().flat_map(unchecked_in)).collect()),
             refused: refused.map(ToString::to_string).collect(),
+            refuser: refuser.map(|part| part.report.destination.clone()).unwrap_or_default(),
         }
     }
 
@@ -92,8 +95,22 @@ impl<'a> Notes<'a> {
         if notes().any(|note| note.parts.is_empty()) {
             parts.clear();
         }
-        Some((reads + &within(&parts), format!("{example}. {GRANT}")))
+        Some((reads + &within(&parts), format!("{example}. {}", grant(&self.refuser))))
     }
+}
+
+fn grant(cluster: &Destination) -> Fix {
+    let command = |line: &str| Command::new(Effect::NeedsDecision, line.split(' '));
+    let mut fix = Fix::new("A cluster admin can grant these reads with ")
+        .run(command("kubectl apply -f manifests/auditor.yaml"))
+        .say(" and ")
+        .run(command(
+            "kubectl create clusterrolebinding upgate-auditor --clusterrole upgate-auditor \
+             --user USER",
+        ))
+        .say(".");
+    fix.aim_at(cluster);
+    fix
 }
 
 impl<'a> Note<'a> {
@@ -131,16 +148,9 @@ fn skipped_in<'a>(part: &Part<'a>) -> Vec<Note<'a>> {
 }
 
 fn unchecked_in<'a>(part: &Part<'a>) -> Vec<Note<'a>> {
-    let needs_role = |entry: &Unchecked| match entry.cause {
-        GapCause::Refused => true,
-        GapCause::NotGranted => {
-            part.report.refused.iter().any(|it| it.to_string() == entry.subject)
-        }
-        _ => false,
-    };
     let notes = part.report.unchecked.iter().map(|entry| Note {
         blocks_verdict: entry.blocks_verdict,
-        needs_role: needs_role(entry),
+        needs_role: entry.cause == GapCause::Refused,
         ..Note::new(part.name, &entry.subject, &entry.reason)
     });
     notes.collect()

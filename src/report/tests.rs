@@ -38,7 +38,7 @@ fn budget(name: &str, severity: Severity) -> Finding {
         exemption: None,
         part: None,
         position: None,
-        generation: None,
+        harms: vec![object.to_string()],
         identity: object.to_string(),
         object,
     }
@@ -52,7 +52,13 @@ fn audit(context: &str, release: KubeVersion, findings: Vec<Finding>) -> Report 
         time: "2027-03-01T09:30:00Z".parse().unwrap(),
     };
     let (subject, reason) = ("rehearsal".into(), "add --rehearse".into());
-    let unchecked = Unchecked { subject, reason, cause: GapCause::NotAsked, blocks_verdict: false };
+    let unchecked = Unchecked {
+        subject,
+        reason,
+        topic: String::new(),
+        cause: GapCause::NotAsked,
+        blocks_verdict: false,
+    };
     let mut report = Report {
         audited: Some(audited),
         findings,
@@ -80,9 +86,11 @@ fn troubled() -> Report {
     report.exempted.push(Finding { exemption, ..budget("cache", Severity::Error) });
     let skip = |rule| Skipped { rule, reason: "pods: 403".into(), cause: GapCause::Refused };
     report.refused = [Kind::POD, Kind::SERVICE].map(Input::Objects).into();
-    for subject in ["services", "Helm releases"] {
-        let (subject, reason, cause) = (subject.into(), "403".into(), GapCause::NotGranted);
-        report.unchecked.push(Unchecked { subject, reason, cause, blocks_verdict: false });
+    for (subject, cause) in
+        [("services", GapCause::Refused), ("Helm releases", GapCause::NotGranted)]
+    {
+        let (subject, reason, topic) = (subject.into(), "403".into(), String::new());
+        report.unchecked.push(Unchecked { subject, reason, topic, cause, blocks_verdict: false });
     }
     report.skipped = ["pdb-overlap", "oom-crash-loop"].map(skip).into();
     report
@@ -265,7 +273,7 @@ fn a_baseline_knows_a_finding_only_in_its_own_cluster_and_at_its_severity() {
     let saved = render(Subject::Fleet(&fleet()), Format::Json);
     let (web, db) = (budget("web", Severity::Error), budget("db", Severity::Warning));
     let reworded = Finding { message: "Other figures.".into(), ..web.clone() };
-    let another = Finding { identity: "another fault".into(), ..web.clone() };
+    let another = Finding { harms: vec!["another harm".into()], ..web.clone() };
     let baseline = Baseline::read(saved.as_bytes()).unwrap();
     assert!(baseline.has(Some("us"), &reworded) && baseline.has(Some("eu"), &db));
     assert!(!baseline.has(Some("lab"), &web) && !baseline.has(Some("us"), &another));
@@ -285,4 +293,50 @@ fn the_first_releases_report_is_a_baseline_too() {
     let baseline = Baseline::read(json!({"findings": [finding]}).to_string().as_bytes()).unwrap();
     assert!(baseline.has(None, &budget("web", Severity::Error)));
     assert!(!baseline.has(None, &budget("db", Severity::Error)));
+}
+
+fn saved(report: &Report) -> Baseline {
+    Baseline::read(render(Subject::Audit(report), Format::Json).as_bytes()).unwrap()
+}
+
+#[test]
+fn a_baseline_knows_harms_and_not_the_objects_that_suffer_them() {
+    let audit = |yaml: String| crate::testing::audit(&crate::testing::live(&yaml));
+    let webhook = |resources: &str| {
+        format!(
+            "{{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, \
+             metadata: {{name: a}}, webhooks: [{{name: a, timeoutSeconds: 1, \
+             rules: [{{apiGroups: ['*'], apiVersions: [v1], operations: [CREATE], \
+             resources: [{resources}]}}]}}]}}\n---\n"
+        )
+    };
+    let node = |name: &str| {
+        format!(
+            "{{apiVersion: v1, kind: Node, metadata: {{name: {name}}}, \
+             status: {{nodeInfo: {{kubeletVersion: v1.30.0}}}}}}\n---\n"
+        )
+    };
+    let critical = |name: &str| {
+        format!(
+            "{{apiVersion: apps/v1, kind: DaemonSet, \
+             metadata: {{name: {name}, namespace: kube-system}}, \
+             spec: {{template: {{spec: {{priorityClassName: system-node-critical}}}}}}}}\n---\n"
+        )
+    };
+    let before = webhook("nodes, pods") + &node("m") + &critical("m");
+    let baseline = saved(&audit(before.clone()));
+    let new_rules = |yaml| {
+        let findings = audit(yaml).findings.into_iter();
+        Vec::from_iter(findings.filter(|it| !baseline.has(None, it)).map(|it| it.rule))
+    };
+    assert_eq!(new_rules(before + &node("a") + &critical("a")), [""; 0]);
+    assert_eq!(new_rules(webhook("nodes")), [""; 0]);
+    assert!(new_rules(webhook("nodes, leases")).contains(&"webhook-blocks-control-plane"));
+}
+
+#[test]
+fn a_baseline_of_0_1_0_knows_its_findings_by_their_fingerprints() {
+    let report = crate::testing::check("", "", include_str!("../server/hold/blocked_drain.yaml"));
+    let baseline = Baseline::read(&include_bytes!("baseline_0.1.0.json")[..]).unwrap();
+    assert!(baseline.has(None, &report.findings[0]));
 }

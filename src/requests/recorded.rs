@@ -1,4 +1,5 @@
-//! The tables of writes that `make release-data` takes from real servers' audit logs.
+//! The tables of writes that `make release-data` takes from real servers' audit logs, and
+//! those read from the source of later releases.
 
 use std::sync::LazyLock;
 
@@ -11,7 +12,10 @@ use crate::model::{
 
 const NONE: &str = "-";
 const VARYING: &str = "?";
-const STARTUP_TABLE: &str = include_str!("../model/releases/startup_writes.txt");
+const STARTUP_TABLE: &str = concat!(
+    include_str!("../model/releases/startup_writes.txt"),
+    include_str!("../model/releases/startup_writes_from_source.txt"),
+);
 const COMPONENT_TABLE: &str = include_str!("../model/releases/component_writes.txt");
 
 pub struct Write {

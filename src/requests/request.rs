@@ -180,6 +180,11 @@ impl Request {
 }
 
 impl RequestId {
+    /// The same for requests that are alike.
+    pub fn sort(&self) -> String {
+        format!("{} {}", self.shape, self.namespace.as_deref().unwrap_or_default())
+    }
+
     /// Whether the two differ at most in whom they are made for.
     pub fn is_like(&self, other: &Self) -> bool {
         self.shape == other.shape && self.namespace == other.namespace

@@ -48,13 +48,22 @@ fn purpose(name: Option<&str>, release: KubeVersion) -> String {
     format!("{}as {release} starts", name.map(|name| format!("{name}, ")).unwrap_or_default())
 }
 
+/// Of the hops between the releases that upgate supports.
+fn is_written_by_every_hop(shape: Shape) -> bool {
+    let mut hops = KubeVersion::known()
+        .skip(1)
+        .map(|release| Vec::from_iter(STARTUP.iter().filter(|row| row.release == release)));
+    hops.all(|rows| rows.is_empty() || rows.iter().any(|row| row.write.shape == shape))
+}
+
 /// Every release so far has written RBAC objects, and an APIService for each new API version.
 fn assumed(view: &View, release: KubeVersion) -> Vec<Request> {
     let system = Namespace::find(view, KUBE_SYSTEM);
     let request = |shape: Shape, key: &str, value: &str| Request {
         namespace: shape.namespaced.then(|| system.clone()),
         labels: KnownLabels::all(Labels::default().with(key, value)),
-        doubt: Some(format!("upgate has not seen what an API server of {release} writes")),
+        doubt: (!is_written_by_every_hop(shape))
+            .then(|| format!("upgate has not seen what an API server of {release} writes")),
         ..Request::new(Impact::Startup, shape, Actor::ApiServer, &purpose(None, release))
     };
     let rbac = CLUSTER_RBAC.into_iter().chain(NAMESPACED_RBAC).flat_map(create_and_update);

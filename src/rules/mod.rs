@@ -4,6 +4,8 @@ pub mod apis;
 pub mod drains;
 pub mod framework;
 pub mod health;
+#[cfg(test)]
+mod platforms;
 pub mod releases;
 #[cfg(test)]
 mod tests;

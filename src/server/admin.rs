@@ -8,17 +8,28 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
-use http::{StatusCode, header::CONTENT_TYPE};
+use http::{HeaderMap, StatusCode, Uri, header::CONTENT_TYPE};
+use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::{hold::audits::Audits, metrics::Metrics, tls::certificate::Certificate};
-use crate::cluster::cache::WatchCache;
+use super::{
+    hold::audits::Audits,
+    metrics::Metrics,
+    readers::{Readers, Refusal},
+    tls::certificate::Certificate,
+};
+use crate::{
+    cluster::cache::WatchCache,
+    model::{finding::Finding, report::Report},
+};
 
 pub struct Admin {
     pub cache: WatchCache,
     pub certificate: Arc<Certificate>,
     pub metrics: Arc<Metrics>,
     pub audits: Arc<Audits>,
+    pub readers: Readers,
+    pub namespace: String,
     pub policies_loading: CancellationToken,
     pub draining: CancellationToken,
 }
@@ -54,29 +65,66 @@ async fn ready(State(admin): State<Arc<Admin>>) -> (StatusCode, String) {
     }
 }
 
-async fn metrics(State(admin): State<Arc<Admin>>) -> impl IntoResponse {
-    let standings = admin.audits.standings();
-    let clusters = standings.iter().map(|(name, outcome)| (&**name, outcome.as_deref().ok()));
+async fn metrics(State(admin): State<Arc<Admin>>, headers: HeaderMap, uri: Uri) -> Response {
+    let may_know = admin.readers.admit(&headers, &uri).await.is_ok();
+    let scheduled = admin.audits.scheduled();
+    let clusters = (scheduled.iter())
+        .map(|it| (if may_know { &*it.name } else { &*it.uid }, it.outcome.as_deref().ok()));
     let text = admin.cache.read(|state| admin.metrics.render(state, clusters));
     ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
+        .into_response()
 }
 
-async fn own_findings(admin: State<Arc<Admin>>) -> Response {
-    findings(admin, Path(String::new())).await
+async fn own_findings(admin: State<Arc<Admin>>, headers: HeaderMap, uri: Uri) -> Response {
+    findings(admin, Path(String::new()), headers, uri).await
 }
 
-async fn findings(State(admin): State<Arc<Admin>>, Path(cluster): Path<String>) -> Response {
-    let json = |report: Arc<_>| serde_json::to_string_pretty(&*report).map_err(|e| e.to_string());
-    let (status, text) = match admin.audits.standings().remove(&cluster).map(|it| it.and_then(json))
-    {
-        Some(Ok(json)) => {
-            return ([(CONTENT_TYPE, "application/json")], json + "\n").into_response();
-        }
-        Some(Err(cause)) => (StatusCode::SERVICE_UNAVAILABLE, cause),
-        None if cluster.is_empty() => {
-            (StatusCode::SERVICE_UNAVAILABLE, "the first audit has not run yet".into())
-        }
-        None => (StatusCode::NOT_FOUND, "no workload cluster of that name has been audited".into()),
+async fn findings(
+    State(admin): State<Arc<Admin>>,
+    Path(cluster): Path<String>,
+    headers: HeaderMap,
+    uri: Uri,
+) -> Response {
+    let refuse = |status, text: &str| (status, format!("{text}\n")).into_response();
+    let may_know = match admin.readers.admit(&headers, &uri).await {
+        Ok(()) => true,
+        Err(Refusal::NoToken) if cluster.is_empty() => false,
+        Err(refusal) => return refuse(refusal.status(), &refusal.to_string()),
     };
-    (status, text + "\n").into_response()
+    let scheduled = admin.audits.scheduled().into_iter().find(|it| it.name == cluster);
+    let json = match scheduled.map(|it| it.outcome) {
+        Some(Ok(report)) if may_know => serde_json::to_string_pretty(&*report),
+        Some(Ok(report)) => serde_json::to_string_pretty(&nameless(&report, &admin.namespace)),
+        Some(Err(cause)) => return refuse(StatusCode::SERVICE_UNAVAILABLE, &cause),
+        None if cluster.is_empty() => {
+            return refuse(StatusCode::SERVICE_UNAVAILABLE, "the first audit has not run yet");
+        }
+        None => {
+            return refuse(
+                StatusCode::NOT_FOUND,
+                "no workload cluster of that name has been audited",
+            );
+        }
+    };
+    ([(CONTENT_TYPE, "application/json")], json.unwrap_or_default() + "\n").into_response()
+}
+
+/// The report's shape, with what any pod may know.
+fn nameless(report: &Report, namespace: &str) -> Value {
+    let rules = |findings: &[Finding]| {
+        Value::from_iter(
+            findings.iter().map(|it| json!({"rule": it.rule, "severity": it.severity})),
+        )
+    };
+    let mut json = json!(report.audited);
+    json["verdict"] = json!(report.verdict());
+    json["findings"] = rules(&report.findings);
+    json["exempted"] = rules(&report.exempted);
+    json["skipped"] = report.skipped.iter().map(|it| json!({"rule": it.rule})).collect();
+    json["unchecked"] = report.unchecked.iter().map(|it| json!({"subject": it.topic})).collect();
+    json["details"] = json!(format!(
+        "kubectl get --raw \"/api/v1/namespaces/{namespace}/services/upgate:admin/proxy/findings\
+         ?token=$(kubectl create token upgate -n {namespace} --audience upgate)\""
+    ));
+    json
 }

@@ -6,7 +6,7 @@ use http::StatusCode;
 use jiff::Timestamp;
 use k8s_openapi::{
     api::core::v1::{Event, EventSource, ObjectReference},
-    apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time},
+    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta, Time},
 };
 use tokio::sync::{mpsc, oneshot};
 
@@ -26,7 +26,8 @@ const ATTEMPTS: usize = 3;
 
 pub struct Notice {
     reason: &'static str,
-    object: ObjectRef,
+    /// `None` for the gate's own Deployment.
+    object: Option<ObjectRef>,
     uid: Option<Box<str>>,
     message: String,
     name: String,
@@ -41,21 +42,22 @@ impl Notice {
         object: Option<&Object>,
         occasion: &str,
     ) -> Self {
+        let id = object.map_or(&finding.object, |object| &object.id);
+        let is_own =
+            id.kind == Kind::CLUSTER || (id.namespace.is_some() && finding.home().is_none());
         Self {
             reason,
-            object: object.map_or(&finding.object, |object| &object.id).clone(),
-            uid: object.and_then(|object| object.uid.clone()),
+            object: (!is_own).then(|| id.clone()),
+            uid: object.filter(|_| !is_own).and_then(|object| object.uid.clone()),
             message: shorten(&finding.to_string(), 1024).into(),
             name: format!("{NAME}.{}", fingerprint(&format!("{} {occasion}", finding.identity))),
         }
     }
 
     fn into_event(self, own_namespace: &str) -> Event {
-        let object = if self.object.kind == Kind::CLUSTER {
-            ObjectRef::namespaced(Kind::DEPLOYMENT, own_namespace, NAME)
-        } else {
-            self.object
-        };
+        let object = self
+            .object
+            .unwrap_or_else(|| ObjectRef::namespaced(Kind::DEPLOYMENT, own_namespace, NAME));
         let now = Some(Time(Timestamp::now()));
         Event {
             metadata: ObjectMeta { name: Some(self.name), ..ObjectMeta::default() },
@@ -71,6 +73,11 @@ impl Notice {
             reason: Some(self.reason.into()),
             message: Some(self.message),
             source: Some(EventSource { component: Some(NAME.into()), host: None }),
+            // These four let the Event of a cluster-scoped object into kube-system.
+            event_time: Some(MicroTime(Timestamp::now())),
+            reporting_component: Some(NAME.into()),
+            reporting_instance: Some(NAME.into()),
+            action: Some("Judge".into()),
             first_timestamp: now.clone(),
             last_timestamp: now,
             count: Some(1),
@@ -93,8 +100,8 @@ struct Writer {
 impl Writer {
     async fn write(&self, notice: Notice) {
         let event = notice.into_event(&self.own_namespace);
-        // Kubernetes keeps the Events of cluster-scoped objects in `default`.
-        let namespace = event.involved_object.namespace.as_deref().unwrap_or("default");
+        // The other place for those of cluster-scoped objects is `default`, which may have tenants.
+        let namespace = event.involved_object.namespace.as_deref().unwrap_or("kube-system");
         let (events, mut backoff) = (Typed::within(&self.api, namespace), Backoff::default());
         for attempt in 1..=ATTEMPTS {
             self.readiness.wait().await;

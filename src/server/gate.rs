@@ -118,7 +118,7 @@ async fn refresh(
     ids: BTreeSet<ObjectRef>,
 ) -> BTreeSet<ObjectRef> {
     let read = |id: ObjectRef| async move {
-        let api = gate.api.with_timeout(LIVE_READ);
+        let api = gate.api.with_timeout(LIVE_READ).once();
         let live = found(
             api.get(&path::object(&id)).decoded(|json| Object::from_json(&id.kind, json)).await,
         );

@@ -3,7 +3,6 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use http::StatusCode;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
 use tokio::sync::mpsc;
@@ -69,7 +68,7 @@ impl Writer {
             for attempt in 1..=ATTEMPTS {
                 self.readiness.wait().await;
                 let Err(error) = self.add(&entries).await else { break };
-                if attempt == ATTEMPTS || error.status() == Some(StatusCode::FORBIDDEN) {
+                if attempt == ATTEMPTS {
                     tracing::warn!(%error, "cannot record what would have been denied");
                     break;
                 }

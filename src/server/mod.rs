@@ -15,6 +15,7 @@ mod open_reports;
 mod options;
 mod own;
 mod policies;
+mod readers;
 mod review;
 mod standard;
 mod tls;
@@ -42,6 +43,7 @@ use self::{
     metrics::Metrics,
     open_reports::Publisher,
     policies::Reconciler,
+    readers::Readers,
     standard::Standard,
     tls::{certificate::Certificate, error::TlsError, managed::Manager},
     webhook::Webhook,
@@ -133,6 +135,7 @@ fn start_tasks(
         readiness: readiness.clone(),
         cache: cache.clone(),
         config: standard.config.clone(),
+        mode: options.mode,
         applied: metrics.policies_applied.clone(),
         loading: policies_loading.clone(),
     };
@@ -173,7 +176,20 @@ fn start_tasks(
     let gate = Gate { api: api.clone(), cache: cache.clone(), standard, mode: options.mode };
     let (bodies, draining) = (BodyPool::default(), CancellationToken::new());
     let webhook = Webhook { gate, hold, metrics: metrics.clone(), events, ledger, bodies };
-    Ok((webhook, Admin { cache, certificate, metrics, audits, policies_loading, draining }))
+    let (readers, namespace) = (Readers::new(api), options.namespace.clone());
+    Ok((
+        webhook,
+        Admin {
+            cache,
+            certificate,
+            metrics,
+            audits,
+            readers,
+            namespace,
+            policies_loading,
+            draining,
+        },
+    ))
 }
 
 fn keep_certificate(

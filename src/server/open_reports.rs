@@ -132,7 +132,10 @@ fn contents(report: &Report) -> BTreeMap<String, Value> {
     });
     let mut results = BTreeMap::from([(String::new(), skipped.collect::<Vec<_>>())]);
     for finding in report.findings.iter().chain(&report.exempted) {
-        results.entry(finding.object.namespace().into()).or_default().push(result_of(finding));
+        results
+            .entry(finding.home().unwrap_or_default().into())
+            .or_default()
+            .push(result_of(finding));
     }
     let content = |mut results: Vec<Value>| {
         let count = |name| results.iter().filter(|result| result["result"] == name).count();

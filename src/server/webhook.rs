@@ -16,10 +16,10 @@ use super::{
     body::{self, BodyPool},
     events::{Events, Notice},
     gate::{self, Gate},
-    hold::handler::{Hold, Write},
+    hold::handler::Hold,
     ledger::Ledger,
     metrics::Metrics,
-    review::request::Review,
+    review::{answer::discreet, request::Review},
 };
 use crate::{
     config::Mode,
@@ -60,8 +60,8 @@ async fn validate(State(webhook): State<Arc<Webhook>>, request: Body) -> Respons
 }
 
 async fn hold(State(webhook): State<Arc<Webhook>>, request: Body) -> Response {
-    match read(&webhook, request, Write::parse).await {
-        Ok(write) => reply(&webhook.hold.review(write).await),
+    match read(&webhook, request, |body| webhook.hold.parse(body)).await {
+        Ok(write) => reply(&webhook.hold.review(&write).await),
         Err(refusal) => refusal.into_response(),
     }
 }
@@ -73,7 +73,7 @@ fn reply(review: &Value) -> Response {
 async fn read<T, E: ToString>(
     webhook: &Webhook,
     request: Body,
-    parse: fn(&[u8]) -> Result<T, E>,
+    parse: impl FnOnce(&[u8]) -> Result<T, E>,
 ) -> Result<T, (StatusCode, String)> {
     let outcome = match webhook.bodies.read(request).await {
         Ok(body) => {
@@ -136,6 +136,7 @@ fn record(webhook: &Webhook, review: &Review, change: &Change, report: &Report) 
     if let Some(finding) = first_error.filter(|_| !review.is_dry_run) {
         let errors = report.findings.iter().filter(|finding| finding.is_error());
         errors.for_each(|error| webhook.ledger.note(error, &change.user));
-        webhook.events.offer(Notice::new(reason, finding, Some(&change.object), &review.uid));
+        let finding = discreet(finding, &change.object.id);
+        webhook.events.offer(Notice::new(reason, &finding, Some(&change.object), &review.uid));
     }
 }

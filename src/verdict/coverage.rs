@@ -14,7 +14,7 @@ use crate::{
 };
 
 fn skips_rules(gap: &Gap) -> bool {
-    gap.cause.blocks_verdict(false)
+    matches!(gap.cause, GapCause::Failed | GapCause::Refused)
 }
 
 /// An observation that is missing shows as such. Missing objects look like absent ones.
@@ -53,20 +53,26 @@ impl Coverage<'_> {
             let asked_for = reads.needed.iter().chain(&reads.consulted);
             report.wanted.extend(asked_for.filter(is_untried).cloned());
         }
-        for (input, gap) in self.snapshot.gaps() {
+        let unreadable = self.snapshot.unreadable().map(|(id, reason)| {
+            let gap =
+                Gap { subject: id.to_string(), reason: reason.into(), cause: GapCause::Unreadable };
+            (Input::Objects(id.kind.clone()), gap)
+        });
+        let unreadable = Vec::from_iter(unreadable);
+        for (input, gap) in self.snapshot.gaps().chain(unreadable.iter().map(|(a, b)| (a, b))) {
             let is_needed = evaluation.reads.values().any(|reads| reads.needed.contains(input));
             let is_listed_as_skipped = is_needed && skips_rules(gap);
             if !(self.is_audit || is_needed || *input == Input::GATE_CONFIG) {
                 continue;
             }
-            let is_refused = matches!(gap.cause, GapCause::Refused | GapCause::NotGranted);
-            if is_refused && input.is_granted_to_auditors() {
+            if gap.cause == GapCause::Refused {
                 report.refused.push(input.clone());
             }
             if !is_listed_as_skipped {
                 report.unchecked.push(Unchecked {
                     subject: printable(&gap.subject).into(),
                     reason: printable(&gap.reason).into(),
+                    topic: input.to_string(),
                     cause: gap.cause,
                     blocks_verdict: gap.cause.blocks_verdict(self.is_strict),
                 });
@@ -76,13 +82,31 @@ impl Coverage<'_> {
     }
 }
 
-/// Nothing is known of a release past the tables, so an upgrade to it cannot be called safe.
-pub fn past_the_tables(target: KubeVersion) -> Option<Unchecked> {
-    let newest = KubeVersion::known().next_back().filter(|&newest| newest < target)?;
-    Some(Unchecked {
-        subject: format!("Kubernetes {target}"),
-        reason: format!("this upgate knows the releases up to {newest}; a newer one would add it"),
+/// What no audit looks at, and what is not known of its target.
+pub fn beyond_upgate(target: Option<KubeVersion>) -> Vec<Unchecked> {
+    let entry = |subject: &str, reason: &str, blocks_verdict| Unchecked {
+        subject: subject.into(),
+        reason: reason.into(),
+        topic: subject.into(),
         cause: GapCause::Unknowable,
-        blocks_verdict: true,
-    })
+        blocks_verdict,
+    };
+    let mut all = vec![
+        entry("scheduling", "upgate does not work out whether each evicted pod fits a node", false),
+        entry(
+            "add-ons' versions",
+            "upgate does not know which releases each add-on supports",
+            false,
+        ),
+    ];
+    let Some((target, newest)) = target.zip(KubeVersion::known().next_back()) else { return all };
+    if newest < target {
+        let reason =
+            format!("this upgate knows the releases up to {newest}; a newer one would add it");
+        all.push(entry(&format!("Kubernetes {target}"), &reason, true));
+    } else if target.is_known_from_notes_alone() {
+        let reason = "upgate has only the notes and plans from before its release";
+        all.push(entry(&format!("late changes in Kubernetes {target}"), reason, false));
+    }
+    all
 }

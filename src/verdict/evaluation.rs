@@ -111,11 +111,5 @@ impl Evaluation {
 }
 
 fn grade(context: &Context<'_>, rule: &'static Rule, fault: Fault) -> Graded {
-    let severity = match (&fault.weight, context.config.severity(rule.name)) {
-        (Weight::Lowered(_), _) => Severity::Warning,
-        (_, Some(configured)) => configured,
-        (Weight::Raised, None) => Severity::Error,
-        (Weight::Normal, None) => rule.severity,
-    };
-    Graded { rule, severity, fault, position: None }
+    Graded { rule, severity: context.severity(rule, &fault.weight), fault, position: None }
 }

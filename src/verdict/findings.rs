@@ -1,5 +1,7 @@
 //! Gives each fault its words, its owner and its exemption.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::evaluation::Graded;
@@ -7,13 +9,13 @@ use crate::{
     config::Config,
     model::{
         finding::Finding,
-        fix::{Action, Command},
+        fix::{Action, Command, Revision},
         object::Object,
         report::Report,
         snapshot::Snapshot,
     },
     rules::framework::{Harm, Weight},
-    text::printable,
+    text::{fingerprint, printable},
 };
 
 pub struct Writer<'a> {
@@ -46,6 +48,8 @@ impl Writer<'_> {
             Some(entries.find(|entry| entry.covers(id))?.reason.clone())
         });
         let first_harm = fault.harms.first().map(Harm::to_string);
+        let sort = |harm: &Harm| fingerprint(&format!("{:?} {}", fault.part, harm.sort()));
+        let harms = BTreeSet::from_iter(fault.harms.iter().map(sort));
         let mut finding = Finding {
             rule: rule.name,
             severity,
@@ -56,12 +60,15 @@ impl Writer<'_> {
             source: None,
             exemption: exemption.map(|reason| printable(&reason).into()),
             position,
-            generation: object.and_then(|object| object.generation),
+            harms: harms.into_iter().collect(),
             identity: format!("{} {} {:?} {first_harm:?}", rule.name, fault.object, fault.part),
             fix: fault.fix,
             object: fault.object.clone(),
             part: fault.part,
         };
+        for command in finding.fix.commands_mut() {
+            command.made_for = self.revision_patched_by(command);
+        }
         let patches_it = |command: &Command| match &command.action {
             Action::Patch { object, .. } => *object == finding.object,
             _ => false,
@@ -75,5 +82,11 @@ impl Writer<'_> {
             finding.lower(caveat);
         }
         finding
+    }
+
+    fn revision_patched_by(&self, command: &Command) -> Option<Revision> {
+        let Action::Patch { object, .. } = &command.action else { return None };
+        let live = self.snapshot.get(object)?;
+        Some(Revision { uid: live.uid.clone()?, generation: live.generation? })
     }
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     affected, config_use,
-    coverage::{Coverage, past_the_tables},
+    coverage::{Coverage, beyond_upgate},
     evaluation::{Evaluation, Graded},
     findings::Writer,
     introduced,
@@ -59,7 +59,7 @@ impl<'a> Judge<'a> {
         };
         let incoming = std::slice::from_ref(&change.object);
         let after = applied(&existing, incoming);
-        let moment = Moment::Admission { existing: &existing };
+        let moment = Moment::Admission { existing: &existing, written: &change.object.id };
         let mut faults = self.compare(&existing, &after, incoming, moment).faults;
         if self.config.self_registered == SelfRegistered::Warn {
             let is_excused = |graded: &&mut Graded| {
@@ -141,7 +141,7 @@ impl<'a> Judge<'a> {
 
         let coverage = Coverage { snapshot: &current, is_strict: self.is_strict, is_audit: true };
         let mut report = coverage.settle(&mut evaluation);
-        report.unchecked.extend(target.and_then(past_the_tables));
+        report.unchecked.extend(beyond_upgate(target));
         self.writer(&current, &[]).add(evaluation.faults, &mut report);
         report.sort();
         let time = observed.read_at(&Input::Version).unwrap_or(self.now);

@@ -9,7 +9,7 @@ use crate::harness::{
     cluster::Cluster,
     corpus,
     objects::{self, cni, merged, namespace, object, pod, stream},
-    process::upgate,
+    process::{Ran, upgate},
     wait_until,
 };
 
@@ -23,7 +23,7 @@ struct Trial {
     /// The names of the inputs whose errors the script ended, with the commands as printed.
     mended: BTreeSet<String>,
     /// Those that took a command which is commented out.
-    mended_by_deleting: BTreeSet<String>,
+    mended_by_hand: BTreeSet<String>,
     ordinary_calls: f64,
 }
 
@@ -36,11 +36,11 @@ impl Trial {
         let cluster = Cluster::start();
         cluster.put_all(&[namespace("tenant"), pod("tenant/waiting", json!({}))]);
         let config = cluster.write("script.yaml", CONFIG);
-        let (mended, mended_by_deleting) = Default::default();
-        Self { cluster, config, mended, mended_by_deleting, ordinary_calls: 0.0 }
+        let (mended, mended_by_hand) = Default::default();
+        Self { cluster, config, mended, mended_by_hand, ordinary_calls: 0.0 }
     }
 
-    fn audit(&self, format: &str) -> crate::harness::process::Ran {
+    fn audit(&self, format: &str) -> Ran {
         self.cluster.upgate(&["audit", "--config", &self.config, "-o", format], "")
     }
 
@@ -103,17 +103,26 @@ impl Trial {
         objects.iter().filter(|object| !is_kind(object, "APIService")).map(spec).collect()
     }
 
+    /// Pastes the last line that a script printed.
+    fn undo(&self, script: &Ran) -> Ran {
+        self.cluster.run_script(script.stdout.lines().last().unwrap_or_default())
+    }
+
     fn mend(&mut self, name: &str, mut objects: Vec<Value>) {
         if self.apply(&mut objects) {
             let script = self.audit("script");
             let calls = self.calls_for_a_tenant();
+            let before = self.specs(&objects);
+            self.undo(&self.cluster.run_script(&script.stdout).ok()).ok();
+            assert_eq!(self.specs(&objects), before, "{name}");
+            let script = self.audit("script");
             self.cluster.run_script(&script.stdout).ok();
             let mut after = self.audit("text");
             if after.code != 0 {
-                let reviewed = script.stdout.replace("\n# kubectl delete ", "\nkubectl delete ");
+                let reviewed = script.stdout.replace("\n# kubectl ", "\nkubectl ");
                 self.cluster.run_script(&reviewed);
                 after = self.audit("text");
-                self.mended_by_deleting.insert(name.into());
+                self.mended_by_hand.insert(name.into());
             } else if script.code == 1 {
                 self.mended.insert(name.into());
             }
@@ -146,6 +155,41 @@ fn a_patch_fails_on_an_object_that_has_changed_since_the_audit() {
 }
 
 #[test]
+fn a_quota_is_raised_with_room_for_a_surge_is_never_lowered_and_is_put_back() {
+    let trial = Trial::start();
+    let cluster = &trial.cluster;
+    cluster.start_controllers("deployment,replicaset,resourcequota");
+    let container = json!({"name": "a", "image": "a", "resources": {"requests": {"cpu": "100m"}}});
+    let spec = json!({"replicas": 3, "template": {"spec": {"containers": [container]}}});
+    cluster.create(&objects::workload("Deployment", "default/web", spec)).ok();
+    let quota =
+        object("v1", "ResourceQuota", "default/cpu", json!({"spec": {"hard": {"cpu": "200m"}}}));
+    cluster.create(&quota).ok();
+    let limit = |part: &str| cluster.read(&quota).json()[part]["hard"]["cpu"].take();
+    let set = |cpu: &str| {
+        cluster.patch(&quota, "", &json!({"spec": {"hard": {"cpu": cpu}}})).ok();
+        wait_until("the quota is in force", || limit("status") == cpu);
+    };
+    set("1");
+    wait_until("it counts every pod", || {
+        cluster.read(&quota).json()["status"]["used"]["cpu"] == "300m"
+    });
+    set("200m");
+    let script = trial.audit("script").stdout;
+    assert!(script.contains("--context test") && script.contains("--kubeconfig /"), "{script}");
+
+    set("4");
+    assert_eq!((cluster.run_script(&script).code, limit("spec")), (1, json!("4")));
+    set("200m");
+    let ran = cluster.run_script(&script).ok();
+    assert_eq!(limit("spec"), "400m");
+    set("4");
+    assert_eq!((trial.undo(&ran).code, limit("spec")), (1, json!("4")));
+    set("400m");
+    assert_eq!((trial.undo(&ran).code, limit("spec")), (0, json!("200m")));
+}
+
+#[test]
 #[ignore = "needs UPGATE_CORPUS"]
 fn the_script_mends_every_labelled_case() {
     let mut trial = Trial::start();
@@ -160,7 +204,7 @@ fn the_script_mends_every_labelled_case() {
     }
     assert!(trial.mended.len() >= 17 && trial.ordinary_calls >= 10.0, "{:?}", trial.mended);
     // Which of two budgets is wanted is the user's to say.
-    assert_eq!(Vec::from_iter(trial.mended_by_deleting), ["two-budgets-one-pod"]);
+    assert_eq!(Vec::from_iter(trial.mended_by_hand), ["two-budgets-one-pod"]);
 }
 
 #[test]
@@ -193,5 +237,5 @@ fn the_script_mends_every_real_add_on() {
     }
     let errors = ["calico-apiserver", "k8tz", "linkerd-ha", "reports-server-0.1.1-apiservices"];
     assert!(errors.iter().all(|&name| trial.mended.contains(name)), "{:?}", trial.mended);
-    assert_eq!(trial.mended_by_deleting, BTreeSet::new());
+    assert_eq!(trial.mended_by_hand, BTreeSet::new());
 }

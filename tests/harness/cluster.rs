@@ -162,7 +162,12 @@ impl Cluster {
     }
 
     pub fn token_of(&self, namespace: &str, account: &str) -> String {
-        let request = json!({"spec": {"expirationSeconds": 86_400}});
+        self.token_for(namespace, account, &[])
+    }
+
+    /// Without `audiences`, it is for the API server.
+    pub fn token_for(&self, namespace: &str, account: &str, audiences: &[&str]) -> String {
+        let request = json!({"spec": {"expirationSeconds": 86_400, "audiences": audiences}});
         let answer = self.post(
             &format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token"),
             &request,

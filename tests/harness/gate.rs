@@ -51,6 +51,8 @@ pub fn install(cluster: &Cluster, file: &str) {
 pub struct PodSpec {
     args: Vec<String>,
     token: String,
+    /// It may read the names in `/findings`.
+    reader: String,
     pub server: String,
     pub binary: PathBuf,
 }
@@ -67,6 +69,7 @@ impl PodSpec {
         Self {
             args,
             token: cluster.token_of(NAMESPACE, "upgate"),
+            reader: cluster.token_for(NAMESPACE, "upgate", &["upgate"]),
             server: cluster.url(),
             binary: upgate_binary(),
         }
@@ -103,10 +106,12 @@ impl PodSpec {
             format!("--admin-listen={address}:8080"),
             format!("--kubeconfig={kubeconfig}"),
         ]);
+        let anonymous = Client::new(&format!("http://{address}:8080"), None);
         Replica {
+            reader: anonymous.with_header("Authorization", &format!("Bearer {}", self.reader)),
             process: Daemon::start(&mut command, &cluster.path(&format!("gate-{address}.log"))),
             webhook: format!("{address}:8443").parse().unwrap(),
-            admin: Client::new(&format!("http://{address}:8080"), None),
+            admin: anonymous,
         }
     }
 }
@@ -115,6 +120,8 @@ pub struct Replica {
     pub process: Daemon,
     pub webhook: SocketAddr,
     pub admin: Client,
+    /// The same, for one who may know names.
+    pub reader: Client,
 }
 
 impl Replica {
@@ -148,7 +155,7 @@ impl Replica {
     /// Waits for a background audit that has observed the cluster, and for which `holds`.
     pub fn wait_for_report(&self, what: &str, holds: impl Fn(&str) -> bool) -> Value {
         super::wait_for(what, || {
-            let answer = self.admin.get("/findings");
+            let answer = self.reader.get("/findings");
             (answer.is_ok() && !answer.body.contains("still running") && holds(&answer.body))
                 .then(|| answer.json())
         })

@@ -1,6 +1,6 @@
-{{/* YAML reads a bare `off` as false. `--reuse-values` from an older chart has no value at all. */}}
+{{/* YAML reads a bare `off` as false. */}}
 {{- define "upgate.hold" -}}
-{{ ternary (.Values.hold | default "off") "warn" (hasKey .Values "hold") }}
+{{ .Values.hold | default "off" }}
 {{- end }}
 
 {{/* CEL for a field's value, or '' without one. Takes a variable and a dotted path. */}}
@@ -20,6 +20,9 @@ rows:
   - {group: cluster.x-k8s.io, resource: clusters, fields: [spec.topology.version]}
   - {group: controlplane.cluster.x-k8s.io, resource: kubeadmcontrolplanes, fields: [spec.version]}
   - {group: provisioning.cattle.io, resource: clusters, fields: [spec.kubernetesVersion]}
+  - group: management.cattle.io
+    resource: clusters
+    fields: [spec.k3sConfig.kubernetesVersion, spec.rke2Config.kubernetesVersion]
   - {group: config.openshift.io, resource: clusterversions, fields: [spec.desiredUpdate]}
   - group: upgrade.cattle.io
     resource: plans

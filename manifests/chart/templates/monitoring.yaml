@@ -60,6 +60,6 @@ spec:
           for: 15m
           labels: {severity: warning}
           annotations:
-            summary: upgate cannot apply the policies that gate webhook configurations.
+            summary: The policies that gate webhook configurations are not in force. upgate's log says why.
         {{- end }}
 {{- end }}

@@ -52,7 +52,7 @@ webhooks:
     clientConfig:
       service: {name: upgate, namespace: {{ .Release.Namespace | quote }}, port: 8443, path: /hold}
     failurePolicy: Ignore
-    # Time to confirm the errors, on the rare write that changes a version.
+    # Time for an audit, on the rare write that changes a version.
     timeoutSeconds: 10
     matchConditions:
       - name: changes-a-version

@@ -10,6 +10,7 @@ use crate::model::{
         replacement::Replacement,
     },
     identity::{Kind, ObjectRef},
+    metered,
     pod_spec::PodSpec,
     wire::{StatusConditions, Wire},
 };
@@ -80,7 +81,8 @@ impl Candidate {
         json: &str,
         census: &Census,
     ) -> serde_json::Result<Option<Self>> {
-        let Wire { metadata, spec, status } = serde_json::from_str::<Wire<Spec, Status>>(json)?;
+        let Wire { metadata, spec, status } =
+            metered::from_str::<Wire<Spec, Status>>(json, metered::POD)?;
         let wanted = match kind.name() {
             "DaemonSet" => status.desired_number_scheduled,
             "Job" => wanted_by_job(&spec, &status),

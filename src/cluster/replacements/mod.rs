@@ -1,8 +1,12 @@
 //! What lists alone tell of the replacement pods.
 
 mod controllers;
+mod operators;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
@@ -21,13 +25,16 @@ use crate::model::{
     },
     identity::{Kind, ObjectRef},
     inputs::GapCause,
+    metered,
     pod_spec::NodeSelector,
     quota::Quota,
     wire::{Metadata, Wire},
 };
+use crate::text::shorten;
 
 /// A controller that is refused tries again within 1,000 s, and then writes another Event.
 const EVENT_IS_CURRENT: SignedDuration = SignedDuration::from_mins(20);
+const LONGEST_EVENT: usize = 2048;
 
 pub async fn read(reader: &mut Reader<'_>, census: &Census) -> Replacements {
     let mut candidates = candidates(reader, census).await;
@@ -35,7 +42,13 @@ pub async fn read(reader: &mut Reader<'_>, census: &Census) -> Replacements {
     find_missing(reader, &mut candidates).await;
     let all: Vec<Replacement> = candidates.into_iter().map(|it| it.replacement).collect();
     let quotas = if all.is_empty() { BTreeMap::new() } else { quotas(reader).await };
-    Replacements { all, quotas, local_claims: local_claims(reader, census).await }
+    Replacements {
+        all,
+        quotas,
+        local_claims: local_claims(reader, census).await,
+        unmovable_machines: operators::unmovable_machines(reader).await.unwrap_or_default(),
+        last_replicas: operators::last_replicas(reader).await.unwrap_or_default(),
+    }
 }
 
 pub enum Part {
@@ -57,9 +70,7 @@ pub async fn fold<S: Clone + Default + Send + Sync + 'static>(
     if let Part::WithField(selector) = part {
         collection = path::with_query(&collection, "fieldSelector", selector);
     }
-    let add = move |state: &mut S, json: &str| {
-        add(state, json).map_err(|error| format!("one of them cannot be read: {error}"))
-    };
+    let add = move |state: &mut S, json: &str| add(state, json).map_err(|error| error.to_string());
     let paging = Paging { size: 500, metadata_only: matches!(part, Part::Metadata) };
     match list::fold_pages(reader.api, &collection, paging, S::default(), add).await {
         Ok(listed) => match listed.unreadable {
@@ -142,11 +153,16 @@ async fn find_failed_creations(reader: &mut Reader<'_>, candidates: &mut [Candid
         return;
     }
     let since = Timestamp::now().checked_sub(EVENT_IS_CURRENT).ok();
+    let short = candidates.iter().filter(|it| it.is_short).map(|it| &it.replacement.controller);
+    let short: Arc<BTreeSet<ObjectRef>> = Arc::new(short.cloned().collect());
     let add = move |latest: &mut BTreeMap<ObjectRef, (_, String)>, json: &str| {
         let event: FailedCreate = serde_json::from_str(json)?;
+        if !short.contains(&event.controller()) {
+            return Ok(());
+        }
         let entry = latest.entry(event.controller()).or_insert((since, String::new()));
         if event.last_timestamp >= entry.0 {
-            *entry = (event.last_timestamp, event.message);
+            *entry = (event.last_timestamp, shorten(&event.message, LONGEST_EVENT).into());
         }
         Ok(())
     };
@@ -160,7 +176,10 @@ async fn find_failed_creations(reader: &mut Reader<'_>, candidates: &mut [Candid
 
 async fn quotas(reader: &mut Reader<'_>) -> BTreeMap<ObjectRef, Quota> {
     let add = |quotas: &mut BTreeMap<ObjectRef, Quota>, json: &str| {
-        quotas.insert(id_in(&Kind::RESOURCE_QUOTA, json)?, serde_json::from_str(json)?);
+        quotas.insert(
+            id_in(&Kind::RESOURCE_QUOTA, json)?,
+            metered::from_str(json, metered::NAMESPACED)?,
+        );
         Ok(())
     };
     fold(reader, &Kind::RESOURCE_QUOTA, Part::Whole, add).await.unwrap_or_default()

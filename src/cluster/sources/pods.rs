@@ -32,14 +32,13 @@ struct Pass {
 
 impl Pass {
     fn add(&mut self, json: &str) -> Result<(), String> {
-        let unreadable = |error: &dyn std::error::Error| format!("a Pod cannot be read: {error}");
-        let pod = Pod::from_json(json).map_err(|error| unreadable(&error))?;
+        let pod = Pod::from_json(json).map_err(|error| error.to_string())?;
         for tally in &mut self.tallies {
             tally.take_in(&pod, json, &self.snapshot);
         }
         // Only these pods are kept, for the verdict to find their annotation.
         if pod.has_exemptions {
-            let object = Object::from_json(&Kind::POD, json).map_err(|error| unreadable(&error))?;
+            let object = Object::or_gap(&Kind::POD, json).map_err(|error| error.to_string())?;
             self.snapshot.apply(object);
         }
         Ok(())

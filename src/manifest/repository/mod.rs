@@ -26,10 +26,11 @@ use super::{
     place::shown,
     reader::Contents,
     stream::{self, Sink},
+    unfollowed::{self, passed_over},
 };
 use crate::{
-    model::{inputs::GapCause, releases::KubeVersion, report::Unchecked},
-    text::{list, printable},
+    model::{releases::KubeVersion, report::Unchecked},
+    text::list,
 };
 
 /// How installs are found and built.
@@ -84,8 +85,8 @@ impl<'a> Repository<'a> {
         let found = walk::walk(paths, &options.exclude)?;
         let mut kustomizations = Kustomizations::default();
         found.kustomizations.iter().try_for_each(|folder| kustomizations.load(folder))?;
-        let mut repository =
-            Self { options, kustomizations, installs: Vec::new(), passed_over: Vec::new() };
+        let passed_over = unfollowed::entries(found.unfollowed.into_iter());
+        let mut repository = Self { options, kustomizations, installs: Vec::new(), passed_over };
         repository.add_kustomizations(found.kustomizations.into_iter().collect())?;
         repository.add_charts(found.charts.into_iter().collect())?;
         repository.add_files(paths, found.files);
@@ -180,12 +181,6 @@ impl<'a> Repository<'a> {
         let offline = (!allow_remote).then(|| "--skip-schema-validation".to_owned());
         release.chain(offline).chain([format!("--namespace={namespace}")]).collect()
     }
-}
-
-/// Something that might be applied, and that no install covers.
-fn passed_over(subject: &str, reason: &str) -> Unchecked {
-    let (subject, reason) = (printable(subject).into(), printable(reason).into());
-    Unchecked { subject, reason, cause: GapCause::NotAsked, blocks_verdict: false }
 }
 
 fn name_of(path: &Path) -> String {

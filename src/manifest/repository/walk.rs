@@ -9,7 +9,7 @@ use walkdir::{DirEntry, WalkDir};
 use wildmatch::WildMatch;
 
 use super::{chart, file, kustomization};
-use crate::manifest::{error::ManifestError, reader::Contents};
+use crate::manifest::{error::ManifestError, reader::Contents, unfollowed};
 
 pub const STDIN: &str = "-";
 
@@ -25,6 +25,8 @@ pub struct Found {
     /// Canonical folders, as are `charts`.
     pub kustomizations: Vec<PathBuf>,
     pub charts: Vec<PathBuf>,
+    /// Other tools' sources, each with its sort.
+    pub unfollowed: Vec<(&'static str, String)>,
 }
 
 pub fn walk(paths: &[PathBuf], exclude: &[String]) -> Result<Found, ManifestError> {
@@ -65,6 +67,8 @@ impl Found {
         let (path, extension) = (entry.path(), entry.path().extension().unwrap_or_default());
         if kustomization::FILE_NAMES.iter().any(|name| entry.file_name() == *name) {
             self.kustomizations.push(canonical(&Path::new(".").join(path).with_file_name(""))?);
+        } else if let Some(sort) = unfollowed::sort_of_file(path) {
+            self.unfollowed.push((sort, path.display().to_string()));
         } else if entry.depth() == 0 {
             self.files.push(File { path: path.into(), contents: Contents::Manifests });
         } else if ["yaml", "yml", "json"].iter().any(|it| extension.eq_ignore_ascii_case(it)) {

@@ -17,6 +17,7 @@ use crate::model::{
     inputs::{Input, Observation},
     labels::Labels,
     object::Object,
+    pdb::Status,
     pod::{Phase, Pod},
     pod_spec::PodSpec,
     pod_tally::{PODS, PodTally},
@@ -28,6 +29,8 @@ use crate::model::{
 
 /// In one namespace. Further pods without a controller are counted with the last of these.
 const MOST_BARE_PODS_NAMED: u32 = 20;
+/// Of one pod. One local volume is enough to tie it to its node.
+const MOST_CLAIMS: usize = 16;
 
 #[derive(Clone, Debug, Default)]
 pub struct Census {
@@ -123,18 +126,19 @@ impl PodTally for Census {
     }
 
     fn add(&mut self, pod: &Pod, _: &str, snapshot: &Snapshot) {
-        let budgets: Vec<ObjectRef> = (self.index.candidates(pod.id.namespace(), &pod.labels))
+        let selecting: Vec<ObjectRef> = (self.index.candidates(pod.id.namespace(), &pod.labels))
             .filter(|(_, selector)| selector.matches(&pod.labels))
             .map(|(id, _)| id.clone())
             .collect();
+        let budgets = self.overlaps.to_count(&selecting);
         let workload = workload_of(pod, snapshot);
-        for budget in &budgets {
+        for budget in budgets {
             self.budgets.entry(budget.clone()).or_default().add(pod, workload.as_ref());
         }
         let mut subject = workload.clone().unwrap_or_else(|| pod.id.clone());
         if pod.is_active() && !pod.is_static {
             self.operators.add(pod);
-            subject = self.add_to_group(pod, &subject, &budgets);
+            subject = self.add_to_group(pod, &subject, budgets);
         }
         if let Some(workload) = workload.filter(|_| pod.is_active()) {
             *self.sizes.entry(workload).or_default() += 1;
@@ -147,12 +151,12 @@ impl PodTally for Census {
             self.hindered.entry((subject.clone(), hindrance)).or_insert_with(first).pods += 1;
         }
         if pod.is_active() && pod.phase == Phase::Running && !budgets.is_empty() {
-            for name in pod.spec.claims().filter(|_| pod.controller.is_some()) {
+            for name in pod.spec.claims().filter(|_| pod.controller.is_some()).take(MOST_CLAIMS) {
                 let kind = Kind::new("v1", "PersistentVolumeClaim");
                 let claim = ObjectRef::namespaced(kind, pod.id.namespace(), name);
                 self.guarded_claims.insert(claim, subject.clone());
             }
-            self.overlaps.add(&budgets, &pod.id);
+            self.overlaps.add(&selecting, &pod.id);
         }
     }
 }
@@ -189,6 +193,12 @@ impl Census {
         group.last_named.clone()
     }
 
+    /// A pod's change has the controller look at only one of its budgets, so where they overlap
+    /// a status may be stale.
+    pub fn status_of(&self, budget: &Object) -> Option<Status> {
+        budget.pdb()?.status.filter(|_| self.overlaps.of(&budget.id).is_none())
+    }
+
     /// The pods under a budget, with the controller's own figures where it has given them.
     pub fn population(&self, budget: &Object, view: &View<'_>) -> Option<Population> {
         let guarded = self.budgets.get(&budget.id)?;
@@ -200,13 +210,16 @@ impl Census {
             let size = self.sizes.get(workload).copied().unwrap_or(selected);
             let replicas = view.get(workload).and_then(|object| object.workload()?.replicas);
             let replicas = replicas.unwrap_or(size);
+            if replicas == 1 && selected > 0 {
+                pods.single_replica.get_or_insert_with(|| workload.clone());
+            }
             let whole = if selected == size { replicas } else { selected };
             pods.scale = pods.scale.saturating_add(replicas);
             pods.lasting = pods.lasting.saturating_add(whole);
             pods.absent = pods.absent.saturating_add(whole.saturating_sub(selected));
         }
-        let budget = budget.pdb()?;
-        if let Some(status) = budget.status.filter(|_| budget.terms().needs_scale()) {
+        let (status, budget) = (self.status_of(budget), budget.pdb()?);
+        if let Some(status) = status.filter(|_| budget.terms().needs_scale()) {
             pods.scale = status.expected_pods;
         }
         if budget.sync_failure.is_some() && pods.unscalable.is_none() {
@@ -236,7 +249,7 @@ impl Guarded {
         }
         let count = match (pod.ready, pod.stays_on_node()) {
             (true, true) => &mut pods.staying,
-            (true, false) if workload.is_none() => &mut pods.leaving,
+            (true, false) if !pod.comes_back() => &mut pods.leaving,
             (true, false) => &mut pods.returning,
             (false, false) if pod.phase == Phase::Running => &mut pods.unready,
             (false, _) => &mut pods.absent,

@@ -77,7 +77,7 @@ pub fn hindrances(
     let grace = pod.spec.termination_grace_period_seconds.unwrap_or_default();
     let grace = Duration::from_secs(grace.try_into().unwrap_or_default());
     [
-        pod.controller.is_none().then_some(Hindrance::NoController),
+        (!pod.comes_back()).then_some(Hindrance::NoController),
         pod.mark.map(Hindrance::Marked),
         (grace > limit.time).then_some(Hindrance::LongGracePeriod(grace)),
         (has_budget && pod.controller.is_some() && pod.spec.only_node().is_some())

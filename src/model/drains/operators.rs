@@ -8,35 +8,39 @@ use crate::model::{
 };
 
 const POSTGRES_CLUSTER: &str = "cnpg.io/cluster";
+const SPILO_CLUSTER: &str = "cluster-name";
 
 /// A program that must run, the label of its pods, and how many must be ready.
 struct Component {
     operator: OwningOperator,
     name: &'static str,
-    label: (&'static str, &'static str),
+    /// The label has one of these keys.
+    label: (&'static [&'static str], &'static str),
     needed: u32,
 }
 
 const fn component(
     operator: OwningOperator,
     name: &'static str,
-    label: (&'static str, &'static str),
+    label: (&'static [&'static str], &'static str),
     needed: u32,
 ) -> Component {
     Component { operator, name, label, needed }
 }
 
 /// Longhorn's manager and KubeVirt's handler run on each node, and a second node is needed.
-const COMPONENTS: [Component; 7] = {
-    use OwningOperator::{CloudNativePg, KubeVirt, Longhorn, Rook, Strimzi};
+const COMPONENTS: [Component; 8] = {
+    use OwningOperator::{CloudNativePg, KubeVirt, Longhorn, Rook, Strimzi, Zalando};
+    const NAME: &str = "app.kubernetes.io/name";
     [
-        component(CloudNativePg, "operator", ("app.kubernetes.io/name", "cloudnative-pg"), 1),
-        component(Strimzi, "Cluster Operator", ("strimzi.io/kind", "cluster-operator"), 1),
-        component(Strimzi, "Drain Cleaner", ("app", "strimzi-drain-cleaner"), 1),
-        component(Longhorn, "manager", ("app", "longhorn-manager"), 2),
-        component(Rook, "operator", ("app", "rook-ceph-operator"), 1),
-        component(KubeVirt, "controller", ("kubevirt.io", "virt-controller"), 1),
-        component(KubeVirt, "handler", ("kubevirt.io", "virt-handler"), 2),
+        component(CloudNativePg, "operator", (&[NAME], "cloudnative-pg"), 1),
+        component(Strimzi, "Cluster Operator", (&["strimzi.io/kind"], "cluster-operator"), 1),
+        component(Strimzi, "Drain Cleaner", (&["app"], "strimzi-drain-cleaner"), 1),
+        component(Longhorn, "manager", (&["app"], "longhorn-manager"), 2),
+        component(Rook, "operator", (&["app"], "rook-ceph-operator"), 1),
+        component(KubeVirt, "controller", (&["kubevirt.io"], "virt-controller"), 1),
+        component(KubeVirt, "handler", (&["kubevirt.io"], "virt-handler"), 2),
+        component(Zalando, "pod", (&[NAME, "name"], "postgres-operator"), 1),
     ]
 };
 
@@ -62,20 +66,26 @@ pub enum Unable {
     NoOtherNode(&'static str),
     SingleInstance,
     NoHealthyReplica,
+    /// The node has the last healthy replica of this volume.
+    LastReplica(String),
 }
 
 impl Operators {
     /// `pod` is neither finished nor being deleted.
     pub fn add(&mut self, pod: &Pod) {
-        for (Component { label: (key, value), .. }, ready) in COMPONENTS.iter().zip(&mut self.ready)
+        for (Component { label: (keys, value), .. }, ready) in
+            COMPONENTS.iter().zip(&mut self.ready)
         {
-            *ready += u32::from(pod.ready && pod.labels.get(key) == Some(value));
+            let is_it = keys.iter().any(|key| pod.labels.get(key) == Some(value));
+            *ready += u32::from(pod.ready && is_it);
         }
         self.unready_osds +=
             u32::from(!pod.ready && pod.labels.get("app") == Some("rook-ceph-osd"));
         let is_instance = pod.labels.get("cnpg.io/podRole").is_none_or(|role| role == "instance")
             && pod.labels.get("cnpg.io/jobRole").is_none();
-        if let Some(cluster) = pod.labels.get(POSTGRES_CLUSTER).filter(|_| is_instance) {
+        let is_spilo = pod.labels.get("application") == Some("spilo");
+        let cluster = pod.labels.get(if is_spilo { SPILO_CLUSTER } else { POSTGRES_CLUSTER });
+        if let Some(cluster) = cluster.filter(|_| is_instance) {
             let key = (pod.id.namespace().into(), cluster.into());
             let instances = self.postgres_clusters.entry(key).or_default();
             instances.all += 1;
@@ -91,11 +101,19 @@ impl Operators {
         budget: &Pdb,
         unhealthy: u32,
     ) -> Result<(), Unable> {
+        let instances = |label: &str| {
+            let name = budget.selected_value(label).unwrap_or_default();
+            let instances = self.postgres_clusters.get(&(namespace.into(), name.into()));
+            instances.copied().unwrap_or_default()
+        };
         let has_healthy_replica = match operator {
+            // It moves a single instance too, by restarting it elsewhere.
+            OwningOperator::Zalando => {
+                let Instances { all, ready } = instances(SPILO_CLUSTER);
+                all < 2 || ready > 1
+            }
             OwningOperator::CloudNativePg => {
-                let name = budget.selected_value(POSTGRES_CLUSTER).unwrap_or_default();
-                let instances = self.postgres_clusters.get(&(namespace.into(), name.into()));
-                let Instances { all, ready } = instances.copied().unwrap_or_default();
+                let Instances { all, ready } = instances(POSTGRES_CLUSTER);
                 if all < 2 {
                     return Err(Unable::SingleInstance);
                 }

@@ -40,12 +40,15 @@ impl Plan {
         let index = BudgetIndex::new(budgets());
         let by_ordinal =
             budgets().filter_map(|it| it.pdb()?.selector.as_ref()).any(selects_by_ordinal);
-        let autoscalers: BTreeMap<(&str, &str), &Autoscaler> = [Kind::HPA, Kind::SCALED_OBJECT]
-            .iter()
-            .flat_map(|kind| view.within(kind, namespace))
-            .filter_map(|object| object.body::<Autoscaler>())
-            .map(|it| ((&*it.scale_target_ref.kind, &*it.scale_target_ref.name), it))
-            .collect();
+        let autoscalers: BTreeMap<(&str, &str), (&Kind, &Autoscaler)> =
+            [Kind::HPA, Kind::SCALED_OBJECT]
+                .iter()
+                .flat_map(|kind| view.within(kind, namespace))
+                .filter_map(|object| Some((&object.id.kind, object.body::<Autoscaler>()?)))
+                .map(|own @ (_, it)| {
+                    ((&*it.scale_target_ref.kind, &*it.scale_target_ref.name), own)
+                })
+                .collect();
         let mut plan = Self::default();
         // A ReplicaSet with an owner is counted through that.
         let replica_sets = view.within(&Kind::REPLICA_SET, namespace);
@@ -86,7 +89,7 @@ impl Plan {
         index: &BudgetIndex,
         Object { id, .. }: &Object,
         workload: &Workload,
-        autoscaler: Option<&Autoscaler>,
+        autoscaler: Option<(&Kind, &Autoscaler)>,
         by_ordinal: bool,
     ) {
         if id.kind == Kind::DAEMON_SET {
@@ -96,7 +99,7 @@ impl Plan {
             });
         }
         let replicas = match autoscaler {
-            Some(autoscaler) => autoscaler.fewest_replicas(workload.replicas),
+            Some((kind, autoscaler)) => autoscaler.fewest_replicas(kind, workload.replicas),
             None => workload.replicas.unwrap_or(1),
         };
         let mut add = |labels: &KnownLabels, count: u32| {
@@ -105,6 +108,9 @@ impl Plan {
                 pods.returning = pods.returning.saturating_add(count);
                 pods.lasting = pods.lasting.saturating_add(count);
                 pods.scale = pods.scale.saturating_add(if is_first { replicas } else { 0 });
+                if replicas == 1 {
+                    pods.single_replica.get_or_insert_with(|| id.clone());
+                }
                 planned.is_autoscaled |= autoscaler.is_some();
             });
         };
@@ -132,7 +138,7 @@ impl Plan {
             .filter(|(_, selector)| selector.decide(labels) == Some(true))
             .map(|(id, _)| id.clone())
             .collect();
-        for budget in &budgets {
+        for budget in self.overlaps.to_count(&budgets) {
             let planned = self.budgets.entry(budget.clone()).or_default();
             let is_first = planned.workloads.insert(workload.clone());
             count(planned, is_first);

@@ -21,6 +21,8 @@ pub struct Population {
     pub lasting: u32,
     /// The sum of their owners' replicas, selected or not.
     pub scale: u32,
+    /// A workload that is down while its only pod moves.
+    pub single_replica: Option<ObjectRef>,
     /// An owner that has no scale subresource.
     pub unscalable: Option<ObjectRef>,
     /// A custom resource owns some pod and may have none, or a CronJob's pod will come.

@@ -25,6 +25,10 @@ pub struct Replacements {
     pub quotas: BTreeMap<ObjectRef, Quota>,
     /// Claims whose volume lies on one node.
     pub local_claims: Vec<ObjectRef>,
+    /// KubeVirt's machines that may only be migrated, and cannot be.
+    pub unmovable_machines: BTreeSet<ObjectRef>,
+    /// By node, a Longhorn volume whose last healthy replica there keeps the node from draining.
+    pub last_replicas: BTreeMap<String, String>,
 }
 
 impl Observation for Replacements {

@@ -64,8 +64,8 @@ impl HelmReleases {
     /// `json` is an object that `SELECTOR` selects.
     pub fn add(&mut self, driver: Driver, json: &str) -> Result<(), String> {
         // The parser's own error could quote the data.
-        let Stored { metadata, data } = serde_json::from_str(json)
-            .map_err(|_| format!("a {} cannot be read", kind_of(driver).name()))?;
+        let Stored { metadata, data } =
+            serde_json::from_str(json).map_err(|_| "it is not as Helm writes it")?;
         let label = |key: &str| metadata.labels.get(key).unwrap_or_default();
         let (Some(stored), Ok(number)) =
             (data.and_then(|data| data.release), label("version").parse())

@@ -45,9 +45,10 @@ impl Sample {
 
 pub fn samples(page: impl Read, metric: &str) -> io::Result<Vec<Sample>> {
     let mut page = BufReader::new(page.take(MAX_PAGE_MIB << 20));
-    let (mut line, mut found) = (Vec::new(), Vec::new());
+    let (mut line, mut found, mut has_types) = (Vec::new(), Vec::new(), false);
     while (&mut page).take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? > 0 {
         if line.ends_with(b"\n") {
+            has_types |= line.starts_with(b"# TYPE ");
             found.extend(str::from_utf8(&line).ok().and_then(|line| Sample::parse(line, metric)));
         } else {
             page.skip_until(b'\n')?;
@@ -56,6 +57,9 @@ pub fn samples(page: impl Read, metric: &str) -> io::Result<Vec<Sample>> {
     }
     if page.get_ref().limit() == 0 {
         return Err(io::Error::other(format!("the page is longer than {MAX_PAGE_MIB} MiB")));
+    }
+    if found.is_empty() && !has_types {
+        return Err(io::Error::other("it is not a page of metrics"));
     }
     Ok(found)
 }
@@ -71,5 +75,7 @@ mod tests {
         let found = samples(page.as_bytes(), "up").unwrap();
         let seen: Vec<_> = found.iter().map(|sample| (sample.label("b"), sample.value)).collect();
         assert_eq!(seen, [("", 2.0), ("c", 1.0)]);
+        assert!(samples(&b"# TYPE other gauge\n"[..], "up").unwrap().is_empty());
+        assert!(samples(&b"<html>Sign in</html>\n"[..], "up").is_err());
     }
 }

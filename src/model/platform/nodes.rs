@@ -27,8 +27,19 @@ pub struct Node {
     pub is_ready: bool,
     pub is_cordoned: bool,
     pub is_windows: bool,
-    /// A provider or installer writes the flags of its components, anew for each release.
-    pub is_vendor_managed: bool,
+    pub options_by: Author,
+    /// Its maker sets `failCgroupV1: false` for as long as it has cgroup v1.
+    pub keeps_cgroup_v1: bool,
+}
+
+/// Who writes the flags and gates of a node's components.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Author {
+    User,
+    /// An installer writes those for the cloud, and passes the user's own through.
+    Both,
+    /// A provider or a distribution, anew for each release.
+    Vendor,
 }
 
 #[derive(Debug, Default)]
@@ -52,15 +63,25 @@ pub struct Kubelet {
     pub gates: BTreeMap<String, bool>,
 }
 
-/// Of installers that run Kubernetes' own builds, so that no version tells them apart.
-const VENDOR_LABELS: [&str; 2] = ["kops.k8s.io/", "kubernetes.azure.com/"];
+/// Of vendors whose kubelets report a plain version.
+const VENDOR_LABELS: [&str; 2] = ["kubernetes.azure.com/", "node.openshift.io/os_id"];
 
 impl Node {
     pub fn from_json(json: &str) -> serde_json::Result<Self> {
         let Wire { metadata, spec, status } = serde_json::from_str(json)?;
         let info = status.node_info;
         let runtime = info.container_runtime_version.split_once("://");
-        let is_vendors_label = |key: &String| VENDOR_LABELS.iter().any(|own| key.starts_with(own));
+        let has_label = |start: &str| metadata.labels.keys().any(|key| key.starts_with(start));
+        let options_by = if is_vendors_build(&info.kubelet_version)
+            || VENDOR_LABELS.into_iter().any(has_label)
+        {
+            Author::Vendor
+        } else if info.os_image.starts_with("Talos") || has_label("kops.k8s.io/") {
+            Author::Both
+        } else {
+            Author::User
+        };
+        let compute = metadata.labels.get("eks.amazonaws.com/compute-type");
         let is_ready =
             |condition: &Condition| condition.r#type == "Ready" && condition.status == "True";
         Ok(Self {
@@ -70,9 +91,9 @@ impl Node {
             is_ready: status.conditions.iter().any(is_ready),
             is_cordoned: spec.unschedulable,
             is_windows: info.operating_system == "windows",
-            is_vendor_managed: is_vendors_build(&info.kubelet_version)
-                || info.os_image.starts_with("Talos")
-                || metadata.labels.keys().any(is_vendors_label),
+            options_by,
+            keeps_cgroup_v1: compute.is_some_and(|compute| compute == "fargate")
+                || info.os_image.starts_with("Bottlerocket"),
         })
     }
 }

@@ -4,7 +4,7 @@
 use std::{
     collections::BTreeSet,
     io::{BufReader, Read},
-    sync::LazyLock,
+    sync::{LazyLock, Mutex},
 };
 
 use base64::{engine::general_purpose::STANDARD, read::DecoderReader};
@@ -13,10 +13,20 @@ use serde::Deserialize;
 use serde_saphyr::DuplicateKeyPolicy;
 
 use super::kinds::{BuiltInKind, RemovedApi};
-use crate::{input::yaml_options, stack::with_deep_stack};
+use crate::{
+    input::yaml_options, model::metered::Allowance, stack::with_deep_stack, text::shorten,
+};
 
 /// Kubernetes stores at most 1 MiB, which a hostile revision could unpack to a thousand.
 const MAX_UNPACKED_MIB: u64 = 32;
+/// Of the manifests within that.
+const MAX_KEPT_BYTES: usize = 16 << 20;
+/// More than the API server takes in one request.
+const MAX_DOCUMENT_BYTES: usize = 3 << 20;
+const MAX_DOCUMENT_VALUES: usize = 100_000;
+/// Of one kind and version. The finding names only a few.
+const MOST_NAMED: usize = 10;
+const LONGEST_NAME: usize = 253;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Driver {
@@ -35,7 +45,9 @@ pub struct Rendered {
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub enum RevisionError {
-    #[error("it unpacks to more than {MAX_UNPACKED_MIB} MiB")]
+    #[error(
+        "it unpacks to more than {MAX_UNPACKED_MIB} MiB, or its manifests to more than half of that"
+    )]
     TooLarge,
     #[error("it is not gzipped JSON in base64, as Helm 3 and 4 write")]
     Encoding,
@@ -73,6 +85,13 @@ struct Metadata {
 
 /// `stored` is `data.release`, as the API server sends it.
 pub fn removed_apis(driver: Driver, stored: &str) -> Result<Vec<Rendered>, RevisionError> {
+    // However many audits are under way, one revision is in memory.
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock();
+    with_deep_stack(|| read(driver, stored)).unwrap_or(Err(RevisionError::Encoding))
+}
+
+fn read(driver: Driver, stored: &str) -> Result<Vec<Rendered>, RevisionError> {
     let decoded = DecoderReader::new(stored.as_bytes(), &STANDARD);
     let revision = match driver {
         Driver::ConfigMap => unpack(decoded),
@@ -89,8 +108,11 @@ pub fn removed_apis(driver: Driver, stored: &str) -> Result<Vec<Rendered>, Revis
 
 fn unpack(gzipped: impl Read) -> Result<Revision, RevisionError> {
     let mut json = GzDecoder::new(gzipped).take((MAX_UNPACKED_MIB << 20) + 1);
-    let revision = serde_json::from_reader(BufReader::new(&mut json));
-    if json.limit() == 0 {
+    let allowance = Allowance::new(MAX_KEPT_BYTES);
+    let revision = Revision::deserialize(
+        allowance.meter(&mut serde_json::Deserializer::from_reader(BufReader::new(&mut json))),
+    );
+    if json.limit() == 0 || allowance.is_exceeded() {
         return Err(RevisionError::TooLarge);
     }
     revision.map_err(|_| RevisionError::Encoding)
@@ -109,14 +131,18 @@ fn scan(manifest: &str, is_hook: bool, found: &mut Vec<Rendered>) -> Result<(), 
     // Helm has joined the documents itself, each after a line of dashes.
     let texts = manifest.trim_start_matches("---\n").split("\n---\n").zip(1..);
     for (text, number) in texts.filter(|(text, _)| mentions_removed_version(text)) {
-        let parsed = with_deep_stack(|| parse(text)).ok().flatten();
+        let parsed = (text.len() <= MAX_DOCUMENT_BYTES).then(|| parse(text)).flatten();
         let mut documents = parsed.ok_or(RevisionError::Manifest(number))?;
         while let Some(document) = documents.pop() {
             documents.extend(document.items.into_iter().flatten().rev());
             let api = document.api_version.zip(document.kind);
             let api = api.and_then(|(api_version, kind)| RemovedApi::find(&api_version, &kind));
             let name = document.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
-            found.extend(api.map(|api| Rendered { api, name, is_hook }));
+            let Some(api) = api else { continue };
+            if found.iter().filter(|it| (it.api, it.is_hook) == (api, is_hook)).count() < MOST_NAMED
+            {
+                found.push(Rendered { api, name: shorten(&name, LONGEST_NAME).into(), is_hook });
+            }
         }
     }
     Ok(())
@@ -124,6 +150,13 @@ fn scan(manifest: &str, is_hook: bool, found: &mut Vec<Rendered>) -> Result<(), 
 
 fn parse(text: &str) -> Option<Vec<Document>> {
     let mut options = yaml_options();
+    if let Some(budget) = &mut options.budget {
+        budget.max_nodes = MAX_DOCUMENT_VALUES;
+        budget.max_documents = MAX_DOCUMENT_VALUES;
+        budget.max_recorded_anchor_events = MAX_DOCUMENT_VALUES / 10;
+        budget.max_recorded_anchor_bytes = MAX_DOCUMENT_BYTES;
+        budget.max_total_scalar_bytes = MAX_DOCUMENT_BYTES;
+    }
     options.duplicate_keys = DuplicateKeyPolicy::LastWins;
     serde_saphyr::from_multiple_with_options(text, options).ok()
 }
@@ -189,6 +222,12 @@ pub mod tests {
     fn a_bomb_is_refused() {
         let padding = " ".repeat((MAX_UNPACKED_MIB as usize) << 20);
         assert_eq!(names(&json!({"config": padding})), Err(RevisionError::TooLarge));
+        let hooks = json!({"hooks": vec![json!({}); 300_000]});
+        assert_eq!(names(&hooks), Err(RevisionError::TooLarge));
+        let list = format!("{INGRESS}items: [{}]", "{},".repeat(MAX_DOCUMENT_VALUES));
+        assert_eq!(names(&json!({"manifest": list})), Err(RevisionError::Manifest(1)));
+        let many = json!({"manifest": vec![INGRESS; 100].join("---\n")});
+        assert_eq!(names(&many).unwrap().len(), MOST_NAMED);
     }
 
     #[test]

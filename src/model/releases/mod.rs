@@ -33,6 +33,8 @@ static TABLE: LazyLock<BTreeMap<KubeVersion, Vec<(&str, BuiltIn)>>> = LazyLock::
     {
         table.entry(release).or_default().push((api_version, built_in));
     }
+    let newest = table.values().next_back().cloned().unwrap_or_default();
+    table.entry(KubeVersion::FROM_NOTES).or_insert(newest);
     table
 });
 
@@ -47,6 +49,14 @@ impl KubeVersion {
     pub const WITH_POLICIES: KubeVersion = KubeVersion(30);
     /// The first that sends no token or access review to a webhook.
     pub const WITHOUT_REVIEW_ADMISSION: KubeVersion = KubeVersion(37);
+
+    /// It is out, and there is no OpenAPI document of it to read. It is taken to have the APIs of
+    /// the release before it.
+    const FROM_NOTES: KubeVersion = KubeVersion(38);
+
+    pub fn is_known_from_notes_alone(self) -> bool {
+        self == Self::FROM_NOTES
+    }
 
     pub fn known() -> impl DoubleEndedIterator<Item = KubeVersion> {
         TABLE.keys().copied()
@@ -64,7 +74,7 @@ impl FromStr for KubeVersion {
 
     /// Takes `1.34` as well as `v1.34.3-eks-1`.
     fn from_str(text: &str) -> Result<Self, String> {
-        let minor = text.trim_start_matches('v').strip_prefix("1.");
+        let minor = text.trim().trim_start_matches(['v', 'V']).strip_prefix("1.");
         let minor = minor.and_then(|rest| rest.split(['.', '+', '-']).next()?.parse().ok());
         minor
             .map(KubeVersion)
@@ -90,7 +100,8 @@ mod tests {
 
     #[test]
     fn vendors_version_strings_parse() {
-        for text in ["1.34", "v1.34.3", "v1.34.1-eks-113cf36", "v1.34.1+k3s1", "1.34+"] {
+        for text in ["1.34", "v1.34.3", "v1.34.1-eks-113cf36", "v1.34.1+k3s1", "1.34+", "V1.34.1 "]
+        {
             assert_eq!(text.parse(), Ok(KubeVersion(34)));
         }
         assert!("34".parse::<KubeVersion>().is_err());
@@ -101,7 +112,8 @@ mod tests {
         // The crate has a folder for each release, and its types come from the newest.
         let path = std::any::type_name::<k8s_openapi::api::core::v1::Pod>();
         let newest = path.split("::").find_map(|module| module.strip_prefix("v1_")).unwrap();
-        let expected: Vec<_> = (30..=newest.parse().unwrap()).map(KubeVersion).collect();
+        assert_eq!(newest.parse::<u32>().unwrap() + 1, KubeVersion::FROM_NOTES.0);
+        let expected: Vec<_> = (30..=KubeVersion::FROM_NOTES.0).map(KubeVersion).collect();
         assert_eq!(Vec::from_iter(KubeVersion::known()), expected, "run `make release-data`");
     }
 }

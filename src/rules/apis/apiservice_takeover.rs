@@ -4,7 +4,7 @@ use super::{built_in::built_into, duplicate_object::earlier_copies};
 use crate::{
     model::{
         finding::Severity,
-        fix::{Command, Fix, Patch},
+        fix::{Command, Effect::Destroys, Fix, Patch},
         identity::Kind,
         object::Object,
     },
@@ -69,7 +69,7 @@ fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
             "Serve the backend under a group of your own, and leave this APIService out; \
              on a live one: ",
         )
-        .run(Command::patch(&subject.id, Patch::Merge(json!({"spec": local}))))
+        .run(Command::patch(&subject.id, Patch::Merge(json!({"spec": local}))).having(Destroys))
         .say(".");
         let fault = Fault::new(&subject.id, "hides a built-in API", message, fix);
         return vec![fault.biting_in(release)];

@@ -6,7 +6,7 @@ use crate::{
     model::{
         apiservice::ApiService,
         crd::Crd,
-        fix::{Command, Fix, Patch},
+        fix::{Command, Effect, Fix, Patch},
         object::Object,
         observations::OpenApiV2,
         service::ServiceRef,
@@ -74,8 +74,18 @@ impl Clash<'_> {
                 || index.defines(&self.crd.definition(self.version)))
     }
 
+    /// The CRD, the APIService and its backend, as far as they may be named.
+    pub fn names(&self, context: &Context<'_>) -> [String; 3] {
+        let backend = match context.may_name(&self.api_object.id) {
+            true => format!("Service {}", self.backend),
+            false => "a Service".into(),
+        };
+        [context.name_of(self.crd_object), context.name_of(self.api_object), backend]
+    }
+
+    /// The backend gets every request for that version, so no client loses anything.
     pub fn fix(&self) -> Fix {
-        stop_serving(self.crd_object, self.crd, self.version)
+        stop_serving(self.crd_object, self.crd, self.version, Effect::Changes)
             .say(" Or leave out the APIService (")
             .run(Command::delete(&self.api_object.id))
             .say("), which takes its backend out of use. ")
@@ -90,13 +100,13 @@ impl Clash<'_> {
     }
 }
 
-pub fn stop_serving(object: &Object, crd: &Crd, version: &str) -> Fix {
+pub fn stop_serving(object: &Object, crd: &Crd, version: &str, effect: Effect) -> Fix {
     let index = crd.versions.iter().position(|other| other.name == version).unwrap_or_default();
     let patch = Patch::Json(vec![
         json!({"op": "test", "path": format!("/spec/versions/{index}/name"), "value": version}),
         json!({"op": "replace", "path": format!("/spec/versions/{index}/served"), "value": false}),
     ]);
     Fix::new(format!("Set served: false on the CRD's version {version}; on a live CRD: "))
-        .run(Command::patch(&object.id, patch))
+        .run(Command::patch(&object.id, patch).having(effect))
         .say(".")
 }

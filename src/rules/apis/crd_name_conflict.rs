@@ -1,6 +1,6 @@
 use std::{
     cell::RefCell,
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, HashMap},
 };
 
 use serde_json::json;
@@ -59,12 +59,22 @@ fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
     let names = context.derived(NamesByGroup::default);
     let mut groups = names.0.borrow_mut();
     let askers = groups.entry(crd.group.clone()).or_insert_with(|| askers(context, &crd.group));
-    let rivals: BTreeSet<&ObjectRef> =
-        wanted.iter().filter_map(|name| askers.get(name.text())).flatten().collect();
-    let rivals = rivals.into_iter().filter(|&id| *id != subject.id);
-    let rivals = rivals.filter_map(|id| context.view.get(id));
+    // One holder of each name is enough, so that findings grow with the CRDs and not their pairs.
+    let holder_of = |&name: &Name<'_>| {
+        let others = askers.get(name.text())?.iter().filter(|&id| *id != subject.id);
+        let holders = || {
+            let others = others.clone().filter_map(|id| context.view.get(id));
+            others.filter(|other| other.crd().is_some_and(|other| other.holds(name)))
+        };
+        let stays = |holder: &&Object| holder.crd().is_some_and(|it| !it.terminating);
+        holders().find(stays).or_else(|| holders().next()).map(|holder| (&holder.id, holder))
+    };
+    let rivals: BTreeMap<&ObjectRef, &Object> = wanted.iter().filter_map(holder_of).collect();
+    let rivals = rivals.into_values().take(MOST_RIVALS);
     rivals.filter_map(|rival| conflict(context, (subject, crd), &wanted, rival)).collect()
 }
+
+const MOST_RIVALS: usize = 3;
 
 /// The CRDs that ask for each name.
 type Askers = HashMap<String, Vec<ObjectRef>>;
@@ -112,9 +122,10 @@ fn conflict(
         return None;
     }
     let message = format!(
-        "{subject} asks for {}, which {holder} holds. The API server refuses the names, and does \
+        "{subject} asks for {}, which {} holds. The API server refuses the names, and does \
          not serve a new CRD at /apis/{}/*/{} until they are free.",
         text::list(&taken, 3),
+        context.name_of(holder),
         crd.group,
         crd.names.plural,
     );
@@ -133,4 +144,21 @@ fn conflict(
     Some(
         fault.only_a_warning_if(held.terminating, Caveat::tolerable("the holder is being deleted")),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::check;
+
+    #[test]
+    fn findings_grow_with_the_crds_and_not_with_their_pairs() {
+        let crd = |nth: usize| {
+            format!(
+                "---\n{{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, \
+                 metadata: {{name: a{nth}s.b.test}}, spec: {{group: b.test, \
+                 names: {{plural: a{nth}s, kind: A{nth}, shortNames: [x]}}}}}}\n"
+            )
+        };
+        assert_eq!(check("", "", &String::from_iter((0..150).map(crd))).findings.len(), 149);
+    }
 }

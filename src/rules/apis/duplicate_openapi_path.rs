@@ -53,12 +53,10 @@ fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
             } else {
                 ""
             };
+            let [crd, api, backend] = clash.names(context);
             let message = format!(
-                "{} and {}, backed by Service {}, both serve {}. /openapi/v2 stops updating, and \
-                 answers 503 (duplicated path) once the API server restarts.{terminating}",
-                clash.crd_object,
-                clash.api_object,
-                clash.backend,
+                "{crd} and {api}, backed by {backend}, both serve {}. /openapi/v2 stops updating, \
+                 and answers 503 (duplicated path) once the API server restarts.{terminating}",
                 clash.path(),
             );
             clash.fault(subject, message)

@@ -1,12 +1,11 @@
 use jiff::SignedDuration;
 
-use super::openapi_unavailable::{blame_clashes, endpoint};
+use super::openapi_unavailable::{blame_clashes, endpoint, with_backends};
 use crate::{
     model::{
         apiservice::ApiService,
         crd::Crd,
         finding::Severity,
-        fix::Fix,
         identity::Kind,
         inputs::Observation,
         object::Object,
@@ -69,9 +68,8 @@ fn check(context: &Context<'_>) -> Vec<Fault> {
          after a restart.",
         text::list(&missing, 3),
     );
-    let fix = "Find the change that came just before the oldest of these, and check the backends \
-               with `kubectl get apiservices`.";
-    let fault = Fault::new(&endpoint(OpenApiForm::V2Json), "is frozen", message, Fix::new(fix));
+    let fix = with_backends("Find the change that came just before the oldest of these.");
+    let fault = Fault::new(&endpoint(OpenApiForm::V2Json), "is frozen", message, fix);
     vec![blame_clashes(
         context,
         fault.hurting(missing.iter().take(10).map(|object| object.id.clone())),

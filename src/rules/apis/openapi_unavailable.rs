@@ -2,7 +2,7 @@ use super::clash::clashes;
 use crate::{
     model::{
         finding::Severity,
-        fix::Fix,
+        fix::{Command, Effect, Fix},
         identity::{Kind, ObjectRef},
         observations::{
             OpenApiAnswer, OpenApiFailure, OpenApiForm, OpenApiProtobuf, OpenApiV2, OpenApiV3,
@@ -33,6 +33,12 @@ pub(super) fn endpoint(form: OpenApiForm) -> ObjectRef {
         Kind::CLUSTER,
         if form == OpenApiForm::V3 { "/openapi/v3" } else { "/openapi/v2" },
     )
+}
+
+pub(super) fn with_backends(advice: &str) -> Fix {
+    Fix::new(format!("{advice} To see the backends, run "))
+        .run(Command::new(Effect::Reads, ["kubectl", "get", "apiservices"]))
+        .say(".")
 }
 
 pub(super) fn answers<'a>(context: &Context<'a>) -> Vec<&'a OpenApiAnswer> {
@@ -75,13 +81,15 @@ fn check(context: &Context<'_>) -> Vec<Fault> {
             "/openapi/v2 refers to definitions that Go clients cannot resolve: {}.",
             text::list(refs, 3)
         );
-        let fix = "Upgrade the aggregated API server that publishes them, so that no definition \
-                   name has a slash; `kubectl get apiservices` lists the backends.";
+        let fix = with_backends(
+            "Upgrade the aggregated API server that publishes them, so that no definition name \
+             has a slash.",
+        );
         faults.push(Fault::new(
             &endpoint(OpenApiForm::V2Json),
             "has a dangling $ref",
             message,
-            Fix::new(fix),
+            fix,
         ));
     }
     faults
@@ -101,11 +109,9 @@ fn failure(context: &Context<'_>, answer: &OpenApiAnswer) -> Option<Fault> {
             "Something on this cluster withholds the path: look at any proxy in front of the API \
              server, and ask the provider.",
         ),
-        OpenApiFailure::Status(code) => (
-            format!("answers {code}"),
-            "Search the API server's log for \"OpenAPI\", and check the backends with `kubectl get \
-             apiservices`.",
-        ),
+        OpenApiFailure::Status(code) => {
+            (format!("answers {code}"), "Search the API server's log for \"OpenAPI\".")
+        }
         OpenApiFailure::Timeout => (
             format!("was not answered within {} s", answer.elapsed.as_secs()),
             "The document is rebuilt after every CRD change. Remove unused CRDs, and give the API \
@@ -116,8 +122,11 @@ fn failure(context: &Context<'_>, answer: &OpenApiAnswer) -> Option<Fault> {
             "Look for a proxy that cuts long responses, or an API server that ran out of memory.",
         ),
     };
-    let fault =
-        Fault::new(&id, format!("{request} fails"), format!("{request} {outcome}."), Fix::new(fix));
+    let fix = match failure {
+        OpenApiFailure::Status(code) if *code != 404 => with_backends(fix),
+        _ => Fix::new(fix),
+    };
+    let fault = Fault::new(&id, format!("{request} fails"), format!("{request} {outcome}."), fix);
     Some(match (failure, answer.form) {
         (OpenApiFailure::Status(500..), OpenApiForm::V2Json) => blame_clashes(context, fault),
         (OpenApiFailure::Status(500..), OpenApiForm::V2Protobuf) => blame_schemas(context, fault),

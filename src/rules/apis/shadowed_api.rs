@@ -5,7 +5,7 @@ use super::{
 use crate::{
     model::{
         finding::Severity,
-        fix::Fix,
+        fix::{Effect, Fix},
         identity::{Kind, group_of},
         object::Object,
     },
@@ -51,12 +51,10 @@ fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
         clashes(context, subject).into_iter().filter(|clash| clash.spares_openapi(context));
     let mut faults: Vec<Fault> = under_backend
         .map(|clash| {
+            let [crd, api, backend] = clash.names(context);
             let message = format!(
-                "{} is hidden by {}: requests for {} go to Service {}, which answers 404.",
-                clash.crd_object,
-                clash.api_object,
+                "{crd} is hidden by {api}: requests for {} go to {backend}, which answers 404.",
                 clash.path(),
-                clash.backend,
             );
             clash.fault(subject, message)
         })
@@ -65,6 +63,8 @@ fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
     let Some(release) = built_into(context, |built_in| group_of(built_in) == crd.group) else {
         return faults;
     };
+    let is_hidden_now = context.path().running.is_some_and(|running| release <= running);
+    let effect = if is_hidden_now { Effect::Changes } else { Effect::Destroys };
     for version in crd.served() {
         let api_version = crd.api_version(&version.name);
         let message = format!(
@@ -73,7 +73,7 @@ fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
             crd.names.plural,
         );
         let fix = Fix::new("Move the CRD and its objects to a group of your own. ")
-            .then(stop_serving(subject, crd, &version.name));
+            .then(stop_serving(subject, crd, &version.name, effect));
         let fault = Fault::new(&subject.id, format!("hidden in {api_version}"), message, fix);
         faults.push(fault.biting_in(release));
     }

@@ -3,12 +3,15 @@ use crate::{
     model::{
         drains::{
             census::Census,
+            operators::Unable,
             population::{Obstacle, Population, has_scale},
+            replacement::Replacements,
         },
         finding::{Caveat, Severity},
+        fix::Effect,
         identity::{Kind, ObjectRef},
         object::Object,
-        pdb::Pdb,
+        pdb::{OwningOperator, Pdb},
     },
     rules::framework::{Check, Context, Example, Fault, Rule},
     text::{self, counted},
@@ -23,8 +26,8 @@ pub static RULE: Rule = Rule {
            controller use up its room. An audit reads the disruption controller's status and the \
            real pods. At admission and in `check` it is a warning, worked out from the workloads: \
            percentages round up, absent `replicas` means 1, and an autoscaler counts with its \
-           minimum. It is also a warning while CloudNativePG, Strimzi, Longhorn, Rook or KubeVirt \
-           holds a zero budget and is able to lift it.",
+           minimum. It is also a warning while CloudNativePG, Strimzi, Longhorn, Rook, KubeVirt or \
+           Zalando's Postgres Operator holds a zero budget and is able to lift it.",
     why: "A drain retries the eviction for ever, so the rollout stops at that node.",
     example: Example::Manifests {
         config: "",
@@ -50,16 +53,34 @@ spec: {maxUnavailable: 1, selector: {matchLabels: {app: api}}}
     check: Check::Object(&[Kind::PDB], check),
 };
 
+const STALLS: &str = " A node drain waits for ever.";
+
 fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
     let Some(budget) = subject.pdb() else { return Vec::new() };
     let fault = match context.is_audit() {
         true => context.view.observed().and_then(|census| live(context, census, subject, budget)),
-        false => planned(context, subject, budget).map(|(fault, _)| match budget.operator {
-            Some(_) => excused(fault, budget),
-            None => fault.only_a_warning(Caveat::Advisory),
-        }),
+        false => (planned(context, subject, budget).map(|(fault, _)| fault))
+            .or_else(|| over_unknown_pods(context, subject, budget))
+            .map(|fault| match budget.operator {
+                Some(_) => excused(fault, budget),
+                None => fault.only_a_warning(Caveat::Advisory),
+            }),
     };
     Vec::from_iter(fault)
+}
+
+/// Their owner may be a custom resource, or come in another install.
+fn over_unknown_pods(context: &Context<'_>, subject: &Object, budget: &Pdb) -> Option<Fault> {
+    let is_matched = plan_with(context, subject).budgets.contains_key(&subject.id);
+    if is_matched || budget.selector.is_none() || !budget.terms().is_shut_for_all() {
+        return None;
+    }
+    let pods = Population { returning: 2, lasting: 2, scale: 2, ..Population::default() };
+    let fault =
+        fault(context, subject, budget, &pods, Obstacle::NoRoom, "any pod it selects", None);
+    let mut fix = fault.fix.say(" A workload with one replica needs a second, or has downtime.");
+    fix.commands_mut().for_each(|command| command.effect = Effect::NeedsDecision);
+    Some(Fault { fix, ..fault })
 }
 
 /// With why the pods of the moment may not show it.
@@ -69,18 +90,23 @@ fn planned(
     budget: &Pdb,
 ) -> Option<(Fault, Option<&'static str>)> {
     let plan = plan_with(context, subject);
-    let planned = plan.budgets.get(&subject.id)?;
+    let planned =
+        plan.budgets.get(&subject.id).filter(|_| plan.overlaps.has_whole_count(&subject.id))?;
     let obstacle = planned.pods.obstacle(budget.terms())?;
     let has_replicas = |id: &&ObjectRef| has_scale(&id.kind) == Some(true);
     let evicted = planned.workloads.iter().filter(|id| match planned.pods.lasting {
         0 => id.kind != Kind::DAEMON_SET,
         lasting => has_replicas(id) || (id.kind == Kind::JOB && planned.pods.returning > lasting),
     });
-    let owners = text::list(evicted.filter_map(|id| context.view.get(id)), 2);
+    let name = |id| match context.view.get(id).filter(|_| context.may_name(id)) {
+        Some(workload) => workload.to_string(),
+        None => budget_fix::named(context, id),
+    };
+    let owners = text::list(evicted.map(name), 2);
     let at_minimum = if planned.is_autoscaled { " at the autoscaler's minimum" } else { "" };
     let count = counted(planned.pods.evictable() as usize, "pod");
     let held = format!("the {count} of {owners}{at_minimum}");
-    let fault = fault(subject, budget, &planned.pods, obstacle, &held, None);
+    let fault = fault(context, subject, budget, &planned.pods, obstacle, &held, None);
     let is_hidden = match (obstacle, &planned.pods.unscalable) {
         (Obstacle::NeverSyncs, Some(owner)) if owner.kind == Kind::CRON_JOB => {
             Some("the CronJob has no pod at present")
@@ -91,24 +117,28 @@ fn planned(
 }
 
 fn live(context: &Context<'_>, census: &Census, subject: &Object, budget: &Pdb) -> Option<Fault> {
+    // `pdb-overlap` reports such a budget.
+    if !census.overlaps.has_whole_count(&subject.id) {
+        return None;
+    }
     let mut pods = census.population(subject, &context.view).unwrap_or_default();
     let plan = plan_with(context, subject);
     pods.may_lack_scale |=
         plan.budgets.get(&subject.id).is_some_and(|it| it.pods.unscalable.is_some());
     let guarded = census.budgets.get(&subject.id);
-    let terms = budget.terms();
+    let (terms, status) = (budget.terms(), census.status_of(subject));
     let is_shut = budget.sync_failure.is_some()
-        || budget.status.is_some_and(|status| status.disruptions_allowed == 0);
+        || status.is_some_and(|status| status.disruptions_allowed == 0);
     // The eviction API goes by the status, so that has the last word on the room there is now.
     let obstacle = match pods.obstacle(terms) {
-        Some(Obstacle::NoRoom | Obstacle::Unhealthy) if budget.status.is_some() && !is_shut => None,
+        Some(Obstacle::NoRoom | Obstacle::Unhealthy) if status.is_some() && !is_shut => None,
         None if is_shut && pods.evictable() > 0 => Some(Obstacle::Unhealthy),
         obstacle => obstacle,
     };
     let fault = match (obstacle, guarded) {
         (Some(obstacle), Some(guarded)) => {
             let held = held_pods(&pods, budget, obstacle);
-            fault(subject, budget, &pods, obstacle, &held, guarded.unready_pod.as_ref())
+            fault(context, subject, budget, &pods, obstacle, &held, guarded.unready_pod.as_ref())
                 .hurting(guarded.workloads.keys().cloned())
         }
         // Neither the controller nor any pod has got that far yet.
@@ -128,10 +158,18 @@ fn live(context: &Context<'_>, census: &Census, subject: &Object, budget: &Pdb) 
     let is_on_purpose = matches!(obstacle, None | Some(Obstacle::NoRoom | Obstacle::Unhealthy));
     let Some(operator) = budget.operator.filter(|_| is_on_purpose) else { return Some(fault) };
     let unhealthy = pods.unready.saturating_add(pods.absent);
-    Some(match census.operators.can_lift(operator, subject.id.namespace(), budget, unhealthy) {
+    let can_lift = census.operators.can_lift(operator, subject.id.namespace(), budget, unhealthy);
+    Some(match can_lift.and_then(|()| last_replica(context, budget).map_or(Ok(()), Err)) {
         Ok(()) => excused(fault, budget),
         Err(unable) => Fault { fix: budget_fix::of_operator(operator, Some(&unable)), ..fault },
     })
+}
+
+fn last_replica(context: &Context<'_>, budget: &Pdb) -> Option<Unable> {
+    budget.operator.filter(|&operator| operator == OwningOperator::Longhorn)?;
+    let node = budget.selected_value("longhorn.io/node")?;
+    let volume = context.view.observed::<Replacements>()?.last_replicas.get(node)?;
+    Some(Unable::LastReplica(volume.clone()))
 }
 
 fn held_pods(pods: &Population, budget: &Pdb, obstacle: Obstacle) -> String {
@@ -147,6 +185,7 @@ fn held_pods(pods: &Population, budget: &Pdb, obstacle: Obstacle) -> String {
 }
 
 fn fault(
+    context: &Context<'_>,
     subject: &Object,
     budget: &Pdb,
     pods: &Population,
@@ -157,6 +196,7 @@ fn fault(
     let terms = budget.terms();
     let because = match (obstacle, &pods.unscalable, &budget.sync_failure, unready_pod) {
         (Obstacle::NeverSyncs, Some(owner), ..) => {
+            let owner = budget_fix::named(context, owner);
             format!(": it cannot sync while it selects a pod of {owner}, which has no scale")
         }
         (_, _, Some(failure), _) => format!(": it cannot sync ({})", text::shorten(failure, 200)),
@@ -171,8 +211,8 @@ fn fault(
         }
         _ => format!("allows no eviction of {held}{because}"),
     };
-    let message = format!("{subject}, with {terms}, {effect}. A node drain waits for ever.");
-    let fix = budget_fix::of_budget(&subject.id, terms, pods, obstacle, unready_pod);
+    let message = format!("{subject}, with {terms}, {effect}.{STALLS}");
+    let fix = budget_fix::of_budget(context, (&subject.id, budget), pods, obstacle, unready_pod);
     let by_order = Caveat::unproved("the drain finishes if those pods are evicted last");
     Fault::new(&subject.id, "has no room", message, fix)
         .only_a_warning_if(obstacle == Obstacle::MayRunOut, by_order)
@@ -181,6 +221,7 @@ fn fault(
 fn excused(fault: Fault, budget: &Pdb) -> Fault {
     let Some(operator) = budget.operator else { return fault };
     let because = format!("{operator} holds it on purpose and moves the pods itself");
-    Fault { fix: budget_fix::of_operator(operator, None), ..fault }
+    let message = fault.message.trim_end_matches(STALLS).into();
+    Fault { message, fix: budget_fix::of_operator(operator, None), ..fault }
         .only_a_warning(Caveat::tolerable(because))
 }

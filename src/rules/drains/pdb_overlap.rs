@@ -1,15 +1,14 @@
-use std::collections::BTreeMap;
-
 use super::plans::plan_with;
 use crate::{
     model::{
         drains::census::Census,
         finding::{Caveat, Severity},
         fix::{Command, Fix},
-        identity::{Kind, ObjectRef},
+        identity::Kind,
         object::Object,
     },
     rules::framework::{Check, Context, Example, Fault, Harm, Rule},
+    text,
 };
 
 pub static RULE: Rule = Rule {
@@ -52,29 +51,44 @@ spec:
 };
 
 fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
-    let Some(budget) = subject.pdb() else { return Vec::new() };
-    let mut shared = BTreeMap::new();
+    Vec::from_iter(fault(context, subject))
+}
+
+fn fault(context: &Context<'_>, subject: &Object) -> Option<Fault> {
+    let budget = subject.pdb()?;
     // Where the controller is at work the real pods decide; elsewhere, the pod templates too.
-    if !context.is_audit() || (budget.status.is_none() && budget.sync_failure.is_none()) {
-        shared.extend(plan_with(context, subject).overlaps.of(&subject.id));
-    }
-    if context.is_audit() {
-        let census = context.view.observed::<Census>();
-        shared.extend(census.into_iter().flat_map(|census| census.overlaps.of(&subject.id)));
-    }
-    let fault = |(other, shared): (ObjectRef, ObjectRef)| {
-        let other = context.view.get(&other)?;
+    let is_unseen = budget.status.is_none() && budget.sync_failure.is_none();
+    let plan = (!context.is_audit() || is_unseen).then(|| plan_with(context, subject));
+    let census = context.is_audit().then(|| context.view.observed::<Census>()).flatten();
+    let live = census.and_then(|census| census.overlaps.of(&subject.id));
+    let partners = live.or_else(|| plan.as_ref()?.overlaps.of(&subject.id))?;
+    let others: Vec<&Object> = partners.keys().filter_map(|id| context.view.get(id)).collect();
+    let (first, shared) = others.first().zip(partners.values().next())?;
+
+    let (message, fix) = if context.may_name(&first.id) {
         let pods = if shared.kind == Kind::POD { "" } else { "the pods of " };
-        let message = format!(
-            "{subject} and {other} both select {pods}{shared}. The eviction API refuses such a \
-             pod, so a node drain fails."
+        let more = match &others[1..] {
+            [] => String::new(),
+            more => format!(" It also shares pods with {}.", text::list(more, 3)),
+        };
+        let is_users = |it: &&Object| it.pdb().is_some_and(|budget| budget.keeper.is_none());
+        let deletion = [*first, subject]
+            .into_iter()
+            .find(is_users)
+            .map(|spare| Fix::new(", or delete one budget: ").run(Command::delete(&spare.id)));
+        let message = format!("{subject} and {first} both select {pods}{shared}.{more}");
+        (message, Fix::new("Narrow one selector").then(deletion.unwrap_or_default()).say("."))
+    } else {
+        let fix = Fix::new(
+            "Narrow one selector, or delete one budget; `upgate check --cluster` names the other.",
         );
-        let fix = Fix::new("Narrow one selector, or delete one budget: ")
-            .run(Command::delete(&other.id))
-            .say(".");
-        let harms = vec![Harm::overlap(&subject.id, &other.id)];
-        let fault = Fault::doing(&subject.id, harms, message, fix).against(&other.id);
-        Some(fault.hurting([shared]).only_a_warning_if(!context.is_audit(), Caveat::Advisory))
+        (format!("{subject} and another budget select the same pods."), fix)
     };
-    shared.into_iter().filter_map(fault).collect()
+    let message = message + " The eviction API refuses such a pod, so a node drain fails.";
+    let harms = others.iter().map(|other| Harm::overlap(&subject.id, &other.id)).collect();
+    let victims = others.iter().map(|other| &other.id).chain([shared]).cloned();
+    let fault = Fault::doing(&subject.id, harms, message, fix).hurting(victims);
+    // With several partners, exempting one of them leaves the overlap with the others.
+    let fault = if others.len() == 1 { fault.against(&first.id) } else { fault };
+    Some(fault.only_a_warning_if(!context.is_audit(), Caveat::Advisory))
 }

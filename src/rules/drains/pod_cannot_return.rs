@@ -89,6 +89,7 @@ fn fault(subject: &ObjectRef, setbacks: &[Setback]) -> Option<Fault> {
     }
     let proof = if first.caveat.is_some() { "may refuse" } else { "refuses" };
     let fault = Fault::new(subject, format!("{proof} {}", first.sort), message, first.fix.clone());
-    let fault = fault.hurting(workloads.into_iter().filter(|id| *id != subject).cloned());
+    let named = workloads.into_iter().chain([&first.refuser]);
+    let fault = fault.hurting(named.filter(|id| *id != subject).cloned());
     Some(first.caveat.clone().into_iter().fold(fault, Fault::only_a_warning))
 }

@@ -137,7 +137,7 @@ fn restore(dependency: Dependency, missing: &ObjectRef, group: Option<&PodGroup>
         _ => return Fix::new("Create it again, or take its name out of the pod template."),
     }
     Fix::new("Take its name out of the pod template, or create it again: ")
-        .run(Command::new(Effect::Changes, command))
+        .run(Command::create(missing, command))
         .say(".")
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Map, json};
+use serde_json::json;
 
 use super::refusers::{self, refuser};
 use crate::model::{
@@ -12,7 +12,7 @@ use crate::model::{
         replacement::{Doubt, Rehearsal, Replacement, Replacements, Trial, Trials},
     },
     finding::Caveat,
-    fix::{Command, Fix, Patch},
+    fix::{Command, Fix, Patch, pointer},
     identity::{Kind, ObjectRef},
     quantity::Quantity,
     quota::{Exchange, Footprint, Quota, Shortage},
@@ -50,6 +50,8 @@ pub struct Evidence<'a> {
 
 /// Webhooks that deny an eviction in order to move the pod themselves.
 const MOVERS: [&str; 2] = [".strimzi.io", ".kubevirt.io"];
+const UNMOVABLE_FIX: &str = "Mend what the machine's LiveMigratable condition names. Or stop the \
+                             machine for the upgrade, which means downtime.";
 
 impl<'a> Evidence<'a> {
     pub fn setbacks(&self) -> Vec<Setback> {
@@ -139,18 +141,34 @@ impl<'a> Evidence<'a> {
     }
 
     fn of_eviction(&self, replacement: &Replacement) -> Option<Setback> {
+        let workload = &replacement.workload;
+        if self.replacements.unmovable_machines.contains(workload) {
+            return Some(Setback {
+                refuser: workload.clone(),
+                workload: workload.clone(),
+                sort: "evictions",
+                reason: "its evictionStrategy is LiveMigrate, and it is not live-migratable".into(),
+                fate: Fate::NotEvicted,
+                fix: Fix::new(UNMOVABLE_FIX),
+                caveat: None,
+            });
+        }
         let Trial::Refused(refusal, doubt) = &self.trials(replacement)?.eviction else {
             return None;
         };
-        let moves_it = matches!(&refusal.cause, Cause::WebhookDenied { webhook }
+        let is_unmovable = refusal.message.contains("is not live-migratable");
+        let moves_it = !is_unmovable
+            && matches!(&refusal.cause, Cause::WebhookDenied { webhook }
             if MOVERS.iter().any(|domain| webhook.ends_with(domain)));
         let caveat = match moves_it {
             true => Some(Caveat::tolerable("the operator moves the pod itself")),
-            false => doubt.map(refusers::caveat),
+            // KubeVirt asks for a retry even when it will never agree.
+            false => doubt.filter(|_| !is_unmovable).map(refusers::caveat),
         };
         let setback = self.setback(replacement, refusal, Fate::NotEvicted, caveat);
         let fix = match refusal.cause {
             Cause::WebhookFailed { .. } => setback.fix,
+            _ if is_unmovable => Fix::new(UNMOVABLE_FIX),
             _ if moves_it => Fix::new("Run the drain again once the operator has moved the pod."),
             _ => Fix::new("Meet its condition before the upgrade, or exempt the drain from it."),
         };
@@ -236,6 +254,15 @@ impl<'a> Evidence<'a> {
         let mut all = Vec::new();
         for (id, quota) in &quotas {
             let shortages = quota.shortages(&exchanges);
+            let largest_surge = |resource: &str| {
+                let surges = members.iter().filter_map(|(replacement, group, new)| {
+                    let workload = self.view.get(&replacement.workload)?.workload()?;
+                    let pods = workload.surge(&replacement.workload.kind, group.pods);
+                    Some(quota.charge(new.as_ref()?, resource).times(pods))
+                });
+                surges.max().unwrap_or_default()
+            };
+            let fix = raise(id, quota, &shortages, largest_surge);
             for (replacement, group, new) in &members {
                 let Some(new) = new else { continue };
                 let charge = |pod, shortage: &Shortage<'_>| quota.charge(pod, shortage.resource);
@@ -250,7 +277,7 @@ impl<'a> Evidence<'a> {
                     sort: "pods",
                     reason: exceeded(&shortages),
                     fate: self.fate(replacement, group, lost, grows),
-                    fix: raise(id, &shortages),
+                    fix: fix.clone(),
                     caveat: (!worst.is_lasting).then_some(by_order),
                 });
             }
@@ -266,10 +293,23 @@ fn exceeded(shortages: &[Shortage<'_>]) -> String {
     format!("exceeded quota, as the pods need {}", crate::text::list(amounts, 4))
 }
 
-fn raise(quota: &ObjectRef, shortages: &[Shortage<'_>]) -> Fix {
-    let amounts = shortages.iter().map(|it| (it.resource.into(), it.needed.to_string().into()));
-    let patch = json!({"spec": {"hard": amounts.collect::<Map<_, _>>()}});
-    Fix::new("Remove pods that it counts, or raise it: ")
-        .run(Command::patch(quota, Patch::Merge(patch)))
-        .say(".")
+/// A quota has no generation, so the patch tests each limit that it replaces.
+fn raise(
+    id: &ObjectRef,
+    quota: &Quota,
+    shortages: &[Shortage<'_>],
+    surge_of: impl Fn(&str) -> Quantity,
+) -> Fix {
+    let operations = |Shortage { resource, needed, .. }: &Shortage<'_>| {
+        let (path, limit) = (pointer("/spec/hard", resource), *needed + surge_of(resource));
+        Some([
+            json!({"op": "test", "path": path, "value": quota.written_limit(resource)?}),
+            json!({"op": "replace", "path": path, "value": limit.to_string()}),
+        ])
+    };
+    let fix = Fix::new("Remove pods that it counts, or raise it, with room for a rollout's surge");
+    match shortages.iter().map(operations).collect::<Option<Vec<_>>>() {
+        Some(all) => fix.say(": ").run(Command::patch(id, Patch::Json(all.concat()))).say("."),
+        None => fix.say("."),
+    }
 }

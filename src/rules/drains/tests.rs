@@ -92,9 +92,9 @@ fn a_budgets_fix_is_one_that_can_work() {
         ("minAvailable: 2", &replicas()[..], "Run more replicas, or use maxUnavailable: 1;"),
         ("maxUnavailable: 0", &replicas(), "Use maxUnavailable: 1;"),
         ("minAvailable: 100%", &replicas(), "Use maxUnavailable: 1;"),
-        ("minAvailable: 2", &bare, "Use minAvailable: 0;"),
-        ("minAvailable: 1", &bare, "Put the pods under a controller, or use minAvailable: 0;"),
-        ("maxUnavailable: 1", &bare, "Put the pods under a controller, or use minAvailable: 0;"),
+        ("minAvailable: 2", &bare, "Use minAvailable: 0. That means downtime"),
+        ("minAvailable: 1", &bare, "Put the pods under a controller, or use minAvailable: 0."),
+        ("maxUnavailable: 1", &bare, "Put the pods under a controller, or use minAvailable: 0."),
         ("minAvailable: 2", &custom, "Run more replicas, or use minAvailable: 1;"),
         ("minAvailable: 3", &with_job, "Run more replicas, or use minAvailable: 1;"),
         ("maxUnavailable: 1", &with_job, "Keep the pods of Job default/j out of the selector"),
@@ -124,6 +124,7 @@ fn an_operators_budget_is_excused_only_while_it_can_be_lifted() {
             "strimzi.io/cluster: a",
             &["strimzi.io/kind: cluster-operator", "app: strimzi-drain-cleaner"],
         ),
+        ("application: spilo, spilo-role: master, cluster-name: a", &["name: postgres-operator"]),
         ("longhorn.io/component: a", &["app: longhorn-manager", "app: longhorn-manager"]),
         (
             "kubevirt.io/created-by: a",
@@ -138,8 +139,9 @@ fn an_operators_budget_is_excused_only_while_it_can_be_lifted() {
             format!("spec: {{maxUnavailable: 0, selector: {{matchLabels: {{{guarded}}}}}}}");
         let mut pods: Vec<Value> = helpers.iter().map(|labels| labelled("op", labels)).collect();
         pods.extend([labelled("a", guarded), labelled("b", guarded)]);
-        assert!(!budget_finding(&budget, &pods).is_error(), "{guarded}");
-        let needs_replica = guarded.starts_with("cnpg") || guarded.starts_with("strimzi");
+        let excused = budget_finding(&budget, &pods);
+        assert!(!excused.is_error() && !excused.message.contains("for ever"), "{excused}");
+        let needs_replica = ["cnpg", "strimzi", "spilo"].iter().any(|name| guarded.contains(name));
         for broken in 0..helpers.len() + usize::from(needs_replica) {
             let mut pods = pods.clone();
             pods[broken] = unready(pods[broken].take());
@@ -161,6 +163,20 @@ fn rook_needs_its_operator_and_every_osd() {
         assert_eq!(findings[0].is_error(), is_error);
     }
     assert!(of_rule("pdb-blocks-drain", &counted(snapshot(budget), &[osd]))[0].is_error());
+}
+
+#[test]
+fn overlapping_budgets_are_one_finding_each_whatever_their_stale_status_says() {
+    let budget = |nth: usize| {
+        format!(
+            "---\n{{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {{name: b{nth}}}, \
+             spec: {{maxUnavailable: 1, selector: {{}}}}, status: {{observedGeneration: 1}}}}\n"
+        )
+    };
+    for (budgets, findings) in [(2, 1), (150, 150)] {
+        let cluster = counted(snapshot(&String::from_iter((0..budgets).map(budget))), &replicas());
+        assert_eq!(verdicts(&audit(&cluster)), vec!["pdb-overlap=error"; findings]);
+    }
 }
 
 #[test]
@@ -195,6 +211,8 @@ fn manifests_are_counted_as_the_controller_would_count_their_pods() {
         let spec = format!("scaleTargetRef: {{name: web}}, minReplicaCount: {minimum}");
         apps("Deployment", "") + &manifest("keda.sh/v1alpha1", "ScaledObject", &spec)
     };
+    let (at_rest, target) = (apps("Deployment", "replicas: 0, "), "scaleTargetRef: {name: web}");
+    let job = |counts| manifest("batch/v1", "Job", &format!("{counts}, {PODS}"));
     let all = "matchLabels: {app: web}";
     let no_jobs = "matchExpressions: [{key: job-name, operator: DoesNotExist}]";
     let first = "matchLabels: {statefulset.kubernetes.io/pod-name: web-0}";
@@ -210,6 +228,17 @@ fn manifests_are_counted_as_the_controller_would_count_their_pods() {
         (apps("ReplicaSet", ""), "minAvailable: 1", all, true),
         (keda(3), "minAvailable: 1", all, false),
         (keda(0), "minAvailable: 1", all, true),
+        (
+            at_rest + &manifest("keda.sh/v1alpha1", "ScaledObject", target),
+            "minAvailable: 1",
+            all,
+            true,
+        ),
+        (job("parallelism: 5, completions: 1"), "minAvailable: 1", all, true),
+        (job("parallelism: 5, completions: 2"), "minAvailable: 1", all, false),
+        (manifest("argoproj.io/v1alpha1", "Rollout", PODS), "maxUnavailable: 0", all, true),
+        (String::new(), "minAvailable: 100%", all, true),
+        (String::new(), "minAvailable: 9", all, false),
         (set.clone(), "minAvailable: 1", first, true),
         (set.clone(), "maxUnavailable: 1", first, true),
         (set.clone(), "minAvailable: 0", first, false),
@@ -320,6 +349,9 @@ fn evidence_is_weighed() {
         |refusal, doubt| Trials { eviction: Trial::Refused(refusal, doubt), ..admitted(true) };
     let reporting = |refusal| Replacement { reported: Some(refusal), ..replacement("web") };
     let (web, other_writer) = (|| replacement("web"), Some(Doubt::OtherWriter));
+    let kubevirt =
+        |why| Refusal::read(&format!("admission webhook \"a.kubevirt.io\" denied: {why}"));
+    let retry = Some(Doubt::AskedToRetry);
     let cases = [
         (web(), refused(denied("w"), None), "error"),
         (web(), refused(denied("w"), other_writer), "warning"),
@@ -341,6 +373,8 @@ fn evidence_is_weighed() {
         (web(), kept(denied("w"), None), "error"),
         (web(), kept(denied("w"), Some(Doubt::AskedToRetry)), "warning"),
         (web(), kept(denied("strimzi-drain-cleaner.strimzi.io"), None), "warning"),
+        (web(), kept(kubevirt("Eviction triggered evacuation of VMI a"), retry), "warning"),
+        (web(), kept(kubevirt("VMI a is not live-migratable"), retry), "error"),
     ];
     for (replacement, trials, expected) in cases {
         let case = format!("{replacement:?} {trials:?}");

@@ -7,9 +7,11 @@ use std::{
     rc::Rc,
 };
 
+use super::{fault::Weight, rule::Rule};
 use crate::{
     config::Config,
     model::{
+        finding::Severity,
         identity::ObjectRef,
         object::Object,
         releases::KubeVersion,
@@ -24,6 +26,7 @@ pub enum Moment<'a> {
     /// One object is being written to `existing`.
     Admission {
         existing: &'a Snapshot,
+        written: &'a ObjectRef,
     },
     /// `incoming` would be applied to `existing`.
     Check {
@@ -58,6 +61,26 @@ impl<'a> Context<'a> {
         matches!(self.moment, Moment::Audit)
     }
 
+    pub fn severity(&self, rule: &Rule, weight: &Weight) -> Severity {
+        match (weight, self.config.severity(rule.name)) {
+            (Weight::Lowered(_), _) => Severity::Warning,
+            (_, Some(configured)) => configured,
+            (Weight::Raised, None) => Severity::Error,
+            (Weight::Normal, None) => rule.severity,
+        }
+    }
+
+    /// Anyone can send the gate a review, so its answer names only what the review itself held,
+    /// and the APIs, which discovery shows to every client.
+    pub fn may_name(&self, id: &ObjectRef) -> bool {
+        !matches!(self.moment, Moment::Admission { written, .. } if written != id)
+    }
+
+    /// With its Helm release, if that may be named.
+    pub fn name_of(&self, api: &Object) -> String {
+        if self.may_name(&api.id) { api.to_string() } else { api.id.to_string() }
+    }
+
     /// An audit always has a target, unless the running release could not be read.
     pub fn path(&self) -> UpgradePath {
         UpgradePath { running: self.view.release(), target: self.target }
@@ -67,7 +90,7 @@ impl<'a> Context<'a> {
     pub fn before(&self, id: &ObjectRef) -> Option<&'a Object> {
         let now = self.view.get(id);
         match self.moment {
-            Moment::Admission { existing } | Moment::Check { existing, .. } => existing.get(id),
+            Moment::Admission { existing, .. } | Moment::Check { existing, .. } => existing.get(id),
             Moment::Audit => now,
         }
     }

@@ -12,6 +12,8 @@ use crate::{
 pub enum Harm {
     /// Something that is wrong with one object.
     State { object: ObjectRef, state: Cow<'static, str> },
+    /// The same, for any number of objects, of which this one sorts first.
+    Shared { first: ObjectRef, state: Cow<'static, str> },
     /// A CRD and an APIService serve one API.
     Clash { crd: ObjectRef, api_service: ObjectRef },
     /// Two CRDs ask for one name.
@@ -62,6 +64,17 @@ impl Harm {
         if let Self::Request { request, .. } = self { request.workload.as_ref() } else { None }
     }
 
+    /// What a baseline knows it by: one more object that suffers the same is no new harm.
+    pub fn sort(&self) -> String {
+        match self {
+            Self::Shared { first, state } => format!("{} {state}", first.kind.name()),
+            Self::Request { configuration, interference, request } => {
+                format!("{configuration} {interference:?} {}", request.sort())
+            }
+            _ => self.to_string(),
+        }
+    }
+
     /// Whether the two differ at most in whose request it is.
     pub fn is_like(&self, other: &Self) -> bool {
         match (self, other) {
@@ -78,7 +91,9 @@ impl Harm {
 impl fmt::Display for Harm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::State { object, state } => write!(f, "{object} {state}"),
+            Self::State { object, state } | Self::Shared { first: object, state } => {
+                write!(f, "{object} {state}")
+            }
             Self::Clash { crd, api_service } => write!(f, "clash of {crd} and {api_service}"),
             Self::SameName { crds: Pair(first, second), name } => {
                 write!(f, "{first} and {second} want {name}")

@@ -3,7 +3,7 @@ use crate::{
         finding::Severity,
         fix::{Command, Fix},
         identity::ObjectRef,
-        observations::InertBindings,
+        observations::{Inert, InertBindings},
     },
     rules::framework::{Check, Context, Example, Fault, Rule},
 };
@@ -11,9 +11,9 @@ use crate::{
 pub static RULE: Rule = Rule {
     name: "policy-missing",
     severity: Severity::Warning,
-    summary: "One of upgate's policy bindings has no policy",
+    summary: "One of upgate's policy bindings has no policy, or no effect",
     what: "A ValidatingAdmissionPolicyBinding of upgate's whose ValidatingAdmissionPolicy does not \
-           exist.",
+           exist, or which was edited so that it neither denies nor warns, or covers less.",
     why: "The API server silently ignores such a binding, so webhook configurations are not being \
           gated although the install looks complete.",
     example: Example::Cluster {
@@ -24,7 +24,12 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(context: &Context<'_>) -> Vec<Fault> {
-    let fault = |binding: &ObjectRef| {
+    let fault = |(binding, inert): &(ObjectRef, Inert)| {
+        if let Inert::Edited(flaw) = inert {
+            let message = format!("{binding} {flaw}, so webhooks that it should stop get through.");
+            let fix = Fix::new("Apply upgate's chart or install file again.");
+            return Fault::new(binding, "is edited", message, fix);
+        }
         let message = format!("{binding} has no policy, so it gates nothing.");
         let fix = Fix::new("Get `upgate serve` running; its log says why it cannot apply the ")
             .say("policy. If upgate is gone, run ")
@@ -47,7 +52,7 @@ mod tests {
     #[test]
     fn example() {
         let binding = ObjectRef::global(Kind::POLICY_BINDING, "upgate-deny");
-        let [bad, good] = [vec![binding], Vec::new()]
+        let [bad, good] = [vec![(binding, Inert::NoPolicy)], Vec::new()]
             .map(|inert| audit(&observing(snapshot(""), InertBindings(inert))));
         assert_reports(&RULE, &bad, &good);
     }

@@ -4,7 +4,7 @@ use std::{borrow::Cow, collections::BTreeMap, fmt};
 
 use crate::{
     model::{fix::Fix, identity::ObjectRef},
-    rules::framework::{Context, Fault, Rule},
+    rules::framework::{Context, Fault, Harm, Rule},
     text::list,
 };
 
@@ -41,7 +41,8 @@ impl Group {
     }
 
     pub fn fault(self, state: impl Into<Cow<'static, str>>, message: String, fix: Fix) -> Fault {
-        Fault::new(&self.first, state, message, fix).hurting(self.rest)
+        let harm = Harm::Shared { first: self.first.clone(), state: state.into() };
+        Fault::doing(&self.first, vec![harm], message, fix).hurting(self.rest)
     }
 }
 

@@ -57,7 +57,7 @@ fn causes(node: &Node, kubelets: Option<&Kubelets>, target: KubeVersion) -> Vec<
     // A kubelet that is past a release already has been made to work there.
     let ahead = Dropped::between(node.kubelet.unwrap_or(target), target);
     let refusals = ahead.filter_map(|(release, dropped)| match dropped {
-        Dropped::CgroupV1 if is_on_v1 => Some(Cause::CgroupV1(release)),
+        Dropped::CgroupV1 if is_on_v1 && !node.keeps_cgroup_v1 => Some(Cause::CgroupV1(release)),
         Dropped::Runtime { name, least } if is_older(name, least) => {
             Some(Cause::Runtime(release, name, least))
         }

@@ -1,5 +1,5 @@
-//! Gives each fault of a webhook configuration its fix. They all carry the same patch, since
-//! separate ones would each overwrite what the last had added.
+//! Gives each fault of a webhook configuration its fix. All errors carry one patch, since
+//! separate ones would each overwrite what the last had added. The warnings' patch includes it.
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -7,16 +7,21 @@ use serde_json::json;
 use super::{blocking, concern::Concern, deadlocks, hits::Obstacle, timeouts};
 use crate::{
     model::{
-        fix::{Command, Fix, Patch},
+        finding::Severity,
+        fix::{Command, Effect, Fix, Patch},
         object::Object,
+        webhook::WebhookConfiguration,
     },
     requests::{remedy::Remedy, request::Impact},
-    rules::framework::{Context, Fault},
+    rules::{
+        self,
+        framework::{Context, Fault},
+    },
 };
 
 fn obstacles(context: &Context<'_>, subject: &Object, concern: Concern) -> Vec<Obstacle> {
     let on = |impact| blocking::find(context, subject, impact);
-    match concern {
+    let mut found = match concern {
         Concern::CriticalPods => on(Impact::CriticalPod),
         Concern::Deadlock => deadlocks::find(context, subject),
         Concern::ControlPlane => {
@@ -24,21 +29,33 @@ fn obstacles(context: &Context<'_>, subject: &Object, concern: Concern) -> Vec<O
         }
         Concern::SystemObjects => on(Impact::SystemObject),
         Concern::Timeout => timeouts::find(context, subject),
+    };
+    for webhook in subject.webhooks().iter().filter(|webhook| webhook.is_providers()) {
+        found.retain(|obstacle| obstacle.fault.part.as_ref() != Some(&webhook.name));
     }
+    found
+}
+
+fn is_error(context: &Context<'_>, concern: Concern, fault: &Fault) -> bool {
+    rules::named(concern.rule())
+        .is_ok_and(|rule| context.severity(rule, &fault.weight) == Severity::Error)
 }
 
 /// A fix is an edit of the manifest. In an audit, where the object exists, it has a command too.
 pub fn faults(context: &Context<'_>, subject: &Object, concern: Concern) -> Vec<Fault> {
     let found = obstacles(context, subject, concern);
-    let command = (context.is_audit() && !found.is_empty())
-        .then(|| Command::patch(&subject.id, patch(context, subject, concern)));
+    let keeper = subject.body::<WebhookConfiguration>().and_then(|it| it.keeper.as_ref());
+    let commands = (context.is_audit() && keeper.is_none() && !found.is_empty())
+        .then(|| [false, true].map(|only_errors| patch(context, subject, concern, only_errors)));
     let fixed = |Obstacle { fault, remedy }| {
         let webhook = fault.part.as_deref().unwrap_or_default();
         let mut fix = Fix::new(format!("In webhook {webhook}, {}", remedy.edits()));
-        if let Some(command) = &command {
+        if let Some(commands) = &commands {
             fix = fix
                 .say(", in its chart or controller. Until then, for this whole configuration: ")
-                .run(command.clone());
+                .run(commands[usize::from(is_error(context, concern, &fault))].clone());
+        } else if let Some(keeper) = keeper.filter(|_| context.is_audit()) {
+            fix = fix.say(format!(". {keeper} keeps this webhook, so do that in its settings"));
         }
         if concern == Concern::SystemObjects && remedy.spares_users() {
             fix = fix.say(". If upgrades run as another user, spare that one too.");
@@ -49,7 +66,7 @@ pub fn faults(context: &Context<'_>, subject: &Object, concern: Concern) -> Vec<
 }
 
 /// Leaves out the other rules that the user has turned off or exempted.
-fn patch(context: &Context<'_>, subject: &Object, own: Concern) -> Patch {
+fn patch(context: &Context<'_>, subject: &Object, own: Concern, only_errors: bool) -> Command {
     let is_wanted = |concern: &Concern| {
         let mut exemptions = context.config.exemptions(concern.rule(), Timestamp::now());
         let is_exempt =
@@ -57,7 +74,11 @@ fn patch(context: &Context<'_>, subject: &Object, own: Concern) -> Patch {
         *concern == own || (context.config.is_on(concern.rule()) && !is_exempt)
     };
     let wanted = Concern::ALL.into_iter().filter(is_wanted);
-    let all: Vec<Obstacle> = wanted.flat_map(|each| obstacles(context, subject, each)).collect();
+    let counted = |concern| {
+        let found = obstacles(context, subject, concern).into_iter();
+        found.filter(move |obstacle| !only_errors || is_error(context, concern, &obstacle.fault))
+    };
+    let all: Vec<Obstacle> = wanted.flat_map(counted).collect();
     let mut operations = Vec::new();
     for (index, webhook) in subject.webhooks().iter().enumerate() {
         let mut remedy = Remedy::default();
@@ -74,5 +95,7 @@ fn patch(context: &Context<'_>, subject: &Object, own: Concern) -> Patch {
             operations.extend(fields.into_iter().map(|field| operation("add", field)));
         }
     }
-    Patch::Json(operations)
+    let ends_a_protection = all.iter().any(|obstacle| obstacle.remedy.fails_open());
+    let effect = if ends_a_protection { Effect::Destroys } else { Effect::Changes };
+    Command::patch(&subject.id, Patch::Json(operations)).having(effect)
 }

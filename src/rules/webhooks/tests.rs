@@ -100,10 +100,16 @@ fn a_write_of_the_starting_server_is_an_error_on_just_the_hops_that_need_it() {
 }
 
 #[test]
-fn a_release_without_a_server_is_assumed_to_write_rbac_objects() {
-    let report = upgrade(34, 35, &guard(&["CREATE rolebindings"], json!({})));
-    let finding = of(&report, CONTROL_PLANE).unwrap();
-    assert_eq!((finding.severity.name(), finding.release), ("warning", Some(KubeVersion(35))));
+fn a_release_without_a_server_writes_what_its_source_says_or_what_every_hop_did() {
+    for (request, severities) in [
+        ("UPDATE clusterroles", ["error", "error", "error", "error", "error"]),
+        ("CREATE clusterrolebindings", ["none", "error", "error", "warning", "warning"]),
+        ("CREATE apiservices", ["none", "none", "error", "none", "none"]),
+        ("CREATE rolebindings", ["none", "none", "none", "warning", "warning"]),
+    ] {
+        let to = |to| severity(&upgrade(to - 1, to, &guard(&[request], json!({}))), CONTROL_PLANE);
+        assert_eq!([35, 36, 37, 38, 39].map(to), severities, "{request}");
+    }
     let spared = unless("objectSelector", "kubernetes.io/bootstrapping", &["rbac-defaults"]);
     assert!(of(&upgrade(34, 35, &guard(&["* clusterroles"], spared)), CONTROL_PLANE).is_none());
 }
@@ -287,15 +293,26 @@ fn a_fix_is_the_narrowest_that_leaves_the_webhook_something_to_see() {
 }
 
 #[test]
-fn the_findings_on_one_configuration_carry_one_patch() {
+fn the_errors_on_one_configuration_carry_one_patch() {
     let report = audit(&snapshot(&guard(&["* */*"], json!({}))));
-    let own = report.findings.iter().filter(|finding| finding.rule != "webhook-backend-down");
+    let own =
+        report.findings.iter().filter(|it| it.is_error() && it.rule != "webhook-backend-down");
     let mut commands: Vec<String> =
         own.map(|finding| finding.fix.commands().next().unwrap().to_string()).collect();
-    assert_eq!(commands.len(), 5);
+    assert_eq!(commands.len(), 4);
     commands.dedup();
     let [command] = &commands[..] else { panic!("{commands:#?}") };
     for name in ["spare-the-api-server", "guard/spare-system", "kube-node-lease/spare-system"] {
         assert_eq!(command.matches(name).count(), 1, "{command}");
+    }
+}
+
+#[test]
+fn timeouts_add_up_on_a_lease() {
+    let open = || guard(&["UPDATE leases"], json!({"failurePolicy": "Ignore"}));
+    let mutating = open().replace("Validating", "Mutating");
+    let beside = open().replace(r#""name":"guard""#, r#""name":"other""#);
+    for (other, expected) in [(mutating, "warning"), (beside, "none"), (String::new(), "none")] {
+        assert_eq!(severity(&check("", "", &(open() + &other)), "webhook-timeout"), expected);
     }
 }

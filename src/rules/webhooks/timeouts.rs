@@ -15,23 +15,38 @@ use crate::{
     rules::framework::{Context, Interference},
 };
 
-/// Leader election gives a renewal five seconds in all.
+/// Leader election gives a renewal this long.
+const RENEWAL_SECONDS: u32 = 5;
+/// What one webhook may take of that.
 pub const LEASE_SECONDS: u32 = 3;
 /// About when the API server gives up on a write.
 pub const REQUEST_SECONDS: u32 = 30;
 
 pub(super) fn find(context: &Context<'_>, subject: &Object) -> Vec<Obstacle> {
     let requests = matching::requests(context);
-    let pods = || requests.iter().filter(|request| request.shape == POD);
-    let waits = || -> Vec<Wait> { pods().map(|pod| Wait::of(context, subject, pod)).collect() };
+    let timed = || requests.iter().filter(|it| it.shape == POD || is_lease(it));
+    let waits = || -> Vec<Wait> { timed().map(|it| Wait::of(context, subject, it)).collect() };
     let is_in_view = context.view.get(&subject.id) == Some(subject);
     let waits = if is_in_view { context.derived(waits) } else { waits().into() };
-    let slow_pods: Vec<(&Request, &Wait)> =
-        pods().zip(&*waits).filter(|(_, wait)| wait.total() >= REQUEST_SECONDS).collect();
+    let is_slow = |(request, wait): &(&Request, &Wait)| match is_lease(request) {
+        true => wait.webhooks > 1 && wait.mutating > 0 && wait.total() >= RENEWAL_SECONDS,
+        false => wait.total() >= REQUEST_SECONDS,
+    };
+    let (slow_leases, slow_pods): (Vec<_>, Vec<_>) =
+        timed().zip(&*waits).filter(is_slow).partition(|(request, _)| is_lease(request));
     let obstacles = |webhook| {
-        [on_leases(context, subject, webhook), on_pods(context, subject, webhook, &slow_pods)]
+        let together = |slow, outcome| in_sum(context, subject, webhook, slow, outcome);
+        [
+            together(&slow_leases, "the Lease expires")
+                .or_else(|| on_leases(context, subject, webhook)),
+            together(&slow_pods, "the request times out"),
+        ]
     };
     subject.webhooks().iter().flat_map(obstacles).flatten().collect()
+}
+
+fn is_lease(request: &Request) -> bool {
+    request.shape.resource == LEASE.resource
 }
 
 fn is_called(context: &Context<'_>, webhook: &Webhook, request: &Request) -> bool {
@@ -44,7 +59,7 @@ fn on_leases(context: &Context<'_>, subject: &Object, webhook: &Webhook) -> Opti
     }
     let requests = matching::requests(context);
     let leases = requests.iter().filter(|request| {
-        request.shape.resource == LEASE.resource
+        is_lease(request)
             && !matches!(matching::matches(context, webhook, request), Match::Raises(_))
     });
     let hits = Hits::find(context, webhook, leases)?;
@@ -60,11 +75,12 @@ fn on_leases(context: &Context<'_>, subject: &Object, webhook: &Webhook) -> Opti
     Some(Obstacle { remedy: Remedy::timeout(LEASE_SECONDS), ..obstacle })
 }
 
-fn on_pods(
+fn in_sum(
     context: &Context<'_>,
     subject: &Object,
     webhook: &Webhook,
     slow: &[(&Request, &Wait)],
+    outcome: &str,
 ) -> Option<Obstacle> {
     let adds_to = |wait: &Wait| {
         subject.id.kind == Kind::MUTATING_WEBHOOKS || webhook.timeout_seconds >= wait.validating
@@ -75,7 +91,7 @@ fn on_pods(
     let hits = Hits::find(context, webhook, delayed().map(|(request, _)| *request))?;
     let message = format!(
         "Webhook {} of {subject} may take {} s on {}, of {} s for all webhooks together. If they \
-         hang, the request times out whatever their failure policy.",
+         hang, {outcome} whatever their failure policy.",
         webhook.name,
         webhook.timeout_seconds,
         hits.requests(),
@@ -85,7 +101,8 @@ fn on_pods(
     let mut obstacle = hits.obstacle(context, subject, webhook, message, delay);
     // A webhook that is meant for these requests can only be made quicker.
     if obstacle.remedy.fails_open() {
-        obstacle.remedy = Remedy::timeout(LEASE_SECONDS);
+        let shares_a_renewal = hits.all().into_iter().any(is_lease);
+        obstacle.remedy = Remedy::timeout(if shares_a_renewal { 1 } else { LEASE_SECONDS });
     }
     Some(obstacle)
 }
@@ -93,6 +110,7 @@ fn on_pods(
 /// The longest that all webhooks together can hold up one request, in seconds.
 #[derive(Default)]
 struct Wait {
+    webhooks: u32,
     mutating: u32,
     validating: u32,
 }
@@ -101,8 +119,9 @@ impl Wait {
     fn of(context: &Context<'_>, subject: &Object, request: &Request) -> Self {
         let mut wait = Self::default();
         for (object, webhook) in matching::webhooks(context, subject)
-            .filter(|(_, webhook)| is_called(context, webhook, request))
+            .filter(|(_, webhook)| !webhook.is_providers() && is_called(context, webhook, request))
         {
+            wait.webhooks += 1;
             if object.id.kind == Kind::MUTATING_WEBHOOKS {
                 wait.mutating = wait.mutating.saturating_add(webhook.timeout_seconds);
             } else {

@@ -8,9 +8,9 @@ pub static RULE: Rule = Rule {
     name: Concern::Timeout.rule(),
     severity: Severity::Warning,
     summary: "A webhook's timeout outlasts a system request",
-    what: "With any failure policy: a timeout over 3 seconds on system Leases, or timeouts on the \
-           creation of a critical pod that add up to 30 seconds. Mutating webhooks run one after \
-           another, validating ones in parallel.",
+    what: "With any failure policy: a timeout over 3 seconds on system Leases, or timeouts that \
+           add up to 5 seconds there, or to 30 on the creation of a critical pod. Mutating \
+           webhooks run one after another, validating ones in parallel.",
     why: "`failurePolicy: Ignore` only helps once the timeout has passed. If the backend hangs, \
           the caller gives up first: a controller loses its leader election, or a pod is never \
           created.",

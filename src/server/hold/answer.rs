@@ -1,22 +1,28 @@
-//! The finding `upgrade-held`, and how the client is told.
+//! The finding `upgrade-held`, and how the client is told. Anyone can send a review in any user's
+//! name, so an answer has verdicts and counts, and no name that the review did not.
+
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{decide::Decision, subject::Subject, triggers::Trigger, version::Wanted};
+use super::{
+    decide::{Decision, Doubt, Verdict},
+    subject::Subject,
+    triggers::Trigger,
+    version::Wanted,
+};
 use crate::{
     model::{
         finding::{Finding, Severity},
         fix::{Command, Effect, Fix, kubectl},
         identity::ObjectRef,
+        releases::KubeVersion,
     },
     server::review::answer::{WARNING_BYTES, envelope},
     text::{self, counted, printable, shorten},
 };
 
 pub const RULE: &str = "upgrade-held";
-const MOST_IN_A_DENIAL: usize = 10;
-/// The API server cuts all warnings short once they total 4,096 characters.
-const MOST_IN_WARNINGS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {
@@ -24,6 +30,7 @@ pub enum Outcome {
     WouldHold,
     Overridden,
     Warned,
+    Passed,
 }
 
 impl Outcome {
@@ -33,6 +40,7 @@ impl Outcome {
             Self::WouldHold => "would-hold",
             Self::Overridden => "overridden",
             Self::Warned => "warned",
+            Self::Passed => "passed",
         }
     }
 }
@@ -47,58 +55,84 @@ pub struct Case<'a> {
 pub struct Answer {
     pub outcome: Outcome,
     pub finding: Finding,
-    errors: Vec<Finding>,
 }
 
 impl Case<'_> {
-    /// `None` if there is nothing to say. `lenience` is why errors do not deny, if they do not.
+    /// `None` if there is nothing to say. `lenience` is why nothing is denied, if nothing is.
     pub fn answer(&self, decision: Decision, lenience: Option<&str>) -> Option<Answer> {
         let subject = &self.trigger.subject;
-        let audit = Fix::new("Run `upgate audit` on that cluster before you go on.");
-        Some(match decision {
-            Decision::Pass => return None,
-            Decision::Unknown(cause) => {
+        let warned = |message: String| Some(self.with(Outcome::Warned, &message, self.audit(None)));
+        let (target, verdict) = match decision {
+            Decision::Free => return None,
+            Decision::Patch(Ok(verdict)) if verdict.standing.errors.is_empty() => return None,
+            Decision::Patch(Ok(verdict)) => {
+                let errors = errors(&verdict);
+                return warned(format!(
+                    "A patch release is never held, but {subject} has {errors}."
+                ));
+            }
+            Decision::Unasked(doubt) | Decision::Patch(Err(doubt)) => {
+                let (reason, _) = explained(&doubt);
+                return warned(format!(
+                    "A patch release or a rollback is never held, but upgate could not check \
+                     {subject}: {reason}."
+                ));
+            }
+            Decision::Upgrade(target, verdict) => (target, verdict),
+        };
+        let to = target.map(|target| format!(" to {target}")).unwrap_or_default();
+        let (cause, advice) = match verdict {
+            Ok(verdict) if verdict.standing.errors.is_empty() => {
                 let message = format!(
-                    "The upgrade of {subject} is not held, as upgate could not check it: {cause}."
+                    "The upgrade of {subject}{to} has no errors{}. Not checked: {}.",
+                    as_of(&verdict),
+                    text::list(&verdict.standing.unchecked, usize::MAX),
                 );
-                self.with(Outcome::Warned, &message, audit, Vec::new())
+                return Some(self.with(Outcome::Passed, &message, self.audit(target)));
             }
-            Decision::Patch(errors) => {
-                let message =
-                    format!("A patch release is never held, but {subject} has {}.", named(&errors));
-                self.with(Outcome::Warned, &message, audit, errors)
+            Ok(verdict) if verdict.age.is_some() => (
+                format!(" by {}", errors(&verdict)),
+                "Apply each error's fix, and try again in a minute, when a new audit has seen it.",
+            ),
+            Ok(verdict) => {
+                (format!(" by {}", errors(&verdict)), "Apply each error's fix and try again.")
             }
-            Decision::Hold(target, errors) => {
-                let (outcome, is) = match lenience {
-                    None => (Outcome::Held, "is"),
-                    Some(_) => (Outcome::WouldHold, "would be"),
-                };
-                let but =
-                    lenience.map(|because| format!(", but for {because}")).unwrap_or_default();
-                let message = format!(
-                    "The upgrade of {subject} to {target} {is} held by {}{but}.",
-                    named(&errors)
-                );
-                self.with(outcome, &message, self.way_out(), errors)
+            Err(doubt) => {
+                let (reason, advice) = explained(&doubt);
+                (format!(", as there is no verdict: {reason}"), advice)
             }
-        })
+        };
+        let (outcome, is) = match lenience {
+            None => (Outcome::Held, "is"),
+            Some(_) => (Outcome::WouldHold, "would be"),
+        };
+        let but = lenience.map(|because| format!(", but for {because}")).unwrap_or_default();
+        let message = format!("The upgrade of {subject}{to} {is} held{cause}{but}.");
+        let fix = self.audit(target).say(format!(" {advice} ")).then(self.way_out());
+        Some(self.with(outcome, &message, fix))
+    }
+
+    /// It runs with the reader's own rights.
+    fn audit(&self, target: Option<KubeVersion>) -> Fix {
+        let target = target.into_iter().flat_map(|it| ["--target-version".into(), it.to_string()]);
+        let audit = ["upgate", "audit"].map(String::from).into_iter().chain(target);
+        Fix::new("For the details, run ").run(Command::new(Effect::Reads, audit)).say(
+            match self.trigger.subject {
+                Subject::This => ".",
+                Subject::Workload(_) => " on that cluster, not on this one.",
+            },
+        )
     }
 
     pub fn overridden(&self, by: &str) -> Answer {
         let subject = &self.trigger.subject;
         let message = format!("The upgrade of {subject} goes ahead unchecked, on account of {by}.");
         let fix = Fix::new("Remove that afterwards, or it lets the next upgrade through too.");
-        self.with(Outcome::Overridden, &message, fix, Vec::new())
+        self.with(Outcome::Overridden, &message, fix)
     }
 
     fn way_out(&self) -> Fix {
-        let fix = Fix::new(match self.trigger.subject {
-            Subject::This => "Apply each error's fix and try again. To upgrade anyway, ",
-            Subject::Workload(_) => {
-                "Apply each error's fix to that cluster, not to this one, and try again. \
-                 To upgrade anyway, "
-            }
-        });
+        let fix = Fix::new("To upgrade anyway, ");
         if self.trigger.wanted == Wanted::NextRelease {
             return fix
                 .say("or to a patch release, give kubeadm --ignore-preflight-errors=CreateJob.");
@@ -111,7 +145,7 @@ impl Case<'_> {
         fix.say("first run ").run(Command::new(Effect::NeedsDecision, annotate)).say(".")
     }
 
-    fn with(&self, outcome: Outcome, message: &str, fix: Fix, errors: Vec<Finding>) -> Answer {
+    fn with(&self, outcome: Outcome, message: &str, fix: Fix) -> Answer {
         let finding = Finding {
             rule: RULE,
             severity: if outcome == Outcome::Held { Severity::Error } else { Severity::Warning },
@@ -125,18 +159,48 @@ impl Case<'_> {
             exemption: None,
             part: None,
             position: None,
-            generation: None,
+            harms: Vec::new(),
             // kubeadm's Job has another name at each try.
             identity: format!("{RULE} {} {}", self.object.kind.name(), self.trigger.subject),
         };
-        Answer { outcome, finding, errors }
+        Answer { outcome, finding }
     }
 }
 
 /// `2 errors (a-rule, b-rule)`.
-fn named(errors: &[Finding]) -> String {
-    let rules = std::collections::BTreeSet::from_iter(errors.iter().map(|error| error.rule));
-    format!("{} ({})", counted(errors.len(), "error"), text::list(rules, 5))
+fn errors(verdict: &Verdict) -> String {
+    let errors = &verdict.standing.errors;
+    let rules = text::list(BTreeSet::from_iter(errors.values()), 5);
+    format!("{} ({rules}){}", counted(errors.len(), "error"), as_of(verdict))
+}
+
+fn as_of(verdict: &Verdict) -> String {
+    verdict.age.map(|age| format!(" in the audit of {} s ago", age.as_secs())).unwrap_or_default()
+}
+
+/// The reason, and when to try again.
+fn explained(doubt: &Doubt) -> (String, &'static str) {
+    match doubt {
+        Doubt::StillRunning => ("its audit is not done yet".into(), "Try again in a minute."),
+        Doubt::Unreachable => (
+            "its API server could not be read".into(),
+            "The gate's log says why. Try again once that is mended.",
+        ),
+        Doubt::WorkloadClustersOff => {
+            ("the chart's workloadClusters is off".into(), "Try again once that is turned on.")
+        }
+        Doubt::UnreadableVersion(text) => (
+            format!("upgate cannot tell which release {text:?} is"),
+            "Try again with the version spelled out.",
+        ),
+        Doubt::UnknownRelease => {
+            ("this upgate does not know that release".into(), "Try again with a newer upgate.")
+        }
+        Doubt::LeftOut(what) => (
+            format!("its audit found no error, but left out {what}"),
+            "Try again once the gate can read all of that.",
+        ),
+    }
 }
 
 impl Answer {
@@ -146,29 +210,12 @@ impl Answer {
             "allowed": self.outcome != Outcome::Held,
             "auditAnnotations": {self.outcome.name(): self.finding.message},
         });
+        let message = format!("upgate: {}", self.finding);
         if self.outcome == Outcome::Held {
-            let message = self.denial();
             response["status"] = json!({"code": 403, "reason": "Forbidden", "message": message});
         } else {
-            let findings =
-                [&self.finding].into_iter().chain(self.errors.iter().take(MOST_IN_WARNINGS));
-            let warning =
-                |finding| shorten(&format!("upgate: {finding}"), WARNING_BYTES).into_owned();
-            response["warnings"] = findings.map(warning).collect();
+            response["warnings"] = json!([shorten(&message, WARNING_BYTES)]);
         }
         envelope(response)
-    }
-
-    fn denial(&self) -> String {
-        let mut paragraphs = vec![format!("upgate: [{RULE}] {}", self.finding.message)];
-        for (error, number) in self.errors.iter().zip(1..=MOST_IN_A_DENIAL) {
-            let Finding { rule, message, fix, .. } = error;
-            paragraphs.push(format!("{number}. [{rule}] {message}\n   Fix: {fix}"));
-        }
-        if let Some(rest @ 1..) = self.errors.len().checked_sub(MOST_IN_A_DENIAL) {
-            paragraphs.push(format!("And {rest} more; `upgate audit` lists all."));
-        }
-        paragraphs.push(self.finding.fix.to_string());
-        paragraphs.join("\n\n")
     }
 }

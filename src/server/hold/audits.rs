@@ -1,17 +1,22 @@
-//! Whole audits of this cluster and of workload clusters. Only their reports are kept.
+//! Whole audits of this cluster and of workload clusters. No objects are kept.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
-use arc_swap::ArcSwapOption;
-use jiff::Timestamp;
+use futures::{
+    FutureExt,
+    future::{BoxFuture, Shared},
+};
 use k8s_openapi::api::core::v1::Secret;
 use tokio::{sync::Semaphore, time::timeout};
 
-use super::subject::{Subject, WorkloadCluster};
+use super::{
+    standing::Standing,
+    subject::{Subject, WorkloadCluster},
+};
 use crate::{
     cluster::{api::Api, cache::WatchCache, gather::gather, path, typed::Typed},
     model::{releases::KubeVersion, report::Report, snapshot::Snapshot},
@@ -23,28 +28,33 @@ const FIRST_ANSWER: Duration = Duration::from_secs(10);
 const LONGEST_AUDIT: Duration = Duration::from_secs(180);
 /// So that one huge workload cluster cannot take the gate's memory.
 const MOST_ITEMS: usize = 50_000;
-const ON_DEMAND_AT_ONCE: usize = 2;
 
-/// A report, or why there is none.
+/// A report, or why there is none. Either may name objects.
 pub type Outcome = Result<Arc<Report>, String>;
 
-/// A cluster that answers.
-#[derive(Clone)]
-pub struct Reached {
-    pub subject: Subject,
-    pub api: Api,
-    pub running: KubeVersion,
+/// `None` if the audit failed. The log says why.
+pub type Demanded = Shared<BoxFuture<'static, Option<Standing>>>;
+
+/// One cluster's scheduled audit.
+pub struct Scheduled {
+    /// `NAMESPACE/NAME`, and empty for this cluster.
+    pub name: String,
+    /// Of a workload cluster's object. Unlike its name, anyone may know it.
+    pub uid: String,
+    pub outcome: Outcome,
 }
 
 #[derive(Default)]
-pub struct Record {
+struct Record {
+    uid: Option<String>,
+    running: Option<KubeVersion>,
     /// Of a workload cluster, against its next release.
-    next: ArcSwapOption<Outcome>,
-    on_demand: ArcSwapOption<Report>,
-    /// Each of these is held by one task at a time, so that one cluster cannot take every place.
-    pub scheduled: Arc<tokio::sync::Mutex<()>>,
-    pub confirming: tokio::sync::Mutex<()>,
-    auditing: Arc<tokio::sync::Mutex<()>>,
+    next: Option<Outcome>,
+    demanded: BTreeMap<KubeVersion, Standing>,
+    /// Audits that have yet to begin, and that any number of writes can wait for.
+    queued: BTreeMap<KubeVersion, Demanded>,
+    /// Held by the one demanded audit that is under way.
+    turn: Arc<tokio::sync::Mutex<()>>,
 }
 
 pub struct Audits {
@@ -54,8 +64,11 @@ pub struct Audits {
     pub interval: Duration,
     pub reads_workload_clusters: bool,
     own_latest: LatestReport,
-    records: Mutex<BTreeMap<Subject, Arc<Record>>>,
-    on_demand_places: Arc<Semaphore>,
+    records: Mutex<BTreeMap<Subject, Record>>,
+    /// An audit holds its cluster's objects, so of the workload clusters one is audited for the
+    /// schedule, and one for a write.
+    scheduled_place: Semaphore,
+    demanded_place: Semaphore,
 }
 
 impl Audits {
@@ -75,61 +88,70 @@ impl Audits {
             reads_workload_clusters,
             own_latest: own_latest.clone(),
             records: Mutex::default(),
-            on_demand_places: Arc::new(Semaphore::new(ON_DEMAND_AT_ONCE)),
+            scheduled_place: Semaphore::new(1),
+            demanded_place: Semaphore::new(1),
         })
     }
 
-    fn records(&self) -> MutexGuard<'_, BTreeMap<Subject, Arc<Record>>> {
+    fn records(&self) -> MutexGuard<'_, BTreeMap<Subject, Record>> {
         self.records.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn record(&self, subject: &Subject) -> Arc<Record> {
-        self.records().entry(subject.clone()).or_default().clone()
+    fn update<T>(&self, subject: &Subject, update: impl FnOnce(&mut Record) -> T) -> T {
+        update(self.records().entry(subject.clone()).or_default())
     }
 
-    pub fn forget_all_but(&self, existing: &BTreeSet<Subject>) {
-        self.records().retain(|subject, _| *subject == Subject::This || existing.contains(subject));
+    pub fn forget_all_but(&self, existing: &BTreeMap<Subject, String>) {
+        self.records().retain(|it, _| *it == Subject::This || existing.contains_key(it));
     }
 
-    /// Each cluster's scheduled audit, by `NAMESPACE/NAME`. This cluster's name is empty.
-    pub fn standings(&self) -> BTreeMap<String, Outcome> {
-        let own = self.own_latest.borrow().clone().map(|report| (String::new(), Ok(report)));
+    pub fn scheduled(&self) -> Vec<Scheduled> {
+        let own = self.own_latest.borrow().clone();
+        let own =
+            own.map(|it| Scheduled { name: String::new(), uid: String::new(), outcome: Ok(it) });
         let records = self.records();
-        let workloads = records.iter().filter_map(|(subject, record)| match subject {
-            Subject::This => None,
-            Subject::Workload(cluster) => {
-                Some((cluster.label(), Outcome::clone(record.next.load().as_ref()?)))
-            }
+        let workloads = records.iter().filter_map(|(subject, record)| {
+            let Subject::Workload(cluster) = subject else { return None };
+            let (uid, outcome) = record.uid.clone().zip(record.next.clone())?;
+            Some(Scheduled { name: cluster.label(), uid, outcome })
         });
-        workloads.chain(own).collect()
+        own.into_iter().chain(workloads).collect()
     }
 
-    /// The latest report for `target`, unless rounds of the schedule have been missed since.
-    pub fn fresh(&self, subject: &Subject, target: KubeVersion) -> Option<Arc<Report>> {
-        let record = self.record(subject);
-        let scheduled = match subject {
+    fn scheduled_standing(&self, subject: &Subject, target: KubeVersion) -> Option<Standing> {
+        let report = match subject {
             Subject::This => self.own_latest.borrow().clone(),
-            Subject::Workload(_) => record.next.load().as_deref().cloned().and_then(Result::ok),
-        };
-        let oldest = Timestamp::now().saturating_sub(self.interval * 3).ok()?;
-        let reports = scheduled.into_iter().chain(record.on_demand.load_full());
-        let timed = reports.filter_map(|report| Some((begun_at(&report, target)?, report)));
-        timed.filter(|(at, _)| *at >= oldest).max_by_key(|(at, _)| *at).map(|(_, report)| report)
+            Subject::Workload(_) => self.records().get(subject)?.next.clone()?.ok(),
+        }?;
+        (report.audited.as_ref()?.target == Some(target)).then(|| Standing::of(&report))
     }
 
-    pub async fn reach(&self, subject: &Subject) -> Result<Reached, String> {
-        let api = match subject {
-            Subject::This => self.api.clone(),
-            Subject::Workload(cluster) => self.connect(cluster).await?,
-        };
+    /// What is known without asking the cluster, however old.
+    pub fn latest(&self, subject: &Subject, target: KubeVersion) -> Option<Standing> {
+        let scheduled = self.scheduled_standing(subject, target);
+        let records = self.records();
+        Standing::latest(scheduled, records.get(subject).and_then(|it| it.demanded.get(&target)))
+    }
+
+    /// The release that it ran when it last answered.
+    pub fn last_running(&self, subject: &Subject) -> Option<KubeVersion> {
+        match subject {
+            Subject::This => self.cache.read(|state| state.snapshot.release),
+            Subject::Workload(_) => self.records().get(subject)?.running,
+        }
+    }
+
+    pub async fn running(&self, subject: &Subject, api: &Api) -> Result<KubeVersion, String> {
         let (running, _) = api.with_timeout(FIRST_ANSWER).version().await.map_err(|error| {
             // A kubeconfig can name any server, so what that one says is not passed on.
             error.status().map_or(error.to_string(), |code| format!("GET /version answered {code}"))
         })?;
-        Ok(Reached { subject: subject.clone(), api, running })
+        self.update(subject, |record| record.running = Some(running));
+        Ok(running)
     }
 
-    async fn connect(&self, cluster: &WorkloadCluster) -> Result<Api, String> {
+    pub async fn connect(&self, subject: &Subject) -> Result<Api, String> {
+        let Subject::Workload(cluster) = subject else { return Ok(self.api.clone()) };
         if !self.reads_workload_clusters {
             return Err("the chart's workloadClusters is off".into());
         }
@@ -145,58 +167,78 @@ impl Audits {
         Ok(api.map_err(|error| format!("{place}: {error}"))?.with_most_items(MOST_ITEMS))
     }
 
-    /// Audits a workload cluster against its next release. One that does not answer takes no place.
-    pub async fn audit_scheduled(&self, subject: &Subject, record: &Record, places: &Semaphore) {
+    /// Audits a workload cluster against its next release.
+    pub async fn audit_scheduled(&self, subject: &Subject, uid: String) {
         let audit = async {
-            let cluster = self.reach(subject).await?;
-            let _place = places.acquire().await;
-            self.audit(&cluster, None).await
+            let api = self.connect(subject).await?;
+            // One that does not answer takes no place.
+            self.running(subject, &api).await?;
+            let _place = self.scheduled_place.acquire().await;
+            self.audit(subject, &api, None).await
         };
         let outcome = audit.await;
         if let Err(error) = &outcome {
             tracing::warn!(error, "cannot audit {subject}");
         }
-        record.next.store(Some(Arc::new(outcome)));
+        self.update(subject, |record| (record.uid, record.next) = (Some(uid), Some(outcome)));
     }
 
-    /// An audit that begins after this call. Once begun it carries on if the caller gives up.
-    pub async fn audit_now(self: &Arc<Self>, cluster: &Reached, target: KubeVersion) -> Outcome {
-        let (asked_at, record) = (Some(Timestamp::now()), self.record(&cluster.subject));
-        let turn = record.auditing.clone().lock_owned().await;
-        let is_as_new = |report: &Arc<Report>| begun_at(report, target) >= asked_at;
-        if let Some(report) = record.on_demand.load_full().filter(is_as_new) {
-            return Ok(report);
-        }
-        let place = self.on_demand_places.clone().acquire_owned().await;
-        let (audits, cluster) = (self.clone(), cluster.clone());
-        let audit = async move {
-            let _held = (turn, place);
-            let report = audits.audit(&cluster, Some(target)).await?;
-            record.on_demand.store(Some(report.clone()));
-            if target.0.checked_sub(1) == Some(cluster.running.0) {
-                record.next.store(Some(Arc::new(Ok(report.clone()))));
-            }
-            Ok(report)
+    /// An audit that begins after this call, whether or not anyone goes on waiting for it.
+    pub fn demand(self: &Arc<Self>, subject: &Subject, api: &Api, target: KubeVersion) -> Demanded {
+        self.update(subject, |record| {
+            let (audits, subject, api) = (self.clone(), subject.clone(), api.clone());
+            let turn = record.turn.clone();
+            let audit = async move {
+                let _turn = turn.lock().await;
+                let outcome = audits.audit_demanded(&subject, &api, target).await;
+                outcome.inspect_err(|error| tracing::warn!(error, "cannot audit {subject}")).ok()
+            };
+            let queued = record.queued.entry(target).or_insert_with(|| {
+                tokio::spawn(audit).map(|outcome| outcome.ok().flatten()).boxed().shared()
+            });
+            queued.clone()
+        })
+    }
+
+    async fn audit_demanded(
+        &self,
+        subject: &Subject,
+        api: &Api,
+        target: KubeVersion,
+    ) -> Result<Standing, String> {
+        let place = match subject {
+            Subject::This => Ok(None),
+            Subject::Workload(_) => match self.running(subject, api).await {
+                Ok(_) => Ok(self.demanded_place.acquire().await.ok()),
+                Err(error) => Err(error),
+            },
         };
-        tokio::spawn(audit).await.map_err(|error| error.to_string())?
+        self.update(subject, |record| record.queued.remove(&target));
+        let _place = place?;
+        let scheduled = self.scheduled_standing(subject, target).unwrap_or_default();
+        let report = self.audit(subject, api, Some(target)).await?;
+        let mut standing = Standing::of(&report).after(self.latest(subject, target).as_ref());
+        standing.supersedes = scheduled.errors.into_keys().collect();
+        self.update(subject, |record| {
+            if record.running.is_some_and(|running| running.0.checked_add(1) == Some(target.0)) {
+                record.next = record.uid.is_some().then_some(Ok(report));
+            }
+            record.demanded.insert(target, standing.clone());
+        });
+        Ok(standing)
     }
 
-    async fn audit(&self, cluster: &Reached, target: Option<KubeVersion>) -> Outcome {
-        // What the gate already has spares it an unchanged OpenAPI document.
-        let known = match cluster.subject {
+    async fn audit(&self, subject: &Subject, api: &Api, target: Option<KubeVersion>) -> Outcome {
+        // What the gate already has spares it an unchanged OpenAPI document, and a second copy of
+        // each object.
+        let known = match subject {
             Subject::This => self.cache.snapshot(),
             Subject::Workload(_) => Snapshot::default(),
         };
         let standard = Standard { target, ..self.standard.clone() };
         let needs = standard.needs();
-        let snapshot = timeout(LONGEST_AUDIT, gather(&cluster.api, &needs, &|_| {}, known)).await;
+        let snapshot = timeout(LONGEST_AUDIT, gather(api, &needs, &|_| {}, known)).await;
         let snapshot = snapshot.map_err(|_| format!("the audit took over {LONGEST_AUDIT:?}"))?;
         standard.audit(snapshot.map_err(|error| error.to_string())?).await.map(Arc::new)
     }
-}
-
-/// `None` for a report on another target.
-fn begun_at(report: &Report, target: KubeVersion) -> Option<Timestamp> {
-    let audited = report.audited.as_ref()?;
-    (audited.target == Some(target)).then_some(audited.time)
 }

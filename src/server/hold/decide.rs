@@ -2,122 +2,155 @@
 
 use std::{sync::Arc, time::Duration};
 
-use k8s_openapi::api::core::v1::Node;
-use tokio::time::{Instant, timeout_at};
+use jiff::{SignedDuration, Timestamp};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{
-    audits::{Audits, Reached},
-    confirm::confirm,
+    audits::Audits,
+    standing::Standing,
+    subject::Subject,
     triggers::Trigger,
     version::{Step, Wanted},
 };
 use crate::{
-    cluster::{api::ApiError, list, path},
-    model::{finding::Finding, releases::KubeVersion, report::Report},
-    text,
+    cluster::{api::Api, list, path},
+    model::{platform::nodes::Node, releases::KubeVersion},
+    text::list,
 };
 
 /// Within the webhook's 10 s.
 const DEADLINE: Duration = Duration::from_secs(8);
+/// The part of that for finding out whether the write is an upgrade at all.
+const FIRST_LOOK: Duration = Duration::from_secs(3);
+/// A safe verdict stands in for a new one for this long.
+const RECENT: SignedDuration = SignedDuration::from_mins(15);
 
 #[derive(Debug)]
 pub enum Decision {
-    Pass,
-    /// Why there is no verdict.
-    Unknown(String),
-    /// Errors that do not hold a patch release.
-    Patch(Vec<Finding>),
-    /// Confirmed errors against that target.
-    Hold(KubeVersion, Vec<Finding>),
+    /// A rollback, or the rest of an upgrade.
+    Free,
+    /// It is no upgrade, as far as the write alone tells, and the cluster tells nothing.
+    Unasked(Doubt),
+    /// A patch release, which is never held.
+    Patch(Result<Verdict, Doubt>),
+    /// The target is `None` if it is not known.
+    Upgrade(Option<KubeVersion>, Result<Verdict, Doubt>),
+}
+
+/// An audit that found errors, or was complete.
+#[derive(Debug)]
+pub struct Verdict {
+    pub standing: Standing,
+    /// `None` if it began after the write arrived.
+    pub age: Option<SignedDuration>,
+}
+
+/// Why there is no verdict.
+#[derive(Clone, Debug)]
+pub enum Doubt {
+    StillRunning,
+    Unreachable,
+    WorkloadClustersOff,
+    UnreadableVersion(String),
+    UnknownRelease,
+    LeftOut(String),
 }
 
 pub async fn decide(audits: &Arc<Audits>, trigger: &Trigger) -> Decision {
     let deadline = Instant::now() + DEADLINE;
-    let decision = async {
-        let course = timeout_at(deadline, course(audits, trigger)).await;
-        let (cluster, step) = course.map_err(|_| "its API server did not answer in time")??;
-        let errors = |target| errors(audits, &cluster, target, deadline);
-        Ok::<_, String>(match step {
-            Step::Free => Decision::Pass,
-            Step::Patch => errors(cluster.running).await?.map_or(Decision::Pass, Decision::Patch),
-            Step::Upgrade(target) => {
-                errors(target).await?.map_or(Decision::Pass, |all| Decision::Hold(target, all))
-            }
-        })
+    if let Wanted::Unreadable(text) = &trigger.wanted {
+        return Decision::Upgrade(None, Err(Doubt::UnreadableVersion(text.clone())));
+    }
+    let (subject, to) = (&trigger.subject, trigger.wanted.version());
+    let api = connect(audits, subject, deadline).await;
+    let (running, nodes) = match &api {
+        Ok(api) => tokio::join!(
+            async { timeout(FIRST_LOOK, audits.running(subject, api)).await.ok()?.ok() },
+            async { timeout(FIRST_LOOK, control_plane(api)).await.ok()? },
+        ),
+        Err(_) => (None, None),
     };
-    decision.await.unwrap_or_else(Decision::Unknown)
+    let verdict = |target| verdict(audits, subject, api.as_ref(), target, deadline);
+    let Some(running) = running.or_else(|| audits.last_running(subject)) else {
+        let doubt = api.as_ref().err().cloned().unwrap_or(Doubt::Unreachable);
+        return match (trigger.before, to) {
+            (Some(before), Some(to)) if to.release <= before.release => Decision::Unasked(doubt),
+            (_, Some(to)) => Decision::Upgrade(Some(to.release), verdict(to.release).await),
+            (_, None) => Decision::Upgrade(None, Err(doubt)),
+        };
+    };
+    let shows_a_start = |target: KubeVersion, node: &Node| match (node.kubelet, to) {
+        (Some(kubelet), _) if kubelet >= target => true,
+        // kubeadm upgrades the API server first, and may be run again to finish.
+        (Some(kubelet), None) => node.is_ready && kubelet < running,
+        _ => false,
+    };
+    match Step::of(trigger.before, to, running) {
+        Step::Free => Decision::Free,
+        Step::Patch => Decision::Patch(verdict(running).await),
+        Step::Upgrade(target) if nodes.iter().flatten().any(|it| shows_a_start(target, it)) => {
+            Decision::Free
+        }
+        Step::Upgrade(target) => Decision::Upgrade(Some(target), verdict(target).await),
+    }
 }
 
-async fn course(audits: &Audits, trigger: &Trigger) -> Result<(Reached, Step), String> {
-    if let Wanted::Unreadable(text) = &trigger.wanted {
-        return Err(format!("it cannot tell which release {:?} is", text::shorten(text, 200)));
+async fn connect(audits: &Audits, subject: &Subject, deadline: Instant) -> Result<Api, Doubt> {
+    if *subject != Subject::This && !audits.reads_workload_clusters {
+        return Err(Doubt::WorkloadClustersOff);
     }
-    let (cluster, to) = (audits.reach(&trigger.subject).await?, trigger.wanted.version());
-    let mut step = Step::of(trigger.before, to, cluster.running);
-    if let Step::Upgrade(target) = step {
-        let kubelets = control_plane_kubelets(&cluster).await.map_err(|error| error.to_string())?;
-        let shows_a_start = |&kubelet: &KubeVersion| match to {
-            Some(_) => kubelet >= target,
-            // kubeadm upgrades the API server first, and may be run again to finish.
-            None => kubelet != cluster.running,
-        };
-        if kubelets.iter().any(shows_a_start) {
-            step = Step::Free;
-        }
-    }
-    Ok((cluster, step))
+    let connected = timeout_at(deadline - FIRST_LOOK, audits.connect(subject)).await;
+    connected.map_err(|_| Doubt::Unreachable)?.map_err(|error| {
+        tracing::warn!(error, "cannot reach {subject}");
+        Doubt::Unreachable
+    })
 }
 
 /// With several API servers, the one that answers may be the last to be upgraded.
-async fn control_plane_kubelets(cluster: &Reached) -> Result<Vec<KubeVersion>, ApiError> {
+async fn control_plane(api: &Api) -> Option<Vec<Node>> {
     let nodes = path::collection("v1", "nodes", "");
     let nodes = path::with_query(&nodes, "labelSelector", "node-role.kubernetes.io/control-plane");
-    let add = |releases: &mut Vec<KubeVersion>, json: &str| {
-        let node: Node = serde_json::from_str(json).map_err(|error| error.to_string())?;
-        let info = node.status.and_then(|status| status.node_info);
-        releases.extend(info.and_then(|info| info.kubelet_version.parse::<KubeVersion>().ok()));
+    let add = |nodes: &mut Vec<Node>, json: &str| {
+        nodes.push(Node::from_json(json).map_err(|error| error.to_string())?);
         Ok(())
     };
-    Ok(list::fold(&cluster.api, &nodes, Vec::new(), add).await?.state)
+    list::fold(api, &nodes, Vec::new(), add).await.ok().map(|listed| listed.state)
 }
 
-/// The errors that stand now, `None` if there are none, or why that is not known.
-async fn errors(
+/// A new audit's if it ends in time. Otherwise earlier errors stand, and a recent safe verdict does
+/// if the new audit is only slow.
+async fn verdict(
     audits: &Arc<Audits>,
-    cluster: &Reached,
+    subject: &Subject,
+    api: Result<&Api, &Doubt>,
     target: KubeVersion,
     deadline: Instant,
-) -> Result<Option<Vec<Finding>>, String> {
-    let earlier = audits.fresh(&cluster.subject, target);
-    let suspected: Vec<&Finding> = earlier.iter().flat_map(|report| errors_of(report)).collect();
-    let mut confirmed = Vec::new();
-    if !suspected.is_empty() {
-        let confirming = confirm(audits, cluster, target, &suspected, &mut confirmed);
-        timeout_at(deadline, confirming).await.ok();
-        if confirmed.len() >= suspected.len() {
-            return Ok(Some(confirmed));
-        }
+) -> Result<Verdict, Doubt> {
+    if KubeVersion::known().all(|known| known < target) {
+        return Err(Doubt::UnknownRelease);
     }
-    let late = |_| Err("its audit is not done yet; try again in a minute".to_owned());
-    match timeout_at(deadline, audits.audit_now(cluster, target)).await.unwrap_or_else(late) {
-        Ok(report) if errors_of(&report).next().is_some() => {
-            Ok(Some(errors_of(&report).cloned().collect()))
-        }
-        Ok(report) if report.is_complete() => Ok(None),
-        Ok(report) => Err(what_is_missing(&report)),
-        Err(_) if !confirmed.is_empty() => Ok(Some(confirmed)),
-        Err(cause) => Err(cause),
+    let doubt = match api {
+        Ok(api) => match timeout_at(deadline, audits.demand(subject, api, target)).await {
+            Ok(Some(standing)) => return conclusive(standing, None),
+            Ok(None) => Doubt::Unreachable,
+            Err(_) => Doubt::StillRunning,
+        },
+        Err(doubt) => doubt.clone(),
+    };
+    let earlier = audits.latest(subject, target).ok_or(doubt.clone())?;
+    let age = Timestamp::now().duration_since(earlier.begun_at);
+    let stands_in = matches!(doubt, Doubt::StillRunning) && age <= RECENT && earlier.is_complete();
+    if stands_in || !earlier.errors.is_empty() {
+        conclusive(earlier, Some(age))
+    } else {
+        Err(doubt)
     }
 }
 
-fn errors_of(report: &Report) -> impl Iterator<Item = &Finding> {
-    report.findings.iter().filter(|finding| finding.is_error())
-}
-
-fn what_is_missing(report: &Report) -> String {
-    let skipped = report.skipped.iter().map(|skipped| (skipped.rule, &skipped.reason));
-    let unchecked = report.unchecked.iter().filter(|entry| entry.blocks_verdict);
-    let missing = skipped.chain(unchecked.map(|entry| (&*entry.subject, &entry.reason)));
-    let missing = missing.map(|(what, why)| format!("{what} ({why})"));
-    format!("its audit found no error, but left out {}", text::list(missing, 2))
+fn conclusive(standing: Standing, age: Option<SignedDuration>) -> Result<Verdict, Doubt> {
+    if standing.errors.is_empty() && !standing.is_complete() {
+        let missing = standing.missing.iter().map(String::as_str);
+        return Err(Doubt::LeftOut(list(missing.chain(standing.skipped.iter().copied()), 4)));
+    }
+    Ok(Verdict { standing, age })
 }

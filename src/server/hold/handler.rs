@@ -5,16 +5,15 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-pub use super::request::Write;
+pub use super::request::Request;
 use super::{
     answer::{Answer, Case, Outcome, RULE},
     audits::Audits,
     decide::decide,
-    triggers::Trigger,
 };
 use crate::{
     config::Mode,
-    model::{finding::Severity, identity::Kind, object::Object},
+    model::{finding::Severity, object::Object},
     server::{
         events::{Events, Notice},
         ledger::Ledger,
@@ -34,39 +33,36 @@ pub struct Hold {
 }
 
 impl Hold {
-    pub async fn review(&self, write: Write) -> Value {
-        let config = &self.audits.standard.config;
-        let is_on = self.hold != HoldMode::Off && config.is_on(RULE);
-        let trigger = Trigger::of(&write, &config.triggers).filter(|_| is_on);
-        let kind = Kind::new(&write.kind.api_version(), &write.kind.kind);
-        let object = Object::from_json(&kind, &write.object.to_string()).ok();
-        let is_creation = write.old_object.is_null();
-        // The objects are not kept while the cluster is read.
-        let write = Write { object: Value::Null, old_object: Value::Null, ..write };
-        let allowed = envelope(json!({"uid": write.uid, "allowed": true}));
-        let (Some(trigger), Some(object)) = (trigger, object) else { return allowed };
+    pub fn parse(&self, body: &[u8]) -> Result<Request, String> {
+        Request::parse(body, &self.audits.standard.config.triggers)
+    }
 
-        let case = Case { trigger: &trigger, object: &object.id, is_creation };
-        let answer = match self.override_of(&object) {
-            _ if trigger.goes_back() => None,
-            Some(by) => Some(case.overridden(&by)),
-            None => case.answer(decide(&self.audits, &trigger).await, self.lenience()),
+    pub async fn review(&self, write: &Request) -> Value {
+        let is_on = self.hold != HoldMode::Off && self.audits.standard.config.is_on(RULE);
+        let allowed = envelope(json!({"uid": write.uid, "allowed": true}));
+        let Some((trigger, object)) = write.trigger.as_ref().filter(|_| is_on) else {
+            return allowed;
+        };
+
+        let case = Case { trigger, object: &object.id, is_creation: write.is_creation };
+        let answer = match self.override_of(object) {
+            Some(by) => Some(case.overridden(by)),
+            None => case.answer(decide(&self.audits, trigger).await, self.lenience()),
         };
         let Some(answer) = answer else {
             self.metrics.count_hold("passed");
             return allowed;
         };
-        self.record(&write, &object, &answer);
+        self.record(write, object, &answer);
         answer.review(&write.uid)
     }
 
-    fn override_of(&self, object: &Object) -> Option<String> {
+    fn override_of(&self, object: &Object) -> Option<&'static str> {
         if object.allows(RULE) {
-            return Some("the annotation upgate.dev/allow".into());
+            return Some("the annotation upgate.dev/allow");
         }
         let mut exemptions = self.audits.standard.config.exemptions(RULE, Timestamp::now());
-        let exemption = exemptions.find(|exemption| exemption.covers(&object.id))?;
-        Some(format!("the config's exemption {:?}", exemption.reason))
+        exemptions.any(|it| it.covers(&object.id)).then_some("an exemption in the config")
     }
 
     /// Why errors do not deny the write, if they do not.
@@ -80,20 +76,20 @@ impl Hold {
         }
     }
 
-    fn record(&self, write: &Write, object: &Object, Answer { outcome, finding, .. }: &Answer) {
+    fn record(&self, write: &Request, object: &Object, Answer { outcome, finding, .. }: &Answer) {
         self.metrics.count_hold(outcome.name());
         tracing::info!(
             outcome = outcome.name(),
             rule = RULE,
             object = %object.id,
-            user = write.user_info.username,
+            user = write.user,
             uid = write.uid,
-            dry_run = write.dry_run,
+            dry_run = write.is_dry_run,
             "{}", finding.message,
         );
         let reason = match outcome {
-            _ if write.dry_run => return,
-            Outcome::Warned => return,
+            _ if write.is_dry_run => return,
+            Outcome::Warned | Outcome::Passed => return,
             Outcome::Held => "UpgradeHeld",
             Outcome::WouldHold => "WouldDeny",
             Outcome::Overridden => "HoldOverridden",
@@ -102,7 +98,7 @@ impl Hold {
         let occasion = format!("{reason} {}", Timestamp::now().as_second() / 60);
         self.events.offer(Notice::new(reason, finding, Some(object), &occasion));
         if *outcome == Outcome::WouldHold && self.hold == HoldMode::Deny {
-            self.ledger.note(finding, &write.user_info.username);
+            self.ledger.note(finding, &write.user);
         }
     }
 }

@@ -2,13 +2,14 @@
 
 mod answer;
 pub mod audits;
-mod confirm;
 mod decide;
 pub mod handler;
 mod request;
 pub mod schedule;
+mod standing;
 mod subject;
 #[cfg(test)]
 mod tests;
 mod triggers;
 mod version;
+mod write;

@@ -1,56 +1,65 @@
 //! Reads the AdmissionReview of a write that may start an upgrade.
 
-use kube::core::{GroupVersionKind, GroupVersionResource};
 use serde::Deserialize;
-use serde_json::Value;
 
-/// These objects are small, and a `Value` takes many times its text.
-const MAX_BYTES: usize = 1 << 20;
+use super::{
+    answer::RULE,
+    triggers::Trigger,
+    write::{Write, word},
+};
+use crate::{
+    config::triggers::TriggerRow,
+    model::{identity::Kind, metered, object::Object},
+};
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Write {
+/// Of all but the objects.
+const MAX_BYTES: usize = 16 << 10;
+
+/// All that is kept of a review while the cluster is read.
+pub struct Request {
     pub uid: String,
-    pub kind: GroupVersionKind,
-    pub resource: GroupVersionResource,
-    #[serde(default)]
-    pub namespace: String,
-    #[serde(default)]
-    pub dry_run: bool,
-    #[serde(default)]
-    pub user_info: User,
-    #[serde(default)]
-    pub object: Value,
-    /// Null for a creation.
-    #[serde(default)]
-    pub old_object: Value,
+    pub is_dry_run: bool,
+    pub is_creation: bool,
+    pub user: String,
+    /// `None` if the write asks for no other version.
+    pub trigger: Option<(Trigger, Object)>,
 }
 
-#[derive(Default, Deserialize)]
-pub struct User {
-    #[serde(default)]
-    pub username: String,
-}
-
-impl Write {
-    pub fn parse(body: &[u8]) -> Result<Self, String> {
+impl Request {
+    pub fn parse(body: &[u8], rows: &[TriggerRow]) -> Result<Self, String> {
         #[derive(Deserialize)]
-        struct Envelope {
-            request: Write,
+        struct Envelope<'a> {
+            #[serde(borrow)]
+            request: Write<'a>,
         }
 
-        if body.len() > MAX_BYTES {
-            return Err("the review of an upgrade is larger than 1 MiB".into());
-        }
-        let envelope = serde_json::from_slice(body).map(|Envelope { request }| request);
-        envelope.map_err(|error| format!("the body is not an AdmissionReview: {error}"))
+        let refused = |cause: &dyn ToString| {
+            format!("the body is not an AdmissionReview: {}", cause.to_string())
+        };
+        let text = str::from_utf8(body).map_err(|error| refused(&error))?;
+        let Envelope { request: write } =
+            metered::from_str(text, MAX_BYTES).map_err(|error| refused(&error))?;
+        Ok(Self {
+            trigger: Trigger::of(&write, rows)
+                .and_then(|trigger| Some((trigger, names_in(&write)?))),
+            is_creation: !write.old_object.exists(),
+            uid: write.uid,
+            is_dry_run: write.dry_run,
+            user: write.user_info.username,
+        })
     }
+}
 
-    pub fn name(&self) -> &str {
-        self.object["metadata"]["name"].as_str().unwrap_or_default()
-    }
-
-    pub fn label(&self, key: &str) -> Option<&str> {
-        self.object["metadata"]["labels"][key].as_str()
-    }
+/// The object, as far as an Event or an exemption needs it.
+fn names_in(write: &Write<'_>) -> Option<Object> {
+    let allowed = write.object.at("metadata.annotations").get("upgate.dev/allow").text();
+    let allowed = allowed.filter(|rules| rules.split(',').any(|rule| rule.trim() == RULE));
+    let object = serde_json::json!({"metadata": {
+        "name": write.name(),
+        "namespace": write.namespace,
+        "uid": word(write.object.at("metadata.uid")),
+        "annotations": {"upgate.dev/allow": allowed.map(|_| RULE)},
+    }});
+    let kind = Kind::new(&write.kind.api_version(), &write.kind.kind);
+    Object::from_json(&kind, &object.to_string()).ok()
 }

@@ -1,10 +1,10 @@
 //! Finds the workload clusters, and has each audited once per interval.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
 use kube::core::{DynamicObject, PartialObjectMeta};
-use tokio::{sync::Semaphore, time::sleep};
+use tokio::{task::JoinHandle, time::sleep};
 
 use super::{
     audits::Audits,
@@ -20,36 +20,34 @@ use crate::{
     config::triggers::{TriggerRow, WhichCluster},
 };
 
-const AT_ONCE: usize = 3;
 const MANAGERS: [&str; 2] = ["cluster.x-k8s.io", "provisioning.cattle.io"];
 
 pub async fn run(audits: Arc<Audits>, readiness: Arc<Readiness>) {
-    let places = Arc::new(Semaphore::new(AT_ONCE));
+    let mut under_way: BTreeMap<Subject, JoinHandle<()>> = BTreeMap::new();
     loop {
         readiness.wait().await;
-        for subject in discover(&audits).await {
-            let (audits, places, record) =
-                (audits.clone(), places.clone(), audits.record(&subject));
-            // A cluster that is still being audited sits this round out, and holds up no other.
-            let Ok(turn) = record.scheduled.clone().try_lock_owned() else { continue };
-            tokio::spawn(async move {
-                let _turn = turn;
-                audits.audit_scheduled(&subject, &record, &places).await;
+        under_way.retain(|_, audit| !audit.is_finished());
+        for (subject, uid) in discover(&audits).await {
+            // A cluster that is still being audited sits this round out.
+            under_way.entry(subject.clone()).or_insert_with(|| {
+                let audits = audits.clone();
+                tokio::spawn(async move { audits.audit_scheduled(&subject, uid).await })
             });
         }
         sleep(audits.interval).await;
     }
 }
 
-async fn discover(audits: &Audits) -> BTreeSet<Subject> {
+/// Each with its object's UID.
+async fn discover(audits: &Audits) -> BTreeMap<Subject, String> {
     let rows = audits.standard.config.triggers.iter();
     let rows = rows.filter(|row| row.cluster != Some(WhichCluster::This));
     let mut sources = Vec::from(MANAGERS.map(|group| (group, "clusters", None)));
     sources.extend(rows.map(|row| (&*row.group, &*row.resource, Some(row))));
-    let (mut subjects, mut is_complete) = (BTreeSet::new(), true);
+    let (mut subjects, mut is_complete) = (BTreeMap::new(), true);
     for (group, resource, row) in sources {
         match clusters_of(&audits.api, group, resource, row).await {
-            Ok(clusters) => subjects.extend(clusters.into_iter().map(Subject::Workload)),
+            Ok(clusters) => subjects.extend(clusters),
             Err(error) => {
                 tracing::warn!(%error, "cannot list the workload clusters");
                 is_complete = false;
@@ -67,16 +65,17 @@ async fn clusters_of(
     group: &str,
     resource: &str,
     row: Option<&TriggerRow>,
-) -> Result<Vec<WorkloadCluster>, ApiError> {
+) -> Result<Vec<(Subject, String)>, ApiError> {
     let served = api.get(&format!("/apis/{}", path::escape(group))).parsed::<APIGroup>().await;
     let Some(served) = found(served)? else { return Ok(Vec::new()) };
     let row = row.cloned();
-    let add = move |clusters: &mut Vec<WorkloadCluster>, json: &str| {
+    let add = move |clusters: &mut Vec<(Subject, String)>, json: &str| {
         let object: PartialObjectMeta<DynamicObject> =
             serde_json::from_str(json).map_err(|error| error.to_string())?;
         let namespace = object.metadata.namespace.as_deref();
         let name = object.metadata.name.as_deref().unwrap_or_default();
-        clusters.extend(namespace.map(|within| WorkloadCluster::new(within, name, row.as_ref())));
+        let cluster = namespace.map(|within| WorkloadCluster::new(within, name, row.as_ref()));
+        clusters.extend(cluster.map(Subject::Workload).zip(object.metadata.uid));
         Ok(())
     };
     // The preferred version comes first, but need not have every resource of the group.

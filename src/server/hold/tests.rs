@@ -4,21 +4,21 @@ use serde_json::{Value, json};
 
 use super::{
     answer::{Case, RULE},
-    decide::Decision,
-    request::Write,
+    decide::{Decision, Doubt, Verdict},
+    request::Request,
+    standing::Standing,
     subject::{Subject, WorkloadCluster},
     triggers::Trigger,
     version::{Version, Wanted},
 };
 use crate::{
     model::{
-        fix::Fix,
         identity::{Kind, ObjectRef},
         releases::KubeVersion,
         report::Report,
     },
     rules,
-    testing::{assert_reports, check, for_all, mutations_of, settings},
+    testing::{assert_reports, for_all, mutations_of, settings},
 };
 
 const ROWS: &str = "triggers:
@@ -44,9 +44,8 @@ fn trigger(place: &str, old: &str, new: &str) -> String {
         "object": object,
         "oldObject": yaml(old),
     }});
-    let write = Write::parse(review.to_string().as_bytes()).unwrap();
-    let config = settings(ROWS);
-    let Some(Trigger { subject, before, wanted }) = Trigger::of(&write, &config.triggers) else {
+    let request = Request::parse(review.to_string().as_bytes(), &settings(ROWS).triggers).unwrap();
+    let Some((Trigger { subject, before, wanted }, _)) = request.trigger else {
         return String::new();
     };
     let target = match wanted {
@@ -88,6 +87,30 @@ fn a_control_plane_counts_for_its_cluster_unless_a_topology_writes_it() {
 }
 
 #[test]
+fn rancher_upgrades_an_imported_cluster_from_its_management_cluster() {
+    let made = "objectset.rio.cattle.io/owner";
+    let made =
+        format!("{made}-gvk: provisioning.cattle.io/v1, {made}-namespace: team, {made}-name: prod");
+    for (name, config, annotations, expected) in [
+        ("c-x7k2p", "k3sConfig", "", "cluster fleet-default/c-x7k2p: 1.33 to 1.34"),
+        ("c-m-x7k2p", "rke2Config", &made, "cluster team/prod: 1.33 to 1.34"),
+        ("local", "rke2Config", "", "this cluster: 1.33 to 1.34"),
+    ] {
+        let [old, new] = ["v1.33.4+a", "v1.34.1+a"].map(|version| {
+            format!(
+                "{{metadata: {{annotations: {{{annotations}}}}}, \
+                 spec: {{{config}: {{kubernetesVersion: {version}}}}}, \
+                 status: {{version: {{gitVersion: v1.33.4+a}}}}}}"
+            )
+        });
+        let place = format!("clusters.management.cattle.io /{name}");
+        assert_eq!(trigger(&place, &old, &new), expected);
+        // As it imports a cluster, Rancher notes the version that runs there.
+        assert_eq!(trigger(&place, "{}", &old), "");
+    }
+}
+
+#[test]
 fn openshift_may_name_only_an_image() {
     let status = "status: {desired: {version: 4.20.1, image: now}, \
                   availableUpdates: [{version: 4.21.0, image: 'r@sha256:a'}], \
@@ -98,6 +121,7 @@ fn openshift_may_name_only_an_image() {
         ("image: 'r@sha256:b', version: ''", "this cluster: 1.33 to 1.35"),
         ("image: 'mirror:5000/ocp-release:4.21.2-x86_64'", "this cluster: 1.33 to 1.34"),
         ("image: 'r@sha256:c'", "this cluster: 1.33 to r@sha256:c?"),
+        ("version: 5.0.1", "this cluster: 1.33 to 1.36"),
         ("image: now", ""),
         ("", ""),
     ] {
@@ -141,17 +165,17 @@ fn a_damaged_review_is_refused_or_read() {
     const REVIEW: &str = r#"{"request":{"uid":"1","kind":{"group":"","version":"v1","kind":"C"},
         "resource":{"group":"config.openshift.io","version":"v1","resource":"clusterversions"},
         "object":{"spec":{"desiredUpdate":{"image":"a:4.21.0"}},"status":{"history":[{}]}}}}"#;
-    assert!(Trigger::of(&Write::parse(REVIEW.as_bytes()).unwrap(), &[]).is_some());
-    for_all(mutations_of(REVIEW), |bytes| match Write::parse(&bytes) {
-        Ok(write) => drop(Trigger::of(&write, &[])),
-        Err(cause) => assert!(cause.contains("not an AdmissionReview"), "{cause}"),
+    let padded = REVIEW.replace("[{}]", &format!("[{}{{}}]", "{},".repeat(500_000)));
+    assert!(Request::parse(padded.as_bytes(), &[]).unwrap().trigger.is_some());
+    for_all(mutations_of(REVIEW), |bytes| {
+        if let Err(cause) = Request::parse(&bytes, &[]) {
+            assert!(cause.contains("not an AdmissionReview"), "{cause}");
+        }
     });
 }
 
 #[test]
 fn each_answer_says_what_holds_the_upgrade_and_how_to_go_on() {
-    let mut errors = check("", "", include_str!("blocked_drain.yaml")).findings;
-    (errors[0].message, errors[0].fix) = ("What is wrong.".into(), Fix::new("What to do."));
     let subject = Subject::Workload(WorkloadCluster::new("team", "prod", None));
     let wanted = Wanted::read("v1.35.0", Version::kubernetes).unwrap();
     let kind = Kind::new("cluster.x-k8s.io/v1beta2", "Cluster");
@@ -160,12 +184,22 @@ fn each_answer_says_what_holds_the_upgrade_and_how_to_go_on() {
         object: &ObjectRef::namespaced(kind, "team", "prod"),
         is_creation: false,
     };
-    let hold = |count| Decision::Hold(KubeVersion(35), vec![errors[0].clone(); count]);
+    let verdict = |errors: &[&'static str], age| {
+        let errors = errors.iter().map(|&rule| (rule.into(), rule)).collect();
+        let unchecked = ["scheduling".into()].into();
+        Ok(Verdict { standing: Standing { errors, unchecked, ..Standing::default() }, age })
+    };
+    let upgrade = |verdict| Decision::Upgrade(Some(KubeVersion(35)), verdict);
+    let hold = |age| upgrade(verdict(&["pdb-blocks-drain"], age));
+    let old = Some(jiff::SignedDuration::from_secs(90));
     let answers = [
-        case.answer(hold(1), None),
-        case.answer(hold(1), Some("dry-run mode")),
-        case.answer(Decision::Patch(errors.clone()), None),
-        case.answer(Decision::Unknown("it is\nunreachable".into()), None),
+        case.answer(hold(None), None),
+        case.answer(hold(old), Some("dry-run mode")),
+        case.answer(upgrade(verdict(&[], old)), None),
+        case.answer(upgrade(Err(Doubt::StillRunning)), None),
+        case.answer(upgrade(Err(Doubt::UnreadableVersion("a\nb".into()))), None),
+        case.answer(Decision::Patch(verdict(&["pdb-overlap"], None)), None),
+        case.answer(Decision::Unasked(Doubt::Unreachable), None),
         Some(case.overridden("the annotation")),
     ];
     let answers = answers.map(Option::unwrap);
@@ -178,11 +212,9 @@ fn each_answer_says_what_holds_the_upgrade_and_how_to_go_on() {
     });
     insta::assert_snapshot!("answers", shown.join("\n"));
 
-    let long = case.answer(hold(12), None).unwrap().review("1").to_string();
-    assert!(long.contains("10. [") && !long.contains("11. [") && long.contains("And 2 more"));
     let report = |decision| Report {
         findings: Vec::from_iter(case.answer(decision, None).map(|answer| answer.finding)),
         ..Report::default()
     };
-    assert_reports(rules::named(RULE).unwrap(), &report(hold(1)), &report(Decision::Pass));
+    assert_reports(rules::named(RULE).unwrap(), &report(hold(None)), &report(Decision::Free));
 }

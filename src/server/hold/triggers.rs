@@ -1,14 +1,15 @@
 //! Where each tool keeps the version that it upgrades to. The chart's `_hold.tpl` sends these
 //! writes here.
 
-use serde_json::Value;
-
 use super::{
-    request::Write,
     subject::{Subject, WorkloadCluster},
     version::{Version, Wanted},
+    write::{Write, word},
 };
-use crate::config::triggers::{TriggerRow, WhichCluster};
+use crate::{
+    config::triggers::{TriggerRow, WhichCluster},
+    lazy_json::LazyJson,
+};
 
 /// A write that asks for another version.
 #[derive(Debug, PartialEq)]
@@ -22,29 +23,35 @@ struct Tool {
     group: &'static str,
     resource: &'static str,
     /// `None` if the object does not ask for a version.
-    wanted: fn(&Value) -> Option<Wanted>,
+    wanted: fn(LazyJson<'_>) -> Option<Wanted>,
     /// `None` if the write starts nothing.
-    subject: fn(&Write) -> Option<Subject>,
+    subject: fn(&Write<'_>) -> Option<Subject>,
 }
 
-const TOOLS: [Tool; 7] = [
+const TOOLS: [Tool; 8] = [
     Tool {
         group: "cluster.x-k8s.io",
         resource: "clusters",
-        wanted: |cluster| kubernetes(&cluster["spec"]["topology"]["version"]),
-        subject: |write| workload(write, write.name(), None),
+        wanted: |cluster| kubernetes(cluster.at("spec.topology.version")),
+        subject: |write| workload(write, &write.name(), None),
     },
     Tool {
         group: "controlplane.cluster.x-k8s.io",
         resource: "kubeadmcontrolplanes",
-        wanted: |control_plane| kubernetes(&control_plane["spec"]["version"]),
+        wanted: |control_plane| kubernetes(control_plane.at("spec.version")),
         subject: owning_cluster,
     },
     Tool {
         group: "provisioning.cattle.io",
         resource: "clusters",
-        wanted: |cluster| kubernetes(&cluster["spec"]["kubernetesVersion"]),
-        subject: |write| workload(write, write.name(), None),
+        wanted: |cluster| kubernetes(cluster.at("spec.kubernetesVersion")),
+        subject: |write| workload(write, &write.name(), None),
+    },
+    Tool {
+        group: "management.cattle.io",
+        resource: "clusters",
+        wanted: imported_version,
+        subject: imported_cluster,
     },
     Tool {
         group: "config.openshift.io",
@@ -77,14 +84,13 @@ const TOOLS: [Tool; 7] = [
 
 impl Trigger {
     /// `None` for an unchanged version, and for whatever else starts no upgrade.
-    pub fn of(write: &Write, rows: &[TriggerRow]) -> Option<Self> {
+    pub fn of(write: &Write<'_>, rows: &[TriggerRow]) -> Option<Self> {
         let is_for = |group: &str, resource: &str| {
             write.resource.group == group && write.resource.resource == resource
         };
         let mut rows = rows.iter().filter(|row| is_for(&row.group, &row.resource));
         let configured = rows.find_map(|row| {
-            let wanted =
-                |object: &Value| Wanted::read(row.field.text_in(object)?, Version::kubernetes);
+            let wanted = |object: LazyJson<'_>| kubernetes(object.at(row.field.as_str()));
             Self::new(write, configured_subject(write, row)?, wanted)
         });
         configured.or_else(|| {
@@ -93,84 +99,114 @@ impl Trigger {
         })
     }
 
-    /// A rollback, which can be told without asking the cluster.
-    pub fn goes_back(&self) -> bool {
-        self.wanted.version().is_some_and(|wanted| Some(wanted) < self.before)
-    }
-
     fn new(
-        write: &Write,
+        write: &Write<'_>,
         subject: Subject,
-        read: impl Fn(&Value) -> Option<Wanted>,
+        read: impl Fn(LazyJson<'_>) -> Option<Wanted>,
     ) -> Option<Self> {
-        let before = Some(&write.old_object).filter(|old| !old.is_null()).and_then(&read);
-        let wanted = read(&write.object).filter(|wanted| before.as_ref() != Some(wanted))?;
+        let before = Some(write.old_object).filter(|old| old.exists()).and_then(&read);
+        let wanted = read(write.object).filter(|wanted| before.as_ref() != Some(wanted))?;
         Some(Self { subject, before: before.as_ref().and_then(Wanted::version), wanted })
     }
 }
 
-fn kubernetes(text: &Value) -> Option<Wanted> {
-    Wanted::read(text.as_str()?, Version::kubernetes)
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
+fn kubernetes(text: LazyJson<'_>) -> Option<Wanted> {
+    Wanted::read(&word(text)?, Version::kubernetes)
 }
 
 /// A cluster that is being created has nothing to upgrade.
-fn workload(write: &Write, name: &str, row: Option<&TriggerRow>) -> Option<Subject> {
+fn workload(write: &Write<'_>, name: &str, row: Option<&TriggerRow>) -> Option<Subject> {
     let cluster = || Subject::Workload(WorkloadCluster::new(&write.namespace, name, row));
-    (!write.old_object.is_null()).then(cluster)
+    write.old_object.exists().then(cluster)
 }
 
-fn configured_subject(write: &Write, row: &TriggerRow) -> Option<Subject> {
+fn configured_subject(write: &Write<'_>, row: &TriggerRow) -> Option<Subject> {
     match row.cluster {
         Some(WhichCluster::This) => Some(Subject::This),
         None if write.namespace.is_empty() => Some(Subject::This),
-        _ => workload(write, write.name(), Some(row)),
+        _ => workload(write, &write.name(), Some(row)),
     }
 }
 
 /// The control plane of a topology only follows its Cluster, whose write was the start.
-fn owning_cluster(write: &Write) -> Option<Subject> {
+fn owning_cluster(write: &Write<'_>) -> Option<Subject> {
     if write.label("topology.cluster.x-k8s.io/owned").is_some() {
         return None;
     }
-    let mut owners = items(&write.object["metadata"]["ownerReferences"]);
-    let owner = owners.find(|owner| owner["kind"] == "Cluster");
-    let name = owner.and_then(|owner| owner["name"].as_str());
-    workload(write, name.or(write.label("cluster.x-k8s.io/cluster-name"))?, None)
+    let owners = write.object.at("metadata.ownerReferences");
+    let owner = owners.find(|owner| word(owner.get("kind")).as_deref() == Some("Cluster"));
+    let name = word(owner.get("name")).or_else(|| write.label("cluster.x-k8s.io/cluster-name"));
+    workload(write, &name?, None)
+}
+
+fn imported_version(cluster: LazyJson<'_>) -> Option<Wanted> {
+    let of = |config| kubernetes(cluster.get("spec").get(config).get("kubernetesVersion"));
+    of("k3sConfig").or_else(|| of("rke2Config"))
+}
+
+/// Rancher keeps the kubeconfig beside the provisioning Cluster, which either made this one or was
+/// made from it, under the same name.
+fn imported_cluster(write: &Write<'_>) -> Option<Subject> {
+    let is_only_noted = imported_version(write.old_object).is_none()
+        && imported_version(write.object)
+            == kubernetes(write.object.at("status.version.gitVersion"));
+    if is_only_noted || !write.old_object.exists() {
+        return None;
+    }
+    if write.name() == "local" {
+        return Some(Subject::This);
+    }
+    let annotations = write.object.at("metadata.annotations");
+    let owner = |part| word(annotations.get(&format!("objectset.rio.cattle.io/owner-{part}")));
+    let is_provisioned = owner("gvk").is_some_and(|it| it.starts_with("provisioning.cattle.io/"));
+    let made_by = owner("namespace").zip(owner("name")).filter(|_| is_provisioned);
+    let (namespace, name) = made_by.unwrap_or_else(|| {
+        let workspace =
+            word(write.object.at("spec.fleetWorkspaceName")).filter(|it| !it.is_empty());
+        (workspace.unwrap_or_else(|| "fleet-default".into()), write.name())
+    });
+    Some(Subject::Workload(WorkloadCluster::new(&namespace, &name, None)))
 }
 
 /// An update may name only an image, whose version the status or its tag may tell.
-fn openshift(object: &Value) -> Option<Wanted> {
-    let (update, status) = (&object["spec"]["desiredUpdate"], &object["status"]);
-    let read = |version: &Value| Wanted::read(version.as_str()?, Version::openshift);
+fn openshift(object: LazyJson<'_>) -> Option<Wanted> {
+    let (update, status) = (object.at("spec.desiredUpdate"), object.get("status"));
+    let read =
+        |release: LazyJson<'_>| Wanted::read(&word(release.get("version"))?, Version::openshift);
     let of_image = || {
-        let image = update["image"].as_str().filter(|image| !image.is_empty())?;
-        let mut known = (items(&status["availableUpdates"]).chain(items(&status["history"])))
-            .chain(items(&status["conditionalUpdates"]).map(|update| &update["release"]))
-            .chain([&status["desired"]]);
-        let listed = known.find(|release| release["image"] == image);
-        let tagged = || Version::openshift(split_image(image).1?).map(Wanted::Version);
-        let wanted = listed.and_then(|release| read(&release["version"])).or_else(tagged);
-        Some(wanted.unwrap_or_else(|| Wanted::Unreadable(image.into())))
+        let image = update.get("image").text().filter(|image| !image.is_empty())?;
+        let is_it = |release: LazyJson<'_>| release.get("image").text().as_ref() == Some(&image);
+        let listed = [
+            status.get("availableUpdates").find(is_it),
+            status.get("history").find(is_it),
+            status.get("conditionalUpdates").find(|it| is_it(it.get("release"))).get("release"),
+            status.get("desired"),
+        ];
+        let listed = listed.into_iter().find(|&release| is_it(release)).and_then(read);
+        let tagged = || Version::openshift(split_image(&image).1?).map(Wanted::Version);
+        listed.or_else(tagged).or_else(|| word(update.get("image")).map(Wanted::Unreadable))
     };
-    read(&update["version"]).or_else(of_image).or_else(|| read(&status["desired"]["version"]))
+    read(update).or_else(of_image).or_else(|| read(status.get("desired")))
 }
 
 /// A Plan that follows a channel learns its version when the controller writes the status.
-fn k3s_or_rke2(plan: &Value) -> Option<Wanted> {
-    let (repository, _) = split_image(plan["spec"]["upgrade"]["image"].as_str()?);
+fn k3s_or_rke2(plan: LazyJson<'_>) -> Option<Wanted> {
+    let image = plan.at("spec.upgrade.image").text()?;
+    let (repository, _) = split_image(&image);
     if !repository.ends_with("k3s-upgrade") && !repository.ends_with("rke2-upgrade") {
         return None;
     }
-    kubernetes(&plan["spec"]["version"]).or_else(|| kubernetes(&plan["status"]["latestVersion"]))
+    kubernetes(plan.at("spec.version")).or_else(|| kubernetes(plan.at("status.latestVersion")))
 }
 
-fn k0s(plan: &Value) -> Option<Wanted> {
-    let updates = items(&plan["spec"]["commands"]).map(|command| &command["k0supdate"]["version"]);
-    updates.filter_map(kubernetes).max_by_key(Wanted::version)
+/// The furthest that its commands go. One that cannot be read may go anywhere.
+fn k0s(plan: LazyJson<'_>) -> Option<Wanted> {
+    let mut furthest: Option<Wanted> = None;
+    plan.at("spec.commands").for_each(|command| {
+        let both = furthest.take().into_iter().chain(kubernetes(command.at("k0supdate.version")));
+        furthest = both.max_by_key(|wanted| (wanted.version().is_none(), wanted.version()));
+    });
+    furthest
 }
 
 /// The repository and the tag.

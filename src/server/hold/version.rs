@@ -2,8 +2,8 @@
 
 use crate::model::releases::KubeVersion;
 
-/// OpenShift 4.N is Kubernetes 1.(N+13).
-const OPENSHIFT_OFFSET: u32 = 13;
+/// For each major version of OpenShift, the minor release of Kubernetes that its x.0 has.
+const OPENSHIFT_STARTS: [(&str, u32); 2] = [("4.", 13), ("5.", 36)];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version {
@@ -20,8 +20,9 @@ impl Version {
     }
 
     pub fn openshift(text: &str) -> Option<Self> {
-        let Self { release, patch } = Self::kubernetes(&format!("1.{}", text.strip_prefix("4.")?))?;
-        Some(Self { release: KubeVersion(release.0.checked_add(OPENSHIFT_OFFSET)?), patch })
+        let (major, start) = OPENSHIFT_STARTS.into_iter().find(|it| text.starts_with(it.0))?;
+        let Self { release, patch } = Self::kubernetes(&text.replacen(major, "1.", 1))?;
+        Some(Self { release: KubeVersion(release.0.checked_add(start)?), patch })
     }
 }
 
@@ -59,12 +60,11 @@ impl Step {
     pub fn of(before: Option<Version>, to: Option<Version>, running: KubeVersion) -> Self {
         let Some(to) = to else { return Self::Upgrade(KubeVersion(running.0.saturating_add(1))) };
         match before {
-            Some(before) if to <= before => Self::Free,
+            // What the object asked for before may never have been carried out.
+            _ if to.release > running => Self::Upgrade(to.release),
             _ if to.release < running => Self::Free,
-            Some(before) if to.release == before.release => Self::Patch,
-            Some(_) if to.release == running => Self::Free,
-            None if to.release == running => Self::Patch,
-            _ => Self::Upgrade(to.release),
+            Some(before) if to <= before || to.release > before.release => Self::Free,
+            _ => Self::Patch,
         }
     }
 }
@@ -84,9 +84,11 @@ mod tests {
             ("", "", upgrade(34)),
             ("v1.33.4", "v1.33.10", Step::Patch),
             ("", "v1.33.5", Step::Patch),
-            ("v1.34.0", "v1.34.1", Step::Patch),
+            ("v1.34.0", "v1.34.1", upgrade(34)),
             ("v1.33.10", "v1.33.4", Step::Free),
-            ("v1.35.0", "v1.34.0", Step::Free),
+            ("v1.35.0", "v1.34.0", upgrade(34)),
+            ("", "V1.34.1", upgrade(34)),
+            ("v1.34.0", "v1.33.4", Step::Free),
             ("", "v1.32.0", Step::Free),
             ("v1.32.3", "v1.33.4", Step::Free),
         ] {
@@ -98,7 +100,9 @@ mod tests {
     #[test]
     fn openshifts_versions_are_translated() {
         assert_eq!(Version::openshift("4.17.3-x86_64"), Version::kubernetes("1.30.3"));
-        for unknown in ["5.0.0", "4.", "4.4294967295.0", "latest"] {
+        assert_eq!(Version::openshift("5.0.1"), Version::kubernetes("1.36.1"));
+        assert_eq!(Version::openshift("5.0.1"), Version::openshift("4.23.1"));
+        for unknown in ["6.0.0", "4.", "4.4294967295.0", "latest"] {
             assert_eq!(Version::openshift(unknown), None, "{unknown}");
         }
     }

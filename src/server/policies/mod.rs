@@ -6,7 +6,6 @@ pub mod trial;
 
 use std::{sync::Arc, time::Duration};
 
-use http::StatusCode;
 use k8s_openapi::api::admissionregistration::v1::{
     ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
 };
@@ -20,11 +19,12 @@ use crate::{
     cluster::{
         api::{Api, ApiError},
         cache::{State, WatchCache},
+        own_binding,
         readiness::Readiness,
         typed::Typed,
         watch::Alarm,
     },
-    config::Config,
+    config::{Config, Mode},
     model::releases::KubeVersion,
     policy::{Inputs, Policy},
 };
@@ -43,6 +43,7 @@ pub struct Reconciler {
     pub readiness: Arc<Readiness>,
     pub cache: WatchCache,
     pub config: Arc<Config>,
+    pub mode: Mode,
     pub applied: Gauge,
     /// Cancelled once the denying policy is in force, or there is no use in waiting for that.
     pub loading: CancellationToken,
@@ -67,7 +68,6 @@ impl Reconciler {
         let in_force = async {
             match self.bindings().get(Policy::Deny.name()).await {
                 Ok(None) => {}
-                Err(error) if error.status() == Some(StatusCode::FORBIDDEN) => {}
                 _ => canary::wait_until_refused(&self.api).await,
             }
         };
@@ -174,6 +174,12 @@ impl Reconciler {
             tracing::debug!(name, "the policy has no binding, so it is not applied");
             return Ok(false);
         };
+        let denies = policy == Policy::Deny && self.mode == Mode::Enforce;
+        let flaw =
+            own_binding::flaw(&binding.spec, if denies { &["Deny"] } else { &["Warn", "Deny"] });
+        if let Some(flaw) = &flaw {
+            tracing::warn!("the binding {name} {flaw}; apply the chart again");
+        }
         let canary = (policy == Policy::Deny).then(canary::validation);
         let generated = policy.generate(inputs, &self.config);
         let desired = Desired::new(generated, canary, binding.owner_ref(&()));
@@ -184,13 +190,13 @@ impl Reconciler {
         let write = match policies.get(name).await? {
             None => policies.apply(&desired.0),
             Some(live) => match desired.drift(&live) {
-                Drift::None => return Ok(true),
+                Drift::None => return Ok(flaw.is_none()),
                 Drift::Outdated if occasion == Occasion::Written => return Ok(false),
                 Drift::Outdated | Drift::Edited => policies.json_patch(name, &desired.patch(&live)),
             },
         };
         write.discard().await?;
         tracing::info!(name, "applied the admission policy");
-        Ok(true)
+        Ok(flaw.is_none())
     }
 }

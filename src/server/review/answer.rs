@@ -5,8 +5,14 @@ use serde_json::{Value, json};
 use super::request::Review;
 use crate::{
     config::Mode,
-    model::{finding::Finding, report::Report},
-    text::{counted, shorten},
+    model::{
+        finding::Finding,
+        fix::Fix,
+        identity::{Kind, ObjectRef},
+        report::Report,
+    },
+    rules,
+    text::{counted, printable, shorten},
 };
 
 const API_VERSION: &str = "admission.k8s.io/v1";
@@ -16,8 +22,9 @@ pub const WARNING_BYTES: usize = 1000;
 
 impl Review {
     pub fn answer(&self, report: &Report, mode: Mode) -> Value {
-        let (errors, others): (Vec<&Finding>, Vec<&Finding>) =
-            report.findings.iter().partition(|finding| finding.is_error());
+        let findings = (self.change.iter())
+            .flat_map(|change| report.findings.iter().map(|it| discreet(it, &change.object.id)));
+        let (errors, others): (Vec<Finding>, Vec<Finding>) = findings.partition(Finding::is_error);
         let is_denied = mode == Mode::Enforce && !errors.is_empty();
         let mut response = json!({"uid": self.uid, "allowed": !is_denied});
         if !errors.is_empty() {
@@ -49,6 +56,30 @@ impl Review {
 
     pub fn allow_unjudged(&self, warning: &str) -> Value {
         envelope(json!({"uid": self.uid, "allowed": true, "warnings": [warning]}))
+    }
+}
+
+/// The sender of a review, and whoever reads its Event, may not be allowed to know other objects'
+/// names. The rules on APIs and on a written budget leave them out. Other findings are made of
+/// such names, so only their rule is told.
+pub fn discreet(finding: &Finding, written: &ObjectRef) -> Finding {
+    let is_api = [Kind::CRD, Kind::API_SERVICE].contains(&finding.object.kind);
+    if is_api || (finding.object == *written && written.kind == Kind::PDB) {
+        return finding.clone();
+    }
+    let summary = rules::named(finding.rule).map_or("", |rule| rule.summary);
+    Finding {
+        object: written.clone(),
+        message: format!(
+            "{summary}, with {} as it is written here.",
+            printable(&written.to_string())
+        ),
+        fix: Fix::new(
+            "Give this manifest to `upgate check --cluster`, which names the objects and \
+             prints the fix.",
+        ),
+        related: Vec::new(),
+        ..finding.clone()
     }
 }
 

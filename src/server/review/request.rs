@@ -3,7 +3,7 @@
 //! The API server sends the kind before the objects, so they are decoded in the one pass over the
 //! body. In any other order they are set aside and decoded afterwards.
 
-use std::fmt;
+use std::{fmt, marker::PhantomData};
 
 use serde::{
     Deserialize, Deserializer,
@@ -12,9 +12,15 @@ use serde::{
 use serde_json::value::RawValue;
 
 use crate::{
-    model::{identity::Kind, object::Object, schema::elision::without_harmless_schemas},
+    model::{
+        identity::Kind, metered::Allowance, object::Object,
+        schema::elision::without_harmless_schemas,
+    },
     verdict::Change,
 };
+
+/// Of what is kept beside the objects.
+const MAX_NAMES_BYTES: usize = 16 << 10;
 
 pub struct Review {
     pub uid: String,
@@ -136,16 +142,17 @@ impl<'de> Visitor<'de> for Request<'de> {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Review, A::Error> {
+        let names = Allowance::new(MAX_NAMES_BYTES);
         while let Some(key) = map.next_key::<String>()? {
             match key.as_str() {
-                "uid" => self.uid = map.next_value()?,
+                "uid" => self.uid = map.next_value_seed(names.meter(PhantomData))?,
                 "kind" if self.kind.is_some() => return Err(de::Error::duplicate_field("kind")),
-                "kind" => self.kind = map.next_value()?,
+                "kind" => self.kind = map.next_value_seed(names.meter(PhantomData))?,
                 "operation" => self.operation = map.next_value()?,
                 "subResource" => self.subresource = map.next_value()?,
-                "namespace" => self.namespace = map.next_value()?,
+                "namespace" => self.namespace = map.next_value_seed(names.meter(PhantomData))?,
                 "dryRun" => self.dry_run = map.next_value()?,
-                "userInfo" => self.user = map.next_value()?,
+                "userInfo" => self.user = map.next_value_seed(names.meter(PhantomData))?,
                 "object" => self.object = self.payload(&mut map, &key)?,
                 "oldObject" => self.old_object = self.payload(&mut map, &key)?,
                 _ => drop(map.next_value::<IgnoredAny>()?),

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::request::Review;
 use crate::{
     config::{Config, Mode},
+    model::identity::group_of,
     testing::snapshot,
     verdict::Judge,
 };
@@ -51,4 +52,22 @@ fn a_long_list_of_findings_is_cut_and_says_so() {
     let lines: Vec<&str> =
         answer["response"]["status"]["message"].as_str().unwrap().lines().collect();
     assert_eq!(lines[4..], ["upgate: 2 more findings; `upgate check --cluster` lists all."]);
+}
+
+/// Whoever sends a review may be any pod.
+#[test]
+fn an_answer_names_nothing_but_the_reviews_own_object_and_the_apis() {
+    let cluster = snapshot(include_str!("fixtures/hidden.yaml"));
+    let written: Vec<Value> =
+        serde_saphyr::from_multiple(include_str!("fixtures/probes.yaml")).unwrap();
+    for object in written {
+        let group = group_of(object["apiVersion"].as_str().unwrap());
+        let kind = json!({"group": group, "kind": object["kind"]});
+        let request = json!({"uid": "1", "operation": "CREATE", "kind": kind, "object": object});
+        let review = Review::parse(json!({"request": request}).to_string().as_bytes()).unwrap();
+        let report =
+            Judge::new(&Config::default()).admit(&cluster, review.change.as_ref().unwrap());
+        let answer = review.answer(&report, Mode::Enforce).to_string();
+        assert!(answer.contains("upgate: [") && !answer.contains("hidden-"), "{object}: {answer}");
+    }
 }

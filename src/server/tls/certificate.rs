@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use arc_swap::ArcSwapOption;
+use jiff::Timestamp;
 use prometheus_client::metrics::gauge::Gauge;
 use rustls::{
+    RootCertStore,
+    client::{WebPkiServerVerifier, danger::ServerCertVerifier},
     crypto::{CryptoProvider, ring},
-    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    pki_types::{CertificateDer, PrivateKeyDer, UnixTime, pem::PemObject},
     server::{ClientHello, ResolvesServerCert},
     sign::CertifiedKey,
 };
@@ -69,6 +72,27 @@ pub struct Pair {
 }
 
 impl Pair {
+    /// Whether a client with the PEM certificates `cas` would have accepted it at that time.
+    pub fn is_trusted_by(&self, cas: &str, host: &str, at: Timestamp) -> bool {
+        let verify = || {
+            let mut roots = RootCertStore::empty();
+            roots.add_parsable_certificates(
+                CertificateDer::pem_slice_iter(cas.as_bytes()).flatten(),
+            );
+            let client =
+                WebPkiServerVerifier::builder_with_provider(roots.into(), provider().into());
+            let chain = self.load().ok()?.cert;
+            let (leaf, rest) = chain.split_first()?;
+            let at = UnixTime::since_unix_epoch(at.as_duration().unsigned_abs());
+            client
+                .build()
+                .ok()?
+                .verify_server_cert(leaf, rest, &host.try_into().ok()?, &[], at)
+                .ok()
+        };
+        verify().is_some()
+    }
+
     /// Fails unless the key is the certificate's.
     pub fn load(&self) -> Result<CertifiedKey, TlsError> {
         let chain = CertificateDer::pem_slice_iter(self.certificate.as_bytes())

@@ -66,11 +66,12 @@ impl Stored {
         let text = |key: &str| text_of(data.get(key)?);
         let pair = Pair { certificate: text("tls.crt")?, key: text("tls.key")? };
         pair.load().ok()?;
-        let ca = text("ca.crt").filter(|ca| ca_bundle::expiries(ca.as_bytes()).next().is_some())?;
+        let issued_at = text("issued-at")?.parse().ok()?;
+        let ca = text("ca.crt").filter(|ca| pair.is_trusted_by(ca, host, issued_at))?;
         let expires_at = ca_bundle::expiries(pair.certificate.as_bytes()).next()?;
         Some(Self {
             expires_at,
-            issued_at: text("issued-at")?.parse().ok()?,
+            issued_at,
             host: text("host").filter(|stored| stored == host)?,
             previous_cas: text("previous-ca.crt").unwrap_or_default(),
             ca,
@@ -159,10 +160,12 @@ mod tests {
     }
 
     #[test]
-    fn another_host_or_a_foreign_key_is_unusable() {
-        let mut data = issued().data();
-        assert!(Stored::read(&data, "upgate.elsewhere.svc").is_none());
-        data.insert("tls.key".into(), issued().data()["tls.key"].clone());
-        assert!(Stored::read(&data, HOST).is_none());
+    fn another_host_a_foreign_key_or_a_foreign_ca_is_unusable() {
+        assert!(Stored::read(&issued().data(), "upgate.elsewhere.svc").is_none());
+        for key in ["tls.key", "ca.crt"] {
+            let mut data = issued().data();
+            data.insert(key.into(), issued().data()[key].clone());
+            assert!(Stored::read(&data, HOST).is_none(), "{key}");
+        }
     }
 }

@@ -127,8 +127,15 @@ fn kubeadm_upgrade_plan_fails_until_the_fix() {
     set_kubelet("v1.32.3");
     try_job().clean();
     set_kubelet(VERSION);
+    // One that is long dead shows no such thing.
+    let mut dead = node(&cluster, "v1.32.3");
+    (dead["metadata"]["name"], dead["status"]["conditions"][0]["status"]) =
+        ("dead".into(), "Unknown".into());
+    cluster.create(&dead).ok();
+    try_job().denied_by(HELD);
+    cluster.delete(&dead);
 
-    cluster.run_fix(&denial);
+    setup::mend(&cluster, &denial);
     let [fixed] = plans(&cluster, [""]);
     assert!(fixed.ok().stdout.contains("kubeadm upgrade apply v1.34.3"));
 

@@ -2,14 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::setup::{self, Crds, ERROR, HELD, RUNNING, wait_until_held};
+use super::setup::{self, Crds, ERROR, HELD, RUNNING, wait_until_held, wait_until_passed};
 use crate::{
     harness::{
-        client::Answer,
         cluster::Cluster,
         gate::{Gate, PodSpec},
         objects::{allowing, object},
-        proxy::{Action, Proxy},
         wait_until,
     },
     server::events,
@@ -31,7 +29,7 @@ fn openshift(minor: u32, patch: u32) -> Value {
     object("config.openshift.io/v1", "ClusterVersion", "version", json!({"spec": spec}))
 }
 
-fn k3s(minor: u32, patch: u32) -> Value {
+pub fn k3s(minor: u32, patch: u32) -> Value {
     let version = format!("v1.{minor}.{patch}+k3s1");
     let spec = json!({"version": version, "upgrade": {"image": "rancher/k3s-upgrade"}});
     object("upgrade.cattle.io/v1", "Plan", "default/servers", json!({"spec": spec}))
@@ -81,6 +79,9 @@ fn each_tool_is_held_until_the_fix(cluster: &Cluster) {
         }
         try_to(&asking(33, 5)).warned_of(HELD);
         try_to(&allowing(asking(34, 1), HELD)).warned_of(HELD);
+        // What was asked for and never carried out is no rollback to lower.
+        cluster.put(&allowing(asking(35, 0), HELD)).ok();
+        try_to(&asking(34, 1)).denied_by(HELD);
         // The rest of an upgrade that the API server has made.
         cluster.put(&asking(32, 9)).clean();
         try_to(&asking(33, 4)).clean();
@@ -96,19 +97,14 @@ fn each_tool_is_held_until_the_fix(cluster: &Cluster) {
     let resolved = json!({"status": {"latestVersion": "v1.34.1-k3s1"}});
     wait_until_held(|| cluster.dry_run().patch(&following, "/status", &resolved));
 
-    cluster.run_fix(&denial);
+    setup::mend(cluster, &denial);
     for (_, asking) in TOOLS {
-        assert_no_error(&try_to(&asking(34, 1)));
+        wait_until_passed(|| try_to(&asking(34, 1)));
     }
-    assert_no_error(&cluster.patch(&following, "/status", &resolved));
+    wait_until_passed(|| cluster.patch(&following, "/status", &resolved));
     cluster.put(&allowing(setup::budget(0), ERROR)).ok();
     let forget = json!({"metadata": {"annotations": null}});
     cluster.patch(&setup::budget(0), "", &forget).ok();
-}
-
-#[track_caller]
-fn assert_no_error(answer: &Answer) {
-    assert!(answer.is_ok() && !answer.warnings.concat().contains(ERROR), "{answer:?}");
 }
 
 fn each_tool_passes_while_the_gate_is_down(cluster: &Cluster, gate: Gate) {
@@ -128,7 +124,7 @@ fn the_tools_real_crds_are_held() {
 }
 
 #[test]
-fn an_upgrade_is_held_only_on_confirmed_errors_and_only_in_deny_mode() {
+fn an_upgrade_is_held_on_errors_and_only_in_deny_mode() {
     let (cluster, gate) = prepare(Crds::Small);
     each_tool_is_held_until_the_fix(&cluster);
 
@@ -160,12 +156,4 @@ fn an_upgrade_is_held_only_on_confirmed_errors_and_only_in_deny_mode() {
         warning("would be held");
         warning(ERROR);
     }
-
-    let proxy = Proxy::start(&cluster);
-    let _gate = Gate::run(&cluster, &PodSpec::read(&cluster).through(&proxy), 1);
-    wait_until_held(|| cluster.dry_run().put(&k3s(34, 1)));
-    proxy.on("/apis/policy", Action::Answer(500));
-    warning("not held");
-    proxy.on("/apis/policy", Action::Hang);
-    warning("not held");
 }

@@ -2,9 +2,11 @@
 
 mod arming;
 mod kubeadm;
+mod leaks;
 mod local;
 mod open_reports;
 mod own_upgrade;
 mod rollout;
-mod setup;
+pub mod setup;
+mod troubles;
 mod workloads;

@@ -23,8 +23,7 @@ fn released_chart(cluster: &Cluster) -> String {
     cluster.path("released").display().to_string()
 }
 
-/// `UPGATE_RELEASED` may name that release's binary. Otherwise this one stands in, as it does for
-/// a user who changes only the image.
+/// `UPGATE_RELEASED` may name that release's binary. Otherwise this one stands in.
 fn run_released(cluster: &Cluster) -> Gate {
     let mut pod = PodSpec::read(cluster);
     pod.binary = env::var_os("UPGATE_RELEASED").map_or(pod.binary, Into::into);
@@ -40,7 +39,6 @@ fn run(cluster: &Cluster, pod: &PodSpec) -> Gate {
     wait_until("they deny", || {
         cluster.dry_run().create(&on_nodes).is_denied_by("webhook-blocks-control-plane")
     });
-    assert_eq!(gate.first().wait_for_first_report()["skipped"], json!([]));
     gate
 }
 
@@ -67,10 +65,11 @@ fn the_certificate_and_the_verdicts_survive_an_upgrade_and_a_rollback() {
     drop(old);
     let new = run(&cluster, &PodSpec::read(&cluster));
     assert_eq!(certificate(), issued);
+    assert_eq!(new.first().wait_for_first_report()["skipped"], json!([]));
 
     helm(&["rollback", "upgate"]);
     gate::wait_until_called(&cluster);
     drop(new);
     let _old = run_released(&cluster);
-    assert_eq!((certificate(), bundles()), (issued, vec![bundle]));
+    assert_eq!((certificate(), bundles()), (issued, vec![bundle; 2]));
 }

@@ -13,7 +13,7 @@ use crate::{
         corpus,
         gate::{Gate, PodSpec},
         objects::{self, merged},
-        wait_until,
+        wait_for, wait_until,
     },
 };
 
@@ -46,13 +46,28 @@ pub fn budget(max_unavailable: u8) -> Value {
     objects::budget("default/shop", json!({"maxUnavailable": max_unavailable}))
 }
 
-/// The gate only warns until an audit is done, and on a busy machine that outlasts a review.
+/// On a busy machine an audit outlasts a review, and the first denials have no verdict.
 #[track_caller]
 pub fn wait_until_held(mut write: impl FnMut() -> Answer) -> String {
-    crate::harness::wait_for("the upgrade is held", || {
-        let answer = write();
-        (!answer.warns_of(HELD)).then(|| answer.denied_by(HELD))
+    wait_for("the upgrade is held by its error", || {
+        Some(write())
+            .filter(|it| it.is_denied_by(HELD) && it.body.contains(ERROR))
+            .map(|it| it.denied_by(HELD))
     })
+}
+
+#[track_caller]
+pub fn wait_until_passed(mut write: impl FnMut() -> Answer) {
+    let warning =
+        wait_for("the upgrade passes", || Some(write()).filter(Answer::is_ok)).warnings.concat();
+    assert!(warning.contains("has no errors") && warning.contains("scheduling"), "{warning}");
+}
+
+/// Runs the command that a denial gives for the details, and then the fix that it prints.
+pub fn mend(cluster: &Cluster, denial: &str) {
+    let command = denial.split('`').nth(1).unwrap().strip_prefix("upgate ").unwrap();
+    let audit = cluster.upgate(&Vec::from_iter(command.split(' ')), "");
+    cluster.run_fix(audit.stdout.split_once("fix: ").unwrap().1);
 }
 
 #[derive(Clone, Copy)]

@@ -5,7 +5,7 @@ use std::fs;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
-use super::setup::{self, Crds, ERROR, HELD, RUNNING, wait_until_held};
+use super::setup::{self, Crds, ERROR, HELD, RUNNING, wait_until_held, wait_until_passed};
 use crate::harness::{
     cluster::Cluster,
     objects::{self, allowing, merged, object},
@@ -16,10 +16,11 @@ use crate::harness::{
 
 type Asking = fn(&str) -> Value;
 
-const TOOLS: [(&str, Asking); 4] = [
+const TOOLS: [(&str, Asking); 5] = [
     ("clusters.cluster.x-k8s.io", cluster_api),
     ("kubeadmcontrolplanes.controlplane.cluster.x-k8s.io", control_plane),
     ("clusters.provisioning.cattle.io", rancher),
+    ("clusters.management.cattle.io", imported),
     ("shoots.core.gardener.cloud", gardener),
 ];
 
@@ -40,6 +41,12 @@ fn control_plane(version: &str) -> Value {
 fn rancher(version: &str) -> Value {
     let spec = json!({"kubernetesVersion": format!("{version}+rke2r1")});
     object("provisioning.cattle.io/v1", "Cluster", "default/prod", json!({"spec": spec}))
+}
+
+fn imported(version: &str) -> Value {
+    let config = json!({"kubernetesVersion": format!("{version}+k3s1")});
+    let spec = json!({"fleetWorkspaceName": "default", "k3sConfig": config});
+    object("management.cattle.io/v3", "Cluster", "prod", json!({"spec": spec}))
 }
 
 fn gardener(version: &str) -> Value {
@@ -79,8 +86,12 @@ fn named(name: &str, version: &str) -> Value {
 fn a_workload_cluster_is_held_by_its_own_errors(crds: Crds) {
     let [management, workload] = Cluster::pair([NEWEST, RUNNING]);
     for (name, asking) in TOOLS {
-        // Gardener has no CRD.
-        let crds = if name.starts_with("shoots") { Crds::Small } else { crds };
+        // Gardener has no CRD, and Rancher makes this one as it starts.
+        let crds = if name.contains("gardener") || name.contains("management") {
+            Crds::Small
+        } else {
+            crds
+        };
         crds.establish(&management, name, &asking("v1.33.4"));
         management.create(&asking("v1.33.4")).ok();
     }
@@ -102,24 +113,29 @@ fn a_workload_cluster_is_held_by_its_own_errors(crds: Crds) {
     ]);
     setup::block_drains(&workload);
     let try_to = |object: &Value| management.dry_run().put(object);
-    let warning = |object: &Value| try_to(object).warned_of(HELD).warnings.concat();
 
     let gate = setup::run(&management, &values(false));
-    assert!(warning(&cluster_api("v1.34.1")).contains("workloadClusters"));
+    assert!(try_to(&cluster_api("v1.34.1")).denied_by(HELD).contains("workloadClusters"));
+    try_to(&cluster_api("v1.32.9")).warned_of(HELD);
     drop(gate);
 
     let gate = setup::run(&management, &values(true));
     let has_gauge = |name: &str, target: &str, value: u8| {
         let labels = format!(r#"workload_cluster="default/{name}",target="{target}""#);
         let series = format!("upgate_upgrade_ready{{{labels}}} {value}");
-        gate.first().admin.get("/metrics").body.contains(&series)
+        gate.first().reader.get("/metrics").body.contains(&series)
     };
     wait_until("the schedule has audited", || {
         has_gauge("prod", "1.34", 0) && has_gauge("lost", "", 0)
     });
-    assert!(gate.first().admin.get("/findings/default/prod").ok().body.contains(ERROR));
-    assert!(warning(&named("exec", "v1.34.1")).contains("`exec`") && !ran.exists());
-    assert!(warning(&named("lost", "v1.34.1")).contains("lost-kubeconfig"));
+    assert!(gate.first().reader.get("/findings/default/prod").ok().body.contains(ERROR));
+    assert_eq!(gate.first().admin.get("/findings/default/prod").status, 401);
+    assert!(!gate.first().admin.get("/metrics").body.contains("default/"));
+    for (name, cause) in [("exec", "`exec`"), ("lost", "lost-kubeconfig")] {
+        assert!(!try_to(&named(name, "v1.34.1")).denied_by(HELD).contains(cause));
+        assert!(gate.first().reader.get(&format!("/findings/default/{name}")).body.contains(cause));
+    }
+    assert!(!ran.exists());
 
     let mut denial = String::new();
     std::thread::scope(|scope| {
@@ -132,15 +148,15 @@ fn a_workload_cluster_is_held_by_its_own_errors(crds: Crds) {
             management.put(&asking("v1.32.9")).clean();
             try_to(&asking("v1.33.4")).clean();
         }
-        slow.join().unwrap().warned_of(HELD);
+        assert!(slow.join().unwrap().denied_by(HELD).contains("no verdict"));
     });
-    assert!(denial.contains("default/prod") && !denial.contains("olds.a.test"), "{denial}");
+    assert!(denial.contains("default/prod") && !denial.contains("unpublishable"), "{denial}");
     let topology = json!({"metadata": {"labels": {"topology.cluster.x-k8s.io/owned": ""}}});
     try_to(&merged(control_plane("v1.34.1"), &topology)).clean();
 
-    workload.run_fix(&denial);
+    setup::mend(&workload, &denial);
     for (_, asking) in TOOLS {
-        assert!(!try_to(&asking("v1.34.1")).ok().warnings.concat().contains(ERROR));
+        wait_until_passed(|| try_to(&asking("v1.34.1")));
     }
     wait_until("the gauge follows", || has_gauge("prod", "1.34", 1));
 

@@ -11,7 +11,7 @@ use crate::{
 
 pub static SOURCE: Source = Source {
     input: Replacements::INPUT,
-    access: Access::Optional,
+    access: Access::Required,
     precedes_objects: false,
     read: |reader| Box::pin(read(reader)),
 };

@@ -1,36 +1,40 @@
-//! Whether each of upgate's policy bindings has its policy.
+//! Whether each of upgate's policy bindings has its policy, and puts it in force.
+
+use k8s_openapi::api::admissionregistration::v1::ValidatingAdmissionPolicyBinding;
 
 use crate::{
     cluster::{
         api::{ApiError, found},
-        path,
+        own_binding, path,
         reader::{Access, Reader, Source},
+        typed::Typed,
     },
     model::{
         identity::{Kind, ObjectRef},
         inputs::Observation,
-        observations::InertBindings,
+        observations::{Inert, InertBindings},
     },
     policy::Policy,
 };
 
 pub static SOURCE: Source = Source {
     input: InertBindings::INPUT,
-    access: Access::Optional,
+    access: Access::Required,
     precedes_objects: false,
     read: |reader| Box::pin(read(reader)),
 };
 
 async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
-    let exists = async |path: &str| -> Result<bool, ApiError> {
-        Ok(found(reader.api.get(path).discard().await)?.is_some())
-    };
+    let bindings = Typed::<ValidatingAdmissionPolicyBinding>::global(reader.api);
     let mut inert = InertBindings::default();
     for name in Policy::BOTH.map(Policy::name) {
-        let binding = ObjectRef::global(Kind::POLICY_BINDING, name);
-        if exists(&path::object(&binding)).await? && !exists(&path::policy(name)).await? {
-            inert.0.push(binding);
-        }
+        let Some(binding) = bindings.get(name).await? else { continue };
+        let flaw = match found(reader.api.get(&path::policy(name)).discard().await)? {
+            // In dry-run mode both only warn.
+            Some(()) => own_binding::flaw(&binding.spec, &["Deny", "Warn"]).map(Inert::Edited),
+            None => Some(Inert::NoPolicy),
+        };
+        inert.0.extend(flaw.map(|flaw| (ObjectRef::global(Kind::POLICY_BINDING, name), flaw)));
     }
     reader.snapshot.observe(inert);
     Ok(())

@@ -1,7 +1,5 @@
 //! The API server's own count of requests to deprecated APIs.
 
-use http::StatusCode;
-
 use crate::{
     cluster::{
         api::ApiError,
@@ -9,14 +7,14 @@ use crate::{
         reader::{Access, Reader, Source},
     },
     model::{
-        inputs::{GapCause, Observation},
+        inputs::Observation,
         platform::metrics::{DeprecatedRequests, samples},
     },
 };
 
 pub static SOURCE: Source = Source {
     input: DeprecatedRequests::INPUT,
-    access: Access::Optional,
+    access: Access::Required,
     precedes_objects: false,
     read: |reader| Box::pin(read(reader)),
 };
@@ -25,13 +23,7 @@ const METRIC: &str = "apiserver_requested_deprecated_apis";
 
 async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
     let pick = |response| body::stream(response, |page| samples(page, METRIC));
-    match reader.api.get("/metrics").run(pick).await {
-        Ok(found) => reader.snapshot.observe(DeprecatedRequests(found)),
-        // Some proxies do not pass the page on.
-        Err(error) if error.status() == Some(StatusCode::NOT_FOUND) => {
-            reader.gap(SOURCE.input.to_string(), GapCause::Unknowable, error.to_string());
-        }
-        Err(error) => return Err(error),
-    }
+    let found = reader.api.get("/metrics").run(pick).await?;
+    reader.snapshot.observe(DeprecatedRequests(found));
     Ok(())
 }

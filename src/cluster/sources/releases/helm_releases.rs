@@ -40,11 +40,10 @@ async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
             }
         }
     }
-    // No access or retry would mend a broken revision, so it withholds no verdict.
     for revision in releases.revisions() {
         if let Err(error) = &revision.removed {
             let subject = format!("Helm release {}/{}", revision.id.namespace(), revision.release);
-            reader.gap(subject, GapCause::Unknowable, format!("{}: {error}", revision.id));
+            reader.gap(subject, GapCause::Unreadable, format!("{}: {error}", revision.id));
         }
     }
     reader.snapshot.observe(releases);

@@ -13,14 +13,14 @@ use crate::{
 
 pub static SOURCE: Source = Source {
     input: InTreeVolumes::INPUT,
-    access: Access::Optional,
+    access: Access::Required,
     precedes_objects: false,
     read: |reader| Box::pin(read(reader)),
 };
 
 async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
     let add = |volumes: &mut InTreeVolumes, json: &str| {
-        volumes.add(json).map_err(|error| format!("a PersistentVolume cannot be read: {error}"))
+        volumes.add(json).map_err(|error| error.to_string())
     };
     let kind = Kind::written("v1", "PersistentVolume");
     let paging = Paging { size: 500, metadata_only: false };

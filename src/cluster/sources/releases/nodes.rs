@@ -10,7 +10,10 @@ use crate::{
     },
     model::{
         identity::Kind,
-        inputs::{GapCause::Unknowable, Observation},
+        inputs::{
+            GapCause::{Unknowable, Unreadable},
+            Observation,
+        },
         platform::{
             nodes::{Node, Nodes},
             pods::PodFeatures,
@@ -22,15 +25,14 @@ use crate::{
 
 pub static SOURCE: Source = Source {
     input: Nodes::INPUT,
-    access: Access::Optional,
+    access: Access::Required,
     precedes_objects: false,
     read: |reader| Box::pin(read(reader)),
 };
 
 async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
     let add = |nodes: &mut Nodes, json: &str| {
-        let node =
-            Node::from_json(json).map_err(|error| format!("a Node cannot be read: {error}"))?;
+        let node = Node::from_json(json).map_err(|error| error.to_string())?;
         nodes.0.insert(node.id.name.to_string(), node);
         Ok(())
     };
@@ -39,8 +41,8 @@ async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
     let unversioned = nodes.0.values().filter(|node| node.kubelet.is_none());
     let unversioned = list(unversioned.map(|node| &node.id.name), 5);
     if !unversioned.is_empty() {
-        let reason = format!("no version is reported for {unversioned}");
-        reader.gap("kubelet versions", Unknowable, reason);
+        let reason = format!("no version that can be read is reported for {unversioned}");
+        reader.gap("kubelet versions", Unreadable, reason);
     }
     if let Some(oldest) = nodes.0.values().filter_map(|node| node.kubelet).min() {
         note_what_hosts_hide(reader, oldest);

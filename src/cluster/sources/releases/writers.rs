@@ -23,7 +23,7 @@ use crate::{
 
 pub static SOURCE: Source = Source {
     input: Writers::INPUT,
-    access: Access::Optional,
+    access: Access::Required,
     precedes_objects: false,
     read: |reader| Box::pin(read(reader)),
 };
@@ -61,7 +61,7 @@ async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
     }
     if !refused.is_empty() {
         let reason = format!("it takes permission to list {}", list(refused, 5));
-        reader.gap(SOURCE.input.to_string(), GapCause::NotGranted, reason);
+        reader.gap(SOURCE.input.to_string(), GapCause::Refused, reason);
     }
     reader.snapshot.observe(writers);
     Ok(())

@@ -18,10 +18,8 @@ use crate::{
         framework::{Context, Fault},
         releases::horizon::Horizon,
     },
-    text::{list, shorten},
+    text::list,
 };
-
-const LONGEST_NAME: usize = 253;
 
 pub fn check(context: &Context<'_>) -> Vec<Fault> {
     let Some(releases) = context.view.observed::<HelmReleases>() else { return Vec::new() };
@@ -52,7 +50,7 @@ fn judge(context: &Context<'_>, revision: &Revision) -> Option<Fault> {
     );
     let id = |object: &&Rendered| {
         let kind = Kind::new(object.api.api_version, object.api.kind);
-        ObjectRef::global(kind, &shorten(&object.name, LONGEST_NAME))
+        ObjectRef::global(kind, &object.name)
     };
     let fix = fix(revision, &apis, only_hooks, horizon);
     let fault = Fault::new(&revision.id, "holds a removed API", message, fix)

@@ -49,7 +49,11 @@ pub fn of_writers(context: &Context<'_>, rule: &Rule) -> Vec<Fault> {
         let message =
             format!("{who} last wrote {objects} in {api_version}, which {release} does not serve.");
         let fix = Fix::new(format!("Have {culprit} {}.", change(api, horizon)));
-        let fault = objects.fault(format!("was written in {api_version} by {who}"), message, fix);
+        let state = format!("was written in {api_version} by {who}");
+        let fault = match writer {
+            Writer::KubectlApply => Fault::new(objects.first(), state, message, fix),
+            Writer::Manager(_) => objects.fault(state, message, fix),
+        };
         let caveat = Caveat::unproved(format!("{culprit} may have been mended since"));
         fault.biting_in(release).only_a_warning(caveat)
     };

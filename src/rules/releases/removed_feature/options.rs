@@ -8,7 +8,7 @@ use crate::{
         fix::Fix,
         identity::ObjectRef,
         platform::{
-            nodes::{Kubelets, Nodes},
+            nodes::{Author, Kubelets, Nodes},
             pods::PodFeatures,
         },
         releases::{KubeVersion, dropped::Dropped},
@@ -36,23 +36,46 @@ pub fn check(context: &Context<'_>, rule: &Rule) -> Vec<Fault> {
     for pod in context.view.observed::<PodFeatures>().iter().flat_map(|pods| &pods.components) {
         let own = &pod.component;
         let ahead = Dropped::between(own.release.unwrap_or(running), target);
-        let options = named(ahead.filter(|lost| own.dropped.contains(lost)));
-        let is_vendors =
-            own.is_vendors_build || node(&pod.node).is_some_and(|node| node.is_vendor_managed);
-        causes.push((Cause { component: own.name, options, is_vendors }, pod.id.clone()));
+        let lost = ahead.filter(|lost| own.dropped.contains(lost));
+        let author = match own.is_vendors_build {
+            true => Author::Vendor,
+            false => node(&pod.node).map_or(Author::User, |node| node.options_by),
+        };
+        causes.extend(by_author(own.name, lost, author).map(|cause| (cause, pod.id.clone())));
     }
     for (name, kubelet) in context.view.consult::<Kubelets>().iter().flat_map(|all| &all.settings) {
         let Some(node) = node(name) else { continue };
         let is_set = |(_, lost): &(KubeVersion, Dropped)| {
             kubelet.gates.iter().any(|(gate, &is_on)| lost.refuses_gate(gate, is_on))
         };
-        let options =
-            named(Dropped::between(node.kubelet.unwrap_or(running), target).filter(is_set));
-        let cause = Cause { component: "kubelet", options, is_vendors: node.is_vendor_managed };
-        causes.push((cause, node.id.clone()));
+        let lost = Dropped::between(node.kubelet.unwrap_or(running), target).filter(is_set);
+        causes.extend(by_author("kubelet", lost, node.options_by).map(|it| (it, node.id.clone())));
     }
     causes.retain(|(cause, _)| !cause.options.is_empty());
     group::by_cause(context, rule, causes).filter_map(fault).collect()
+}
+
+/// The options that a vendor writes, and those that the user did.
+fn by_author(
+    component: &'static str,
+    lost: impl Iterator<Item = (KubeVersion, Dropped)>,
+    author: Author,
+) -> impl Iterator<Item = Cause> {
+    let is_for_the_cloud = |dropped: Dropped| match dropped {
+        Dropped::Flag { name, .. } => name.starts_with("--cloud-"),
+        Dropped::Gate { name, .. } => {
+            name.starts_with("InTreePlugin") || name.starts_with("CSIMigration")
+        }
+        _ => false,
+    };
+    let (vendors, users): (Vec<_>, Vec<_>) = lost.partition(|&(_, dropped)| {
+        author == Author::Vendor || (author == Author::Both && is_for_the_cloud(dropped))
+    });
+    [(vendors, true), (users, false)].into_iter().map(move |(lost, is_vendors)| Cause {
+        component,
+        options: named(lost.into_iter()),
+        is_vendors,
+    })
 }
 
 fn named(lost: impl Iterator<Item = (KubeVersion, Dropped)>) -> BTreeMap<String, KubeVersion> {

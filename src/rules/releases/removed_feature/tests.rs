@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use crate::{
     model::{
         platform::{
-            nodes::{Kubelet, Kubelets},
+            nodes::{Kubelet, Kubelets, Node},
             volumes::InTreeVolumes,
         },
         releases::KubeVersion,
@@ -91,4 +91,23 @@ fn a_locked_gate_is_refused_for_one_value_and_a_removed_one_for_both() {
     assert_eq!(found("NodeSwap", false), ["error Node a 1.34"]);
     assert_eq!(found("NodeSwap", true), NONE);
     assert_eq!(found("DevicePluginCDIDevices", true), ["error Node a 1.34"]);
+}
+
+#[test]
+fn talos_and_kops_write_the_clouds_options_and_pass_the_users_through() {
+    let found = |option: &str, target| {
+        let status = json!({"nodeInfo": {"osImage": "Talos (v1.12.0)"}});
+        let json = json!({"metadata": {"name": "a"}, "status": status});
+        let talos = Node { is_ready: true, ..Node::from_json(&json.to_string()).unwrap() };
+        let pods = [running("kube-apiserver:v1.32.3", &[option])];
+        lines(&audit_to(&cluster(32, &[talos], &pods), KubeVersion(target)))
+    };
+    assert_eq!(found("--cloud-provider=external", 33), ["warning Pod own 1.33"]);
+    for (gate, minor) in
+        [("PodIndexLabel", 35), ("MemoryManager", 36), ("PodSchedulingReadiness", 38)]
+    {
+        let option = format!("--feature-gates={gate}=true");
+        assert_eq!(found(&option, minor), [format!("error Pod own 1.{minor}")]);
+        assert_eq!(found(&option, minor - 1), NONE);
+    }
 }

@@ -57,7 +57,7 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
-    verbs: [list, watch]
+    verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [namespaces, services]
     verbs: [list, watch]
@@ -71,10 +71,25 @@ rules:
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
   # The background audit.
-  - nonResourceURLs: [/readyz, /version, /openapi/v2, /openapi/v3]
+  - nonResourceURLs: [/readyz, /version, /metrics, /openapi/v2, /openapi/v3]
     verbs: [get]
   - apiGroups: [""]
-    resources: [pods]
+    resources: [nodes, persistentvolumes, pods, replicationcontrollers, resourcequotas, serviceaccounts]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [list]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [cronjobs, jobs]
+    verbs: [list]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
     verbs: [list]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
@@ -82,20 +97,20 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [list, create]
-  # Its own policies.
+  # Its own policies. With OwnerReferencesPermissionEnforcement, setting an owner takes `delete`.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies]
     resourceNames: [upgate-deny, upgate-warn]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicybindings]
     resourceNames: [upgate-deny, upgate-warn]
     verbs: [get, list, watch]
-  # Its own caBundle.
+  # Its own caBundle, and the dry run that shows whether the policies are in force.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]
     resourceNames: [upgate]
-    verbs: [get, patch]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -118,8 +133,13 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [upgate-tls]
-    verbs: [get, list, watch, create, patch, update]
-  # The Secret's owner.
+    verbs: [get, list, watch, create, patch, update, delete]
+  # The list of what would have been denied.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [upgate-would-deny]
+    verbs: [get, create, patch, update, delete]
+  # The owner of what upgate creates here.
   - apiGroups: [""]
     resources: [serviceaccounts]
     resourceNames: [upgate]
@@ -193,6 +213,7 @@ spec:
             - "--admin-listen=0.0.0.0:8080"
             - --config=/etc/upgate/config.yaml
             - --audit-interval=5m
+            - --hold=warn
           ports:
             - {name: webhook, containerPort: 8443}
             - {name: admin, containerPort: 8080}
@@ -269,6 +290,8 @@ webhooks:
     matchConditions:
       - name: not-the-api-server
         expression: request.userInfo.username != 'system:apiserver'
+      - name: only-a-namespaces-labels
+        expression: request.resource.resource != 'namespaces' || object.metadata.labels != oldObject.metadata.labels
     # A denial writes an Event.
     sideEffects: NoneOnDryRun
     rules:
@@ -283,4 +306,83 @@ webhooks:
       - apiGroups: [policy]
         apiVersions: [v1]
         resources: [poddisruptionbudgets]
+        operations: [CREATE, UPDATE]
+      # These two can arm a webhook that was harmless. A new Namespace is often labelled a moment later.
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [namespaces]
+        operations: [UPDATE]
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [daemonsets]
+        operations: [CREATE, UPDATE]
+  - name: hold.upgate.dev
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {name: upgate, namespace: "upgate-system", port: 8443, path: /hold}
+    failurePolicy: Ignore
+    # Time to confirm the errors, on the rare write that changes a version.
+    timeoutSeconds: 10
+    matchConditions:
+      - name: changes-a-version
+        expression: |-
+          (request.resource.group == 'batch' && request.namespace == 'kube-system'
+            && object.metadata.name.startsWith('upgrade-health-check'))
+          || (request.resource.group == 'cluster.x-k8s.io' && request.resource.resource == 'clusters'
+            && (oldObject == null
+              || ('spec' in object && 'topology' in object['spec'] && 'version' in object['spec']['topology'] ? object['spec']['topology']['version'] : dyn(''))
+              != ('spec' in oldObject && 'topology' in oldObject['spec'] && 'version' in oldObject['spec']['topology'] ? oldObject['spec']['topology']['version'] : dyn(''))))
+          || (request.resource.group == 'controlplane.cluster.x-k8s.io' && request.resource.resource == 'kubeadmcontrolplanes'
+            && (oldObject == null
+              || ('spec' in object && 'version' in object['spec'] ? object['spec']['version'] : dyn(''))
+              != ('spec' in oldObject && 'version' in oldObject['spec'] ? oldObject['spec']['version'] : dyn(''))))
+          || (request.resource.group == 'provisioning.cattle.io' && request.resource.resource == 'clusters'
+            && (oldObject == null
+              || ('spec' in object && 'kubernetesVersion' in object['spec'] ? object['spec']['kubernetesVersion'] : dyn(''))
+              != ('spec' in oldObject && 'kubernetesVersion' in oldObject['spec'] ? oldObject['spec']['kubernetesVersion'] : dyn(''))))
+          || (request.resource.group == 'config.openshift.io' && request.resource.resource == 'clusterversions'
+            && (oldObject == null
+              || ('spec' in object && 'desiredUpdate' in object['spec'] ? object['spec']['desiredUpdate'] : dyn(''))
+              != ('spec' in oldObject && 'desiredUpdate' in oldObject['spec'] ? oldObject['spec']['desiredUpdate'] : dyn(''))))
+          || (request.resource.group == 'upgrade.cattle.io' && request.resource.resource == 'plans'
+            && (oldObject == null
+              || ('spec' in object && 'version' in object['spec'] ? object['spec']['version'] : dyn(''))
+              != ('spec' in oldObject && 'version' in oldObject['spec'] ? oldObject['spec']['version'] : dyn(''))
+              || ('spec' in object && 'upgrade' in object['spec'] && 'image' in object['spec']['upgrade'] ? object['spec']['upgrade']['image'] : dyn(''))
+              != ('spec' in oldObject && 'upgrade' in oldObject['spec'] && 'image' in oldObject['spec']['upgrade'] ? oldObject['spec']['upgrade']['image'] : dyn(''))
+              || ('status' in object && 'latestVersion' in object['status'] ? object['status']['latestVersion'] : dyn(''))
+              != ('status' in oldObject && 'latestVersion' in oldObject['status'] ? oldObject['status']['latestVersion'] : dyn(''))))
+          || (request.resource.group == 'autopilot.k0sproject.io' && request.resource.resource == 'plans'
+            && (oldObject == null
+              || ('spec' in object && 'commands' in object['spec'] ? object['spec']['commands'] : dyn(''))
+              != ('spec' in oldObject && 'commands' in oldObject['spec'] ? oldObject['spec']['commands'] : dyn(''))))
+    sideEffects: NoneOnDryRun
+    rules:
+      - apiGroups: [batch]
+        apiVersions: [v1]
+        resources: [jobs]
+        operations: [CREATE]
+      - apiGroups: ["cluster.x-k8s.io"]
+        apiVersions: ["*"]
+        resources: ["clusters"]
+        operations: [UPDATE]
+      - apiGroups: ["controlplane.cluster.x-k8s.io"]
+        apiVersions: ["*"]
+        resources: ["kubeadmcontrolplanes"]
+        operations: [UPDATE]
+      - apiGroups: ["provisioning.cattle.io"]
+        apiVersions: ["*"]
+        resources: ["clusters"]
+        operations: [UPDATE]
+      - apiGroups: ["config.openshift.io"]
+        apiVersions: ["*"]
+        resources: ["clusterversions"]
+        operations: [UPDATE]
+      - apiGroups: ["upgrade.cattle.io"]
+        apiVersions: ["*"]
+        resources: ["plans", "plans/status"]
+        operations: [CREATE, UPDATE]
+      - apiGroups: ["autopilot.k0sproject.io"]
+        apiVersions: ["*"]
+        resources: ["plans"]
         operations: [CREATE, UPDATE]

@@ -1,5 +1,8 @@
 # enforce denies changes. dry-run allows them, and reports what it would have denied.
 mode: enforce
+# What to do about a write that starts an upgrade while errors stand: off, warn or deny.
+# See docs/holding.md.
+hold: warn
 
 image:
   repository: upgate
@@ -18,9 +21,21 @@ resources:
 
 # The contents of the config file; see docs/configuration.md.
 config: {}
-# Also judge against this release, as "1.35".
+# The release to audit for, as "1.35". Empty means the next one.
 targetVersion: ""
 auditInterval: 5m
+
+# Each of these widens the gate's permissions; docs/installing.md says by how much.
+# Audit the Cluster API and Rancher clusters that this one manages. Can get any Secret.
+workloadClusters: false
+# Look for removed APIs in Helm releases. Can list all Secrets and ConfigMaps.
+helmReleases: false
+# Ask kubelets for their cgroup version. nodes/proxy also allows running commands in any pod.
+readKubelets: false
+# Try pod creations and evictions as dry runs in each audit. Can create and evict any pod.
+rehearse: false
+# Publish the findings as OpenReports, where those CRDs exist.
+openReports: false
 
 # For control planes that cannot reach pod addresses. The pod is then no longer "restricted".
 hostNetwork: false
@@ -53,6 +68,12 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+# A ConfigMap for Grafana's dashboard sidecar.
+grafanaDashboard:
+  enabled: false
+  # Empty means upgate's own.
+  namespace: ""
+  labels: {grafana_dashboard: "1"}
 
 # Renders the Namespace too, for installs without Helm.
 createNamespace: false

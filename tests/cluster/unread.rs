@@ -1,0 +1,99 @@
+//! What an audit could not read is never "Safe", and one failed request is never a finding.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use crate::harness::{
+    cluster::Cluster,
+    gate::Gate,
+    objects::{self, object},
+    process::Ran,
+    proxy::{Action, Proxy},
+    wait_until,
+};
+
+#[track_caller]
+fn assert_cannot_tell(audit: &Ran, because: &str) {
+    let is_said = audit.stdout.contains(because);
+    assert!(audit.code == 2 && audit.json()["verdict"] == "cannot-tell" && is_said, "{audit:#?}");
+}
+
+#[test]
+fn a_verdict_needs_all_that_the_auditor_role_grants() {
+    let cluster = Cluster::start();
+    let proxy = Proxy::start(&cluster);
+    let file = cluster.write_kubeconfig("proxied", &proxy.url(), &cluster.admin_token);
+    let audit = || cluster.upgate(&["audit", "--kubeconfig", &file, "-o", "json"], "");
+    let unchecked = audit().ok().json()["unchecked"].to_string();
+    assert!(unchecked.contains("scheduling") && unchecked.contains("add-ons"), "{unchecked}");
+
+    let endless = r#"{"items": [], "metadata": {"continue": "again"}}"#;
+    for (path, action, because) in [
+        ("/api/v1/nodes", Action::Answer(403), "403"),
+        ("/apis/batch/v1/jobs", Action::Answer(403), "403"),
+        ("/apis/rbac.authorization.k8s.io/v1/roles", Action::Answer(403), "roles"),
+        ("/readyz", Action::Serve("<html>Sign in</html>"), "list of checks"),
+        ("/readyz", Action::Answer(502), "502"),
+        ("/metrics", Action::Serve("<html>Sign in</html>\n"), "not a page of metrics"),
+        ("/api/v1/pods", Action::Serve(endless), "continue token"),
+    ] {
+        proxy.on(path, action);
+        assert_cannot_tell(&audit(), because);
+    }
+    let mut seen = HashSet::new();
+    proxy.set(
+        move |path| {
+            if seen.insert(path.to_owned()) { Action::Answer(503) } else { Action::Forward }
+        },
+    );
+    assert_eq!(audit().ok().findings(), [""; 0]);
+
+    let needs = json!({"key": "a", "operator": "In", "values": vec!["a"; 200_000]});
+    let labels = json!({"owner": "helm", "status": "deployed", "name": "shop", "version": "1"});
+    let revision = json!({"metadata": {"labels": labels}, "stringData": {"release": "broken"}});
+    let odd_kubelet = json!({"status": {"nodeInfo": {"kubeletVersion": "unknown"}}});
+    for (unreadable, because) in [
+        (
+            objects::budget("default/huge", json!({"selector": {"matchExpressions": [needs]}})),
+            "default/huge",
+        ),
+        (object("v1", "Secret", "default/shop.v1", revision), "default/shop"),
+        (object("v1", "Node", "odd", odd_kubelet), "kubelet versions"),
+    ] {
+        cluster.create(&unreadable).ok();
+        assert_cannot_tell(&cluster.audit(), because);
+        cluster.delete(&unreadable);
+    }
+}
+
+#[test]
+fn a_gate_that_covers_less_than_it_should_says_so() {
+    let cluster = Cluster::start();
+    let gate = Gate::install(&cluster);
+    let is_current = |value: f64| gate.first().metric("upgate_policies_current") == value;
+    wait_until("the policies are current", || is_current(1.0));
+    let binding =
+        object(objects::ADMISSION, "ValidatingAdmissionPolicyBinding", "upgate-deny", json!({}));
+    let set = |action: &str| {
+        cluster.patch(&binding, "", &json!({"spec": {"validationActions": [action]}})).ok()
+    };
+    set("Audit");
+    wait_until("the gauge shows it", || is_current(0.0));
+    assert!(cluster.audit().verdicts().contains(&"policy-missing=warning".into()));
+    set("Deny");
+    wait_until("the gauge recovers", || is_current(1.0));
+
+    let secret = object("v1", "Secret", "upgate-system/upgate-tls", json!({}));
+    let stored_ca = || cluster.read(&secret).json()["data"]["ca.crt"].take();
+    let foreign =
+        cluster.patch(&secret, "", &json!({"stringData": {"ca.crt": cluster.identity.ca}}));
+    let foreign: Value = foreign.ok().json()["data"]["ca.crt"].take();
+    wait_until("the gate has replaced the foreign CA", || stored_ca() != foreign);
+    crate::harness::gate::wait_until_called(&cluster);
+
+    let needs = json!({"key": "a", "operator": "In", "values": vec!["a"; 200_000]});
+    let huge = objects::budget("default/huge", json!({"selector": {"matchExpressions": [needs]}}));
+    cluster.create(&huge).ok();
+    gate.first().wait_for_report("it is a gap", |report| report.contains("default/huge"));
+}
