@@ -111,5 +111,6 @@ impl Evaluation {
 }
 
 fn grade(context: &Context<'_>, rule: &'static Rule, fault: Fault) -> Graded {
-    Graded { rule, severity: context.severity(rule, &fault.weight), fault, position: None }
+    let severity = fault.weight.severity(rule.severity, context.config.severity(rule.name));
+    Graded { rule, severity, fault, position: None }
 }

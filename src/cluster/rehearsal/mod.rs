@@ -12,8 +12,8 @@ use futures::{StreamExt, stream};
 
 use self::{pods::Subject, stage::Stage};
 use super::{
+    kinds::{self, Part},
     reader::Reader,
-    replacements::{self, Part},
 };
 use crate::model::{
     drains::{
@@ -42,7 +42,7 @@ pub async fn rehearse(reader: &mut Reader<'_>) -> Rehearsal {
         matches!(trials.creation, Trial::Refused(Refusal { cause: Cause::LimitRange, .. }, _))
     };
     if rehearsal.trials.values().any(has_met_a_limit) {
-        let names = replacements::names(reader, &Kind::new("v1", "LimitRange")).await;
+        let names = kinds::names(reader, &Kind::new("v1", "LimitRange")).await;
         rehearsal.limit_ranges = names.unwrap_or_default();
     }
     rehearsal
@@ -93,7 +93,7 @@ async fn trial_pods(
         let (snapshot, own_kind) = (reader.snapshot.clone(), kind.clone());
         let wanted = std::sync::Arc::new(wanted);
         let add = move |pods: &mut BTreeMap<ObjectRef, Box<str>>, json: &str| {
-            let id = replacements::id_in(&own_kind, json)?;
+            let id = kinds::id_in(&own_kind, json)?;
             if wanted.contains(&id) {
                 let group = snapshot.observed::<Census>().and_then(|it| it.groups.get(&id));
                 let replaced = group.map(|group| (&*group.sample.name, &group.added_labels));
@@ -102,7 +102,7 @@ async fn trial_pods(
             }
             Ok(())
         };
-        all.extend(replacements::fold(reader, &kind, Part::Whole, add).await.unwrap_or_default());
+        all.extend(kinds::fold(reader, &kind, Part::Whole, add).await.unwrap_or_default());
     }
     all
 }

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
-use super::{Part, fold, id_of};
 use crate::{
-    cluster::reader::Reader,
+    cluster::{
+        kinds::{Part, fold, id_of},
+        reader::Reader,
+    },
     model::{
         identity::{Kind, ObjectRef},
         wire::{Metadata, StatusConditions, Wire},

@@ -7,11 +7,9 @@ use std::{
     rc::Rc,
 };
 
-use super::{fault::Weight, rule::Rule};
 use crate::{
     config::Config,
     model::{
-        finding::Severity,
         identity::ObjectRef,
         object::Object,
         releases::KubeVersion,
@@ -59,15 +57,6 @@ impl<'a> Context<'a> {
 
     pub fn is_audit(&self) -> bool {
         matches!(self.moment, Moment::Audit)
-    }
-
-    pub fn severity(&self, rule: &Rule, weight: &Weight) -> Severity {
-        match (weight, self.config.severity(rule.name)) {
-            (Weight::Lowered(_), _) => Severity::Warning,
-            (_, Some(configured)) => configured,
-            (Weight::Raised, None) => Severity::Error,
-            (Weight::Normal, None) => rule.severity,
-        }
     }
 
     /// Anyone can send the gate a review, so its answer names only what the review itself held,

@@ -4,7 +4,11 @@ use std::borrow::Cow;
 
 use super::harm::Harm;
 use crate::model::{
-    finding::Caveat, fix::Fix, identity::ObjectRef, releases::KubeVersion, webhook::Webhook,
+    finding::{Caveat, Severity},
+    fix::Fix,
+    identity::ObjectRef,
+    releases::KubeVersion,
+    webhook::Webhook,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -14,6 +18,18 @@ pub enum Weight {
     Lowered(Caveat),
     /// An error although the rule is a warning by default.
     Raised,
+}
+
+impl Weight {
+    /// From the rule's `default`, and the severity that the config gives the rule.
+    pub fn severity(&self, default: Severity, configured: Option<Severity>) -> Severity {
+        match (self, configured) {
+            (Self::Lowered(_), _) => Severity::Warning,
+            (_, Some(configured)) => configured,
+            (Self::Raised, None) => Severity::Error,
+            (Self::Normal, None) => default,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -1,5 +1,7 @@
 //! The rules whose fixes edit a webhook, and so must be made together.
 
+use crate::model::finding::Severity;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Concern {
     CriticalPods,
@@ -17,6 +19,13 @@ impl Concern {
         Self::SystemObjects,
         Self::Timeout,
     ];
+
+    pub const fn severity(self) -> Severity {
+        match self {
+            Self::CriticalPods | Self::Deadlock | Self::ControlPlane => Severity::Error,
+            Self::SystemObjects | Self::Timeout => Severity::Warning,
+        }
+    }
 
     pub const fn rule(self) -> &'static str {
         match self {

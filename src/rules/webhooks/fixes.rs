@@ -13,10 +13,7 @@ use crate::{
         webhook::WebhookConfiguration,
     },
     requests::{remedy::Remedy, request::Impact},
-    rules::{
-        self,
-        framework::{Context, Fault},
-    },
+    rules::framework::{Context, Fault},
 };
 
 fn obstacles(context: &Context<'_>, subject: &Object, concern: Concern) -> Vec<Obstacle> {
@@ -37,8 +34,8 @@ fn obstacles(context: &Context<'_>, subject: &Object, concern: Concern) -> Vec<O
 }
 
 fn is_error(context: &Context<'_>, concern: Concern, fault: &Fault) -> bool {
-    rules::named(concern.rule())
-        .is_ok_and(|rule| context.severity(rule, &fault.weight) == Severity::Error)
+    let configured = context.config.severity(concern.rule());
+    fault.weight.severity(concern.severity(), configured) == Severity::Error
 }
 
 /// A fix is an edit of the manifest. In an audit, where the object exists, it has a command too.

@@ -1,12 +1,12 @@
 use super::{concern::Concern, fixes, parameters};
 use crate::{
-    model::{finding::Severity, identity::Kind, object::Object},
+    model::{identity::Kind, object::Object},
     rules::framework::{Check, Context, Example, Fault, Rule},
 };
 
 pub static RULE: Rule = Rule {
     name: Concern::ControlPlane.rule(),
-    severity: Severity::Error,
+    severity: Concern::ControlPlane.severity(),
     summary: "A fail-closed webhook covers the control plane's own requests",
     what: "A fail-closed webhook on a write that the next API server cannot start without, such \
            as its ClusterRoles; or on Nodes or their status, CSINodes, the Leases of nodes and \

@@ -1,12 +1,12 @@
 use super::{concern::Concern, fixes};
 use crate::{
-    model::{finding::Severity, identity::Kind},
+    model::identity::Kind,
     rules::framework::{Check, Example, Rule},
 };
 
 pub static RULE: Rule = Rule {
     name: Concern::CriticalPods.rule(),
-    severity: Severity::Error,
+    severity: Concern::CriticalPods.severity(),
     summary: "A fail-closed webhook covers the pods that a new node needs",
     what: "A fail-closed webhook that is called when a critical pod is created or bound to a \
            node. Critical pods are an unlabelled pod in `kube-system`; those of any DaemonSet \

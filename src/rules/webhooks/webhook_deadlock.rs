@@ -1,12 +1,12 @@
 use super::{concern::Concern, fixes};
 use crate::{
-    model::{finding::Severity, identity::Kind},
+    model::identity::Kind,
     rules::framework::{Check, Example, Rule},
 };
 
 pub static RULE: Rule = Rule {
     name: Concern::Deadlock.rule(),
-    severity: Severity::Error,
+    severity: Concern::Deadlock.severity(),
     summary: "A fail-closed webhook covers the pods of its own backend",
     what: "A fail-closed webhook that is called when the pods behind its own Service are created, \
            bound or reported Ready, or a cycle of webhooks that each cover the pods of the next. \

@@ -1,12 +1,12 @@
 use super::{concern::Concern, fixes};
 use crate::{
-    model::{finding::Severity, identity::Kind},
+    model::identity::Kind,
     rules::framework::{Check, Example, Rule},
 };
 
 pub static RULE: Rule = Rule {
     name: Concern::SystemObjects.rule(),
-    severity: Severity::Warning,
+    severity: Concern::SystemObjects.severity(),
     summary: "A fail-closed webhook covers objects that an upgrade rewrites",
     what: "A fail-closed webhook on Secrets, ConfigMaps, Services, endpoints, ServiceAccounts, \
            workloads, RBAC or evictions in `kube-system`; on those of them that another namespace \

@@ -1,12 +1,12 @@
 use super::{concern::Concern, fixes};
 use crate::{
-    model::{finding::Severity, identity::Kind},
+    model::identity::Kind,
     rules::framework::{Check, Example, Rule},
 };
 
 pub static RULE: Rule = Rule {
     name: Concern::Timeout.rule(),
-    severity: Severity::Warning,
+    severity: Concern::Timeout.severity(),
     summary: "A webhook's timeout outlasts a system request",
     what: "With any failure policy: a timeout over 3 seconds on system Leases, or timeouts that \
            add up to 5 seconds there, or to 30 on the creation of a critical pod. Mutating \
