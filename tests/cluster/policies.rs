@@ -77,10 +77,7 @@ fn only_what_a_change_introduces_is_denied() {
             .warned_of(CONTROL_PLANE);
         let raising = json!([{"name": "c", "expression": "request.namespace != 'kube-system'"}]);
         write("new", on_nodes(json!({"matchConditions": raising}))).denied_by(CONTROL_PLANE);
-        // No server of the release after the newest is there to say what it writes.
-        let on_roles = write("new", vec![webhook("d", "*", &["clusterroles"])]);
-        assert_eq!(on_roles.is_denied_by(CONTROL_PLANE), release == OLDEST, "{on_roles:?}");
-        assert_eq!(on_roles.warns_of(CONTROL_PLANE), release == NEWEST, "{on_roles:?}");
+        write("new", vec![webhook("d", "*", &["clusterroles"])]).denied_by(CONTROL_PLANE);
         write("new", vec![webhook("d", "", &["secrets"])]).warned_of("webhook-on-system-objects");
         let slow_leases = merged(
             webhook("d", "coordination.k8s.io", &["leases"]),

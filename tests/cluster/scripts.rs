@@ -113,7 +113,8 @@ impl Trial {
             let script = self.audit("script");
             let calls = self.calls_for_a_tenant();
             let before = self.specs(&objects);
-            self.undo(&self.cluster.run_script(&script.stdout).ok()).ok();
+            let undone = self.undo(&self.cluster.run_script(&script.stdout).ok());
+            assert_eq!(undone.code, 0, "{name}: {undone:?}\n{}", script.stdout);
             assert_eq!(self.specs(&objects), before, "{name}");
             let script = self.audit("script");
             self.cluster.run_script(&script.stdout).ok();
@@ -203,8 +204,11 @@ fn the_script_mends_every_labelled_case() {
         }
     }
     assert!(trial.mended.len() >= 17 && trial.ordinary_calls >= 10.0, "{:?}", trial.mended);
-    // Which of two budgets is wanted is the user's to say.
-    assert_eq!(Vec::from_iter(trial.mended_by_hand), ["two-budgets-one-pod"]);
+    // Whether a pod may go down, and which of two budgets is wanted, is the user's to say.
+    assert_eq!(
+        Vec::from_iter(trial.mended_by_hand),
+        ["budget-on-one-ordinal", "two-budgets-one-pod"]
+    );
 }
 
 #[test]
@@ -237,5 +241,9 @@ fn the_script_mends_every_real_add_on() {
     }
     let errors = ["calico-apiserver", "k8tz", "linkerd-ha", "reports-server-0.1.1-apiservices"];
     assert!(errors.iter().all(|&name| trial.mended.contains(name)), "{:?}", trial.mended);
-    assert_eq!(trial.mended_by_hand, BTreeSet::new());
+    // Each has a budget over a single replica.
+    assert_eq!(
+        Vec::from_iter(trial.mended_by_hand),
+        ["knative-serving", "sigstore-policy-controller"]
+    );
 }

@@ -211,7 +211,7 @@ fn validate_judges_both_kinds_for_a_static_webhook() {
         {
             assert!(
                 tolerated["allowed"] == true
-                    && tolerated["warnings"][0].as_str().unwrap().contains("Only a warning"),
+                    && tolerated["warnings"][0].as_str().unwrap().contains("[webhook-blocks-"),
                 "{tolerated}"
             );
         }

@@ -114,13 +114,17 @@ impl Plan {
                 planned.is_autoscaled |= autoscaler.is_some();
             });
         };
-        if by_ordinal && id.kind == Kind::STATEFUL_SET {
+        if replicas == 0 {
+            for budget in selecting(index, id, &workload.labels_of_any_pod(&id.kind)) {
+                self.budgets.entry(budget).or_default();
+            }
+        } else if by_ordinal && id.kind == Kind::STATEFUL_SET {
             for nth in 0..replicas.min(MOST_ORDINALS) {
                 let ordinal = workload.first_ordinal.saturating_add(nth);
                 let count = if nth + 1 == MOST_ORDINALS { replicas - nth } else { 1 };
                 add(&workload.labels_of_ordinal(&id.name, ordinal), count);
             }
-        } else if replicas > 0 {
+        } else {
             add(&workload.labels_of_any_pod(&id.kind), replicas);
         }
     }
@@ -134,10 +138,7 @@ impl Plan {
         labels: &KnownLabels,
         count: impl Fn(&mut Planned, bool),
     ) {
-        let budgets: Vec<ObjectRef> = (index.candidates(workload.namespace(), &labels.labels))
-            .filter(|(_, selector)| selector.decide(labels) == Some(true))
-            .map(|(id, _)| id.clone())
-            .collect();
+        let budgets = selecting(index, workload, labels);
         for budget in self.overlaps.to_count(&budgets) {
             let planned = self.budgets.entry(budget.clone()).or_default();
             let is_first = planned.workloads.insert(workload.clone());
@@ -147,4 +148,11 @@ impl Plan {
             self.overlaps.add(&budgets, workload);
         }
     }
+}
+
+fn selecting(index: &BudgetIndex, workload: &ObjectRef, labels: &KnownLabels) -> Vec<ObjectRef> {
+    (index.candidates(workload.namespace(), &labels.labels))
+        .filter(|(_, selector)| selector.decide(labels) == Some(true))
+        .map(|(id, _)| id.clone())
+        .collect()
 }

@@ -18,10 +18,16 @@ printf '%s\n' '#!/bin/sh' 'saved=$(dirname "$0") status=0' 'trap "exit \$status"
   >"$saved/undo.sh"
 # undo_by COMMAND
 undo_by() { printf '%s || status=1\n' "$1" >>"$saved/undo.sh"; }
-# undo_patch NUMBER OPERATIONS COMMAND
+# kubectl reads a patch as YAML, which has no raw U+0080 to U+009F.
+escaped() {
+  LC_ALL=C awk '/\302/ {
+    for (c = 128; c < 160; c++) gsub(sprintf("\302%c", c), sprintf("\\u%04x", c))
+  } 1' "$1"
+}
+# undo_patch NUMBER COMMAND OPERATIONS
 undo_patch() {
-  printf '[{"op":"add","path":"/saved","value":%s},%s]' "$(cat "$saved/$1.json")" "$2" \
-    >"$saved/$1.patch" && undo_by "$3 --patch-file \"\$saved/$1.patch\""
+  printf '[{"op":"add","path":"/saved","value":%s},%s]' "$(escaped "$saved/$1.json")" "$3" \
+    >"$saved/$1.patch" && undo_by "$2 --patch-file \"\$saved/$1.patch\""
 }
 "#;
 
@@ -38,13 +44,12 @@ pub fn around(guarded: &Command, bare: &Command, number: usize) -> String {
             words.extend(subresource.map(|name| format!("--subresource={name}")));
             let back = shell_word(&format!("{} --type=json", bare.line(&words)));
             let operations = patch.operations();
-            let operations = reversed(&operations).map(|it| it.to_string());
-            let operations =
-                printable(&Vec::from_iter(operations).join(",")).replace('\'', r"'\''");
+            let operations = Vec::from_iter(reversed(&operations).map(|it| it.to_string()));
+            let operations = printable(&operations.join(",")).replace('\'', r"'\''");
             vec![
                 format!("{get} -o json >\"$saved/{number}.json\""),
                 guarded.to_string(),
-                format!("undo_patch {number} '{operations}' {back}"),
+                format!("undo_patch {number} {back} '{operations}'"),
             ]
         }
         Action::Create(object, _) => {
@@ -62,7 +67,9 @@ fn reversed(operations: &[Value]) -> impl Iterator<Item = Value> {
     // The others say which item of a list is meant.
     let is_untouched = move |test: &&Value| changes().all(|change| change["path"] != test["path"]);
     let places = operations.iter().filter(is_untouched).cloned();
-    let still_set = (changes().filter(|change| !change["value"].is_null()))
+    // The API server stores no null and no empty list.
+    let is_stored = |change: &&Value| !change["value"].is_null() && change["value"] != json!([]);
+    let still_set = (changes().filter(is_stored))
         .map(|change| json!({"op": "test", "path": change["path"], "value": change["value"]}));
     let copies = changes().map(|change| {
         let path = change["path"].as_str().unwrap_or_default();

@@ -189,14 +189,18 @@ impl Plan<'_> {
         self.create(CONTROL_PLANE, &manager, &review);
     }
 
-    /// What an API server of 1.31 writes as it starts.
-    fn startup(&mut self) {
+    /// What an API server of 1.31, or else of 1.35, writes as it starts.
+    fn startup(&mut self, target: &str) {
         let server = self.user("system:apiserver", &[]);
-        for (kind, name) in [
-            ("ClusterRole", "system:kube-scheduler"),
-            ("Role", "kube-system/system::leader-locking-kube-scheduler"),
-            ("RoleBinding", "kube-system/system::leader-locking-kube-controller-manager"),
-        ] {
+        let written: &[_] = match target {
+            "1.31" => &[
+                ("ClusterRole", "system:kube-scheduler"),
+                ("Role", "kube-system/system::leader-locking-kube-scheduler"),
+                ("RoleBinding", "kube-system/system::leader-locking-kube-controller-manager"),
+            ],
+            _ => &[("ClusterRole", "system:node")],
+        };
+        for (kind, name) in written {
             let role = object(&format!("{RBAC}/v1"), kind, name, json!({}));
             self.update(CONTROL_PLANE, &server, &role, "");
         }
@@ -271,9 +275,7 @@ pub fn prepare(cluster: &Cluster, target: &str) -> Vec<Request> {
     plan.control_plane(&kubelet);
     plan.critical_namespace(&kubelet, "kube-system", "dns");
     plan.critical_namespace(&kubelet, "net", "agent");
-    if target == "1.31" {
-        plan.startup();
-    }
+    plan.startup(target);
     plan.write(
         SYSTEM_OBJECTS,
         &plan.installer(),

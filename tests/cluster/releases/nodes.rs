@@ -110,6 +110,7 @@ fn what_no_access_would_tell_is_listed(cluster: &Cluster) {
         assert!(is_unchecked(&report, &words), "{words:?}: {}", report.stdout);
     }
     assert!(!report.stdout.contains("hunter2"));
+    cluster.delete(&object("v1", "Node", "silent", json!({})));
     let skipping = audit(cluster, &["--skip-helm-releases"]).ok();
     assert!(is_unchecked(&skipping, &["Helm releases"]) && !is_unchecked(&skipping, &["web"]));
 }
