@@ -8,20 +8,22 @@
     clippy::print_stderr
 )]
 
+mod analysis;
 mod buffer;
 mod cli;
 mod cluster;
 mod config;
 mod duration;
+mod finding;
 mod input;
+mod k8s;
+mod knowledge;
 mod lazy_json;
 mod manifest;
-mod model;
-mod policy;
 mod report;
-mod requests;
 mod rules;
 mod server;
+mod snapshot;
 mod stack;
 #[cfg(test)]
 mod testing;

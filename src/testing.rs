@@ -6,24 +6,23 @@ use proptest::{
 };
 
 use crate::{
+    analysis::{releases::components::PodFeatures, rollout::pod_summary::PodSummary},
     config::Config as Settings,
-    manifest::Manifests,
-    model::{
-        drains::census::Census,
-        inputs::Observation,
-        observations::{OpenApiAnswer, OpenApiForm, OpenApiV2},
-        openapi::OpenApiIndex,
-        platform::{
-            nodes::{Node, Nodes},
-            pods::PodFeatures,
-        },
+    finding::report::Report,
+    k8s::{
+        node::{Node, Nodes},
         pod::Pod,
-        pod_tally::PodTally,
-        releases::KubeVersion,
-        report::Report,
-        snapshot::Snapshot,
+        version::KubeVersion,
     },
-    rules::{self, framework::Rule},
+    manifest::Manifests,
+    rules::{self, rule::Rule},
+    snapshot::{
+        Snapshot,
+        health::{OpenApiAnswer, OpenApiForm, OpenApiV2},
+        inputs::Observation,
+        openapi::OpenApiIndex,
+        pod_tally::PodTally,
+    },
     verdict::Judge,
 };
 
@@ -96,7 +95,7 @@ pub fn live(yaml: &str) -> Snapshot {
     let of_kind =
         |kind| objects.iter().filter(move |it| it["kind"] == kind).map(|it| it.to_string());
     let snapshot = snapshot(yaml);
-    let (mut census, mut features) = (Census::new(&snapshot), PodFeatures::default());
+    let (mut census, mut features) = (PodSummary::new(&snapshot), PodFeatures::default());
     for json in of_kind("Pod") {
         let pod = Pod::from_json(&json).unwrap();
         census.add(&pod, &json, &snapshot);

@@ -8,7 +8,7 @@ use super::{
     audit::AuditArgs,
     check_args::{CheckArgs, InstallArgs},
     policy::PolicyArgs,
-    target::Target,
+    target::TargetArgs,
 };
 use crate::{cluster::api::Connection, duration::parse_duration, server};
 
@@ -17,7 +17,7 @@ use crate::{cluster::api::Connection, duration::parse_duration, server};
 #[command(name = "upgate", version)]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: CliCommand,
     #[command(flatten, next_help_heading = "Options of every command")]
     pub connection: Connection,
     /// The config file: severities, exemptions and critical pods
@@ -30,7 +30,7 @@ pub struct Cli {
 }
 
 #[derive(Debug, Subcommand)]
-pub enum Command {
+pub enum CliCommand {
     /// Judge manifests as one install: is it safe to apply them?
     Check(CheckArgs),
     /// Judge the live cluster, read-only: is it safe to upgrade now?
@@ -38,9 +38,9 @@ pub enum Command {
     /// Run the admission webhook and the background audit
     Serve {
         #[command(flatten)]
-        options: server::Options,
+        options: server::ServeOptions,
         #[command(flatten)]
-        target: Target,
+        target: TargetArgs,
     },
     /// Check standard input and pass it on unchanged, as a Helm post-renderer
     PostRender(InstallArgs),

@@ -5,7 +5,7 @@ use clap::Args;
 use super::{
     fleet,
     outcome::{CliError, Exit},
-    output::{self, Output, Printer, Threshold},
+    output::{self, Output, Printer, ThresholdArgs},
     session::Session,
 };
 use crate::{
@@ -13,8 +13,10 @@ use crate::{
         gather::{Needs, gather},
         reader::Progress,
     },
-    model::{inputs::Input, releases::KubeVersion, report::Report, snapshot::Snapshot},
+    finding::report::Report,
+    k8s::version::KubeVersion,
     report::subject::Subject,
+    snapshot::{Snapshot, inputs::Input},
     verdict::Judge,
 };
 
@@ -26,7 +28,7 @@ pub struct AuditArgs {
     #[command(flatten)]
     scope: Scope,
     #[command(flatten)]
-    threshold: Threshold,
+    threshold: ThresholdArgs,
     #[command(flatten)]
     output: Output,
 }

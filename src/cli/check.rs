@@ -15,16 +15,13 @@ use super::{
 use crate::{
     cluster::gather::Needs,
     config::Config,
+    finding::report::{Report, Unchecked},
     manifest::{
         ManifestError, Manifests,
-        repository::{Options, Repository},
-    },
-    model::{
-        inputs::Input,
-        report::{Report, Unchecked},
-        snapshot::Snapshot,
+        repository::{RenderOptions, Repository},
     },
     report::subject::{Checked, InstallOutcome, Subject},
+    snapshot::{Snapshot, inputs::Input},
     text::list,
     verdict::Judge,
 };
@@ -35,7 +32,7 @@ pub fn check(session: &Session, args: &CheckArgs) -> Result<Exit, CliError> {
         return Err(CliError::Input("standard input can be read only once".into()));
     }
     let printer = Printer::new(&args.install.threshold, &args.output)?;
-    let options = Options {
+    let options = RenderOptions {
         exclude: args.exclude.clone(),
         allow_remote: args.allow_remote,
         namespace: args.install.namespace.clone(),
@@ -61,7 +58,7 @@ pub fn post_render(session: &Session, args: &InstallArgs) -> Result<Exit, CliErr
         .map_err(|error| ManifestError::Read("<stdin>".into(), error))?;
     let mut incoming = Manifests::new(&args.namespace);
     incoming.read("<rendered chart>", &rendered[..])?;
-    let options = &Options::offline(&args.namespace);
+    let options = &RenderOptions::offline(&args.namespace);
     let report = Checker { session, args, options, existing: None }.judge(&incoming)?;
     let is_worth_showing = !report.findings.is_empty() || !report.is_complete();
     let install = InstallOutcome { name: None, objects: incoming.seen, report };
@@ -80,7 +77,7 @@ pub fn post_render(session: &Session, args: &InstallArgs) -> Result<Exit, CliErr
 struct Checker<'a> {
     session: &'a Session,
     args: &'a InstallArgs,
-    options: &'a Options,
+    options: &'a RenderOptions,
     /// Read once, for the first install.
     existing: Option<(Snapshot, Config)>,
 }
@@ -160,19 +157,19 @@ pub fn existing(
     source: &Existing,
     namespace: &str,
 ) -> Result<Snapshot, CliError> {
-    read_existing(session, source, &Options::offline(namespace))
+    read_existing(session, source, &RenderOptions::offline(namespace))
 }
 
 fn read_existing(
     session: &Session,
     source: &Existing,
-    options: &Options,
+    options: &RenderOptions,
 ) -> Result<Snapshot, CliError> {
     if source.cluster {
         return session.gather(&Needs::objects(), Snapshot::default());
     }
     // A dump is often excluded from the check of the repository that holds it.
-    let options = Options { exclude: Vec::new(), ..options.clone() };
+    let options = RenderOptions { exclude: Vec::new(), ..options.clone() };
     let repository = Repository::open(&source.against, &options)?;
     let (mut dump, mut saw_list) = (Manifests::new(&options.namespace), false);
     for install in &repository.installs {

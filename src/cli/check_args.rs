@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{
-    output::{Output, Threshold},
-    target::Target,
+    output::{Output, ThresholdArgs},
+    target::TargetArgs,
 };
 
 #[derive(Debug, Args)]
@@ -37,9 +37,9 @@ pub struct InstallArgs {
     #[arg(long, short, default_value = "default")]
     pub namespace: String,
     #[command(flatten)]
-    pub target: Target,
+    pub target: TargetArgs,
     #[command(flatten)]
-    pub threshold: Threshold,
+    pub threshold: ThresholdArgs,
 }
 
 #[derive(Debug, Args)]

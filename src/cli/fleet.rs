@@ -6,7 +6,7 @@ use wildmatch::WildMatch;
 use super::outcome::CliError;
 use crate::{
     cluster::api::Connection,
-    model::report::Report,
+    finding::report::Report,
     report::subject::ClusterOutcome,
     text::{self, with_causes},
 };

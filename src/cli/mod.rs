@@ -20,7 +20,7 @@ use clap::{CommandFactory, Parser};
 use tracing_subscriber::EnvFilter;
 
 use self::{
-    args::{Cli, Command},
+    args::{Cli, CliCommand},
     outcome::{CliError, Exit},
     session::Session,
 };
@@ -51,14 +51,14 @@ fn dispatch(cli: Cli) -> Result<Exit, CliError> {
         Session { config, connection: cli.connection, request_timeout: cli.request_timeout };
     match cli.command {
         // On the parser's thread, the rules reuse the memory that it has freed.
-        Command::Check(args) => {
+        CliCommand::Check(args) => {
             with_deep_stack(|| check::check(&session, &args)).map_err(CliError::Stopped)?
         }
-        Command::PostRender(args) => check::post_render(&session, &args),
-        Command::Audit(args) => audit::audit(&session, &args),
-        Command::Policy(args) => policy::print(&session, &args),
-        Command::Explain { rule } => explain::explain(rule.as_deref()),
-        Command::Serve { options, target } => {
+        CliCommand::PostRender(args) => check::post_render(&session, &args),
+        CliCommand::Audit(args) => audit::audit(&session, &args),
+        CliCommand::Policy(args) => policy::print(&session, &args),
+        CliCommand::Explain { rule } => explain::explain(rule.as_deref()),
+        CliCommand::Serve { options, target } => {
             let filter = EnvFilter::try_from_env("UPGATE_LOG")
                 .unwrap_or_else(|_| EnvFilter::new("upgate=info"));
             tracing_subscriber::fmt()
@@ -73,7 +73,7 @@ fn dispatch(cli: Cli) -> Result<Exit, CliError> {
             })?;
             Ok(Exit::Clean)
         }
-        Command::Completions { shell } => {
+        CliCommand::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "upgate", &mut script);
             output::to_stdout(&script).map(|()| Exit::Clean)

@@ -13,13 +13,13 @@ use terminal_size::terminal_size;
 
 use super::outcome::{CliError, Exit};
 use crate::{
-    model::finding::Severity,
+    finding::Severity,
     report::{self, Format, baseline::Baseline, subject::Subject, text::Style, threshold},
     text::with_causes,
 };
 
 #[derive(Debug, Args)]
-pub struct Threshold {
+pub struct ThresholdArgs {
     /// The least severity that makes the exit code 1
     #[arg(long, value_enum, default_value_t, value_name = "SEVERITY")]
     pub fail_on: FailOn,
@@ -79,14 +79,14 @@ pub struct Printer {
 }
 
 impl Printer {
-    pub fn new(threshold: &Threshold, output: &Output) -> Result<Self, CliError> {
+    pub fn new(threshold: &ThresholdArgs, output: &Output) -> Result<Self, CliError> {
         let baseline = output.baseline.as_deref().map(Baseline::load).transpose();
         let mut printer = Self { format: output.format, ..Self::of_text(threshold) };
         printer.threshold.baseline = baseline.map_err(|it| CliError::Input(with_causes(&it)))?;
         Ok(printer)
     }
 
-    pub fn of_text(threshold: &Threshold) -> Self {
+    pub fn of_text(threshold: &ThresholdArgs) -> Self {
         let least = match threshold.fail_on {
             FailOn::Error => Some(Severity::Error),
             FailOn::Warning => Some(Severity::Warning),

@@ -10,8 +10,8 @@ use super::{
     session::Session,
 };
 use crate::{
+    analysis::webhooks::policy::{Inputs, Policy},
     config::Mode,
-    policy::{Inputs, Policy},
 };
 
 #[derive(Debug, Args)]

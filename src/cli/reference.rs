@@ -7,13 +7,14 @@ use clap::CommandFactory;
 
 use super::args::Cli;
 use crate::{
+    analysis::webhooks::policy::{Inputs, Policy},
     config::Config,
-    model::{identity::Kind, snapshot::Snapshot},
-    policy::{Inputs, Policy},
+    k8s::identity::Kind,
     rules::{
         self,
-        framework::{Check, Rule},
+        rule::{Check, Rule},
     },
+    snapshot::Snapshot,
 };
 
 /// The kinds with rules of their own that the chart sends to the webhook.

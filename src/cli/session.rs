@@ -10,7 +10,7 @@ use crate::{
         gather::{Needs, gather},
     },
     config::Config,
-    model::snapshot::Snapshot,
+    snapshot::Snapshot,
 };
 
 #[derive(Clone)]

@@ -2,10 +2,10 @@
 
 use clap::Args;
 
-use crate::model::releases::KubeVersion;
+use crate::k8s::version::KubeVersion;
 
 #[derive(Debug, Args)]
-pub struct Target {
+pub struct TargetArgs {
     /// Also judge against this release's built-in APIs and behaviour
     #[arg(long = "target-version", id = "target_version", value_name = "1.N")]
     #[arg(value_parser = parse_target)]

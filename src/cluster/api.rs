@@ -14,7 +14,7 @@ use super::{
 };
 pub use super::{connection::Connection, error::ApiError};
 use crate::{
-    model::releases::KubeVersion,
+    k8s::version::KubeVersion,
     text::{printable, with_causes},
 };
 

@@ -13,12 +13,13 @@ use super::{
     readiness::Readiness,
     watch::{EventType, Follower, Watch},
 };
-use crate::model::{
-    identity::Kind,
-    inputs::{Gap, GapCause, Input},
-    object::Object,
-    observations::OpenApiV2,
-    snapshot::Snapshot,
+use crate::{
+    k8s::{identity::Kind, object::Object},
+    snapshot::{
+        Snapshot,
+        health::OpenApiV2,
+        inputs::{Gap, GapCause, Input},
+    },
 };
 
 const WATCHES_OPEN: Duration = Duration::from_secs(5);

@@ -7,7 +7,7 @@ use std::{
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
-use crate::{model::fix::Destination, text::with_causes};
+use crate::{finding::fix::Destination, text::with_causes};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Connection {

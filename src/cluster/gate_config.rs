@@ -6,12 +6,12 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use super::{api::Api, typed::Typed};
 use crate::{
     config::Config,
-    model::{
-        identity::{Kind, ObjectRef},
-        inputs::{Gap, GapCause, Input},
-        snapshot::Snapshot,
-    },
+    k8s::identity::{Kind, ObjectRef},
     rules,
+    snapshot::{
+        Snapshot,
+        inputs::{Gap, GapCause, Input},
+    },
 };
 
 /// Of the gate's webhook configuration and of its ConfigMap.

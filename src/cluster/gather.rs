@@ -12,12 +12,16 @@ use super::{
     reader::{Access, Progress, Reader, Source},
     sources,
 };
-use crate::model::{
-    identity::{Kept, Kind},
-    inputs::{Gap, GapCause, Input},
-    known,
-    releases::KubeVersion,
-    snapshot::Snapshot,
+use crate::{
+    k8s::{
+        identity::{Kept, Kind},
+        known,
+        version::KubeVersion,
+    },
+    snapshot::{
+        Snapshot,
+        inputs::{Gap, GapCause, Input},
+    },
 };
 
 const LISTS_AT_ONCE: usize = 4;

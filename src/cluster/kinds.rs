@@ -7,10 +7,12 @@ use super::{
     path,
     reader::Reader,
 };
-use crate::model::{
-    identity::{Kind, ObjectRef},
-    inputs::GapCause,
-    wire::Metadata,
+use crate::{
+    k8s::{
+        identity::{Kind, ObjectRef},
+        wire::Metadata,
+    },
+    snapshot::inputs::GapCause,
 };
 
 pub enum Part {

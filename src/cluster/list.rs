@@ -15,11 +15,11 @@ use super::{
     path,
 };
 use crate::{
-    model::{
+    k8s::{
         identity::Kind,
         object::{Object, names_in},
-        snapshot::Snapshot,
     },
+    snapshot::Snapshot,
     text::fingerprint,
 };
 

@@ -8,6 +8,7 @@ mod connection;
 mod error;
 pub mod gate_config;
 pub mod gather;
+pub mod helm;
 mod kinds;
 pub mod list;
 pub mod openapi;

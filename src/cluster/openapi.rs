@@ -9,8 +9,8 @@ use super::{
     backoff::Retry,
     body::stream,
 };
-use crate::model::{
-    observations::{OpenApiAnswer, OpenApiFailure, OpenApiForm},
+use crate::snapshot::{
+    health::{OpenApiAnswer, OpenApiFailure, OpenApiForm},
     openapi::OpenApiIndex,
 };
 

@@ -4,7 +4,7 @@ use k8s_openapi::api::admissionregistration::v1::{
     NamedRuleWithOperations, ValidatingAdmissionPolicyBindingSpec,
 };
 
-use crate::model::identity::Kind;
+use crate::k8s::identity::Kind;
 
 /// Completes a sentence about the binding. One of `actions` must be among its own.
 pub fn flaw(spec: &ValidatingAdmissionPolicyBindingSpec, actions: &[&str]) -> Option<String> {

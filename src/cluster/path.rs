@@ -5,7 +5,7 @@ use kube::{
     api::{ApiResource, DynamicObject},
 };
 
-use crate::model::identity::{Kind, ObjectRef, group_of};
+use crate::k8s::identity::{Kind, ObjectRef, group_of};
 
 const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
 

@@ -8,11 +8,13 @@ use super::{
     api::{Api, ApiError},
     list::Listed,
 };
-use crate::model::{
-    inputs::{Gap, GapCause, Input},
-    releases::KubeVersion,
-    snapshot::Snapshot,
-    upgrade_path::UpgradePath,
+use crate::{
+    k8s::version::KubeVersion,
+    knowledge::upgrade_path::UpgradePath,
+    snapshot::{
+        Snapshot,
+        inputs::{Gap, GapCause, Input},
+    },
 };
 
 /// Told what is being read.

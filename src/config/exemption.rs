@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer};
 use wildmatch::WildMatch;
 
 use super::yaml::{Word, scalar};
-use crate::model::identity::ObjectRef;
+use crate::k8s::identity::ObjectRef;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -16,10 +16,10 @@ use serde::{Deserialize, Deserializer};
 pub use self::exemption::Exemption;
 use self::yaml::{Word, empty_as_default, scalar};
 use crate::{
+    finding::Severity,
     input::{cause_of, decoded, hidden_cause, yaml_options},
-    model::{
-        finding::Severity, identity::Kind, known, labels::Labels, releases::kinds::BuiltInKind,
-    },
+    k8s::{identity::Kind, known, labels::Labels},
+    knowledge::releases::kinds::BuiltInKind,
 };
 
 const MAX_BYTES: u64 = 1 << 20;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::model::identity::ObjectRef;
+use crate::k8s::identity::ObjectRef;
 
 /// Each further copy costs a judgement of the whole install.
 pub const MAX_COPIES: usize = 100;

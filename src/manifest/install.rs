@@ -9,21 +9,20 @@ use std::{
 use super::{
     copies::{Copies, MAX_COPIES},
     error::ManifestError,
-    locate::{Kept, Locator, likeness},
+    locate::{KeptObject, Locator, likeness},
     place::Origin,
     reader::{Contents, Manifest},
     stream::{self, Sink},
     template, unfollowed,
 };
 use crate::{
-    model::{
-        finding::Finding,
+    finding::{Finding, report::Report},
+    k8s::{
         identity::{Kind, group_of},
         object::Object,
-        report::Report,
-        snapshot::Snapshot,
     },
     rules::apis::{apiservice_takeover, duplicate_object},
+    snapshot::Snapshot,
     verdict::Judge,
 };
 
@@ -46,7 +45,7 @@ const OTHER_OCCASIONS: [(&str, &[&str]); 2] = [
 
 pub struct Manifests {
     namespace: String,
-    kept: Vec<Kept>,
+    kept: Vec<KeptObject>,
     copies: Copies,
     /// Objects that share a name by design: hooks, and those with `generateName`.
     transient: BTreeSet<usize>,
@@ -82,7 +81,7 @@ impl Sink for Manifests {
             ));
         }
         let unpatched = origin.patched.as_ref().and_then(|patched| decode(&patched.before).ok());
-        self.kept.push(Kept { object, origin, unpatched: unpatched.map(Box::new) });
+        self.kept.push(KeptObject { object, origin, unpatched: unpatched.map(Box::new) });
         Ok(())
     }
 }
@@ -154,7 +153,12 @@ impl Manifests {
         report
     }
 
-    fn judge(&self, judge: &Judge<'_>, existing: &Snapshot, form: fn(&Kept) -> &Object) -> Report {
+    fn judge(
+        &self,
+        judge: &Judge<'_>,
+        existing: &Snapshot,
+        form: fn(&KeptObject) -> &Object,
+    ) -> Report {
         let judge_only = |positions: Vec<usize>| {
             let objects = positions.iter().map(|&at| form(&self.kept[at]).clone());
             let mut report = judge.check(existing, objects.collect());

@@ -5,19 +5,16 @@ use std::{cell::LazyCell, collections::HashSet, iter};
 use super::{
     copies::Copies,
     place::Origin,
-    repository::chart::{Templates, Wanted},
+    repository::chart::{TemplateQuery, Templates},
 };
 use crate::{
-    model::{
-        finding::{Finding, Source},
-        identity::ObjectRef,
-        object::Object,
-    },
+    finding::{Finding, Source},
+    k8s::{identity::ObjectRef, object::Object},
     rules::apis::duplicate_object,
     text::{list, printable},
 };
 
-pub struct Kept {
+pub struct KeptObject {
     pub object: Object,
     pub origin: Origin,
     /// The object without kustomize's patches, if it has any.
@@ -32,7 +29,7 @@ pub fn likeness(finding: &Finding) -> Likeness {
 }
 
 pub struct Locator<'a, Judge> {
-    kept: &'a [Kept],
+    kept: &'a [KeptObject],
     copies: &'a Copies,
     templates: Templates,
     /// The findings that the install would have without any patch.
@@ -40,7 +37,7 @@ pub struct Locator<'a, Judge> {
 }
 
 impl<'a, Judge: FnOnce() -> HashSet<Likeness>> Locator<'a, Judge> {
-    pub fn new(kept: &'a [Kept], copies: &'a Copies, without_patches: Judge) -> Self {
+    pub fn new(kept: &'a [KeptObject], copies: &'a Copies, without_patches: Judge) -> Self {
         let without_patches = LazyCell::new(without_patches);
         Self { kept, copies, templates: Templates::default(), without_patches }
     }
@@ -49,7 +46,7 @@ impl<'a, Judge: FnOnce() -> HashSet<Likeness>> Locator<'a, Judge> {
         let last = |id: &ObjectRef| self.copies.of(id).pop();
         let own = finding.position.or_else(|| last(&finding.object));
         let related = finding.related.iter().map(|id| (last(id), None));
-        let involved: Vec<(&Kept, Option<&str>)> = iter::once((own, finding.part.as_deref()))
+        let involved: Vec<(&KeptObject, Option<&str>)> = iter::once((own, finding.part.as_deref()))
             .chain(related)
             .filter_map(|(position, webhook)| Some((self.kept.get(position?)?, webhook)))
             .collect();
@@ -65,15 +62,19 @@ impl<'a, Judge: FnOnce() -> HashSet<Likeness>> Locator<'a, Judge> {
         }
     }
 
-    fn written(&self, Kept { object, origin, .. }: &Kept, webhook: Option<&str>) -> Source {
-        let wanted = Wanted { kind: object.id.kind.name(), name: &object.id.name, webhook };
+    fn written(
+        &self,
+        KeptObject { object, origin, .. }: &KeptObject,
+        webhook: Option<&str>,
+    ) -> Source {
+        let wanted = TemplateQuery { kind: object.id.kind.name(), name: &object.id.name, webhook };
         let in_template =
             origin.template.as_ref().and_then(|it| self.templates.locate(it, &wanted));
         in_template.unwrap_or_else(|| origin.written.of_webhook(webhook).clone())
     }
 }
 
-fn last_patch(kept: &Kept, webhook: Option<&str>) -> Option<Source> {
+fn last_patch(kept: &KeptObject, webhook: Option<&str>) -> Option<Source> {
     let mut patches = kept.origin.patched.iter().flat_map(|patched| &patched.by);
     let patch = patches.find(|patch| webhook.is_none_or(|name| !patch.spares_webhook(name)))?;
     Some(patch.of_webhook(webhook).clone())

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{reader::Manifest, section::Section};
-use crate::model::finding::Source;
+use crate::finding::Source;
 
 #[derive(Clone)]
 pub struct Place {

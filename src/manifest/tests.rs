@@ -7,7 +7,8 @@ use super::{
 };
 use crate::{
     config::Config,
-    model::{identity::Kind, snapshot::Snapshot},
+    k8s::identity::Kind,
+    snapshot::Snapshot,
     testing::{for_all, mutations_of},
     verdict::Judge,
 };

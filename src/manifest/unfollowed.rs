@@ -3,7 +3,9 @@
 use std::{collections::BTreeMap, path::Path};
 
 use crate::{
-    model::{identity::ObjectRef, inputs::GapCause, report::Unchecked},
+    finding::report::Unchecked,
+    k8s::identity::ObjectRef,
+    snapshot::inputs::GapCause,
     text::{counted, list, printable},
 };
 

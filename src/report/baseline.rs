@@ -9,11 +9,7 @@ use std::{
 
 use serde::Deserialize;
 
-use crate::{
-    input::decoded,
-    model::{finding::Finding, identity::ObjectRef},
-    text::fingerprint,
-};
+use crate::{finding::Finding, input::decoded, k8s::identity::ObjectRef, text::fingerprint};
 
 const MAX_MIB: u64 = 256;
 

@@ -7,7 +7,7 @@ use super::{
     threshold::Threshold,
 };
 use crate::{
-    model::{finding::Finding, fix::Destination},
+    finding::{Finding, fix::Destination},
     rules,
     text::{list, printable},
 };
@@ -16,12 +16,12 @@ pub struct Digest<'a> {
     pub subject: Subject<'a>,
     pub threshold: &'a Threshold,
     /// Errors first, and of each severity the new ones first.
-    pub findings: Vec<Entry<'a>>,
-    pub exempted: Vec<Entry<'a>>,
+    pub findings: Vec<DigestEntry<'a>>,
+    pub exempted: Vec<DigestEntry<'a>>,
     pub notes: Notes<'a>,
 }
 
-pub struct Entry<'a> {
+pub struct DigestEntry<'a> {
     /// As the first part that has it words it.
     pub finding: &'a Finding,
     /// Each named part that has it, with its own copy, whose commands reach that cluster.
@@ -30,10 +30,10 @@ pub struct Entry<'a> {
 }
 
 /// The findings of one rule at one severity.
-pub struct Cause<'d, 'a> {
-    pub first: &'d Entry<'a>,
+pub struct FindingGroup<'d, 'a> {
+    pub first: &'d DigestEntry<'a>,
     /// Those of each inner list share their fix.
-    pub by_fix: Vec<Vec<&'d Entry<'a>>>,
+    pub by_fix: Vec<Vec<&'d DigestEntry<'a>>>,
 }
 
 impl<'a> Digest<'a> {
@@ -48,16 +48,17 @@ impl<'a> Digest<'a> {
         }
     }
 
-    pub fn causes(&self) -> Vec<Cause<'_, 'a>> {
-        let cause = |it: &&Entry<'a>| (it.finding.rule, it.finding.is_error(), it.is_in_baseline);
-        let fix = |it: &&Entry<'a>| (it.finding.fix.to_string(), self.labels(it));
+    pub fn causes(&self) -> Vec<FindingGroup<'_, 'a>> {
+        let cause =
+            |it: &&DigestEntry<'a>| (it.finding.rule, it.finding.is_error(), it.is_in_baseline);
+        let fix = |it: &&DigestEntry<'a>| (it.finding.fix.to_string(), self.labels(it));
         let groups = grouped(&self.findings, cause).into_iter();
-        groups.map(|all| Cause { first: all[0], by_fix: grouped(all, fix) }).collect()
+        groups.map(|all| FindingGroup { first: all[0], by_fix: grouped(all, fix) }).collect()
     }
 
     /// What is known of a finding besides its message and fix, as names and printable values.
-    pub fn labels(&self, entry: &Entry<'_>) -> Vec<(String, String)> {
-        let Entry { finding, parts, .. } = entry;
+    pub fn labels(&self, entry: &DigestEntry<'_>) -> Vec<(String, String)> {
+        let DigestEntry { finding, parts, .. } = entry;
         let noun = format!("{}{}", self.subject.noun(), if parts.len() > 1 { "s" } else { "" });
         let names = (!parts.is_empty()).then(|| list(parts.iter().map(|it| it.0), usize::MAX));
         let labels = [
@@ -70,7 +71,7 @@ impl<'a> Digest<'a> {
     }
 }
 
-impl Cause<'_, '_> {
+impl FindingGroup<'_, '_> {
     /// The rule's summary, with how often it was found.
     pub fn title(&self) -> String {
         let summary = rules::named(self.first.finding.rule).map_or("", |rule| rule.summary);
@@ -81,7 +82,7 @@ impl Cause<'_, '_> {
     }
 }
 
-impl Entry<'_> {
+impl DigestEntry<'_> {
     /// What to say after a fix whose commands name only the first of several clusters.
     pub fn for_the_others(&self) -> Option<&'static str> {
         let (_, last) = self.parts.last()?;
@@ -99,7 +100,7 @@ fn entries<'a>(
     parts: &[Part<'a>],
     threshold: &Threshold,
     of: impl Fn(&Part<'a>) -> &'a [Finding],
-) -> Vec<Entry<'a>> {
+) -> Vec<DigestEntry<'a>> {
     let all = parts.iter().flat_map(|part| {
         of(part).iter().map(|finding| (part.name, finding, threshold.knows(part.name, finding)))
     });
@@ -111,12 +112,12 @@ fn entries<'a>(
         let labels = (owner, finding.release.map(|it| it.0), &finding.exemption, is_known);
         (&finding.identity, finding.is_error(), &finding.message, fix.to_string(), place, labels)
     };
-    let entry = |same: Vec<(Option<&'a str>, &'a Finding, bool)>| Entry {
+    let entry = |same: Vec<(Option<&'a str>, &'a Finding, bool)>| DigestEntry {
         finding: same[0].1,
         is_in_baseline: same[0].2,
         parts: same.into_iter().filter_map(|(name, finding, _)| Some((name?, finding))).collect(),
     };
-    let mut entries: Vec<Entry<'a>> = grouped(all, key).into_iter().map(entry).collect();
+    let mut entries: Vec<DigestEntry<'a>> = grouped(all, key).into_iter().map(entry).collect();
     entries.sort_by_key(|entry| (entry.finding.severity, entry.is_in_baseline));
     entries
 }

@@ -3,15 +3,15 @@
 use serde::Serialize;
 
 use super::{
-    digest::{Digest, Entry},
+    digest::{Digest, DigestEntry},
     subject::{Checked, ClusterOutcome, Part, Subject},
 };
 use crate::{
-    model::{
-        finding::{Finding, Severity},
-        identity::ObjectRef,
+    finding::{
+        Finding, Severity,
         report::{Audited, ConfigUse, Report, Skipped, Unchecked, Verdict},
     },
+    k8s::identity::ObjectRef,
     text::fingerprint,
 };
 
@@ -145,7 +145,7 @@ fn cluster<'a>(digest: &Digest<'_>, outcome: &'a ClusterOutcome) -> ClusterJson<
     }
 }
 
-fn shared<'a>(entry: &Entry<'a>) -> SharedJson<'a> {
+fn shared<'a>(entry: &DigestEntry<'a>) -> SharedJson<'a> {
     let Finding { rule, severity, object, message, identity, .. } = entry.finding;
     let clusters = entry.parts.iter().map(|(name, _)| *name).collect();
     let fingerprint = fingerprint(identity);

@@ -3,24 +3,24 @@
 use std::collections::HashMap;
 
 use super::{
-    digest::{Digest, Entry},
+    digest::{Digest, DigestEntry},
     markup::escape,
     notes::Note,
     summary,
 };
-use crate::model::finding::Source;
+use crate::finding::Source;
 
 struct Case<'a> {
     class: &'a str,
     name: String,
     source: Option<&'a Source>,
-    outcome: Outcome,
+    outcome: CaseResult,
     /// The first is also the `message` attribute, which GitLab does not show.
     lines: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Outcome {
+enum CaseResult {
     Passed,
     Failure,
     Error,
@@ -37,11 +37,17 @@ pub fn render(digest: &Digest<'_>) -> String {
     if cases.is_empty() && digest.subject.is_complete() {
         // CI systems take a suite that ran no case for a broken run.
         let (name, lines) = ("no findings".into(), vec![summary::sentence(digest)]);
-        cases.push(Case { class: "upgate", name, source: None, outcome: Outcome::Passed, lines });
+        cases.push(Case {
+            class: "upgate",
+            name,
+            source: None,
+            outcome: CaseResult::Passed,
+            lines,
+        });
     }
     cases.extend(unchecked);
     number_repeats(&mut cases);
-    let [failures, errors, skipped] = [Outcome::Failure, Outcome::Error, Outcome::Skipped]
+    let [failures, errors, skipped] = [CaseResult::Failure, CaseResult::Error, CaseResult::Skipped]
         .map(|outcome| cases.iter().filter(|case| case.outcome == outcome).count());
     format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  \
@@ -73,13 +79,15 @@ fn properties(digest: &Digest<'_>) -> String {
     properties.iter().map(property).collect()
 }
 
-fn of_finding<'a>(digest: &Digest<'_>, entry: &Entry<'a>) -> Case<'a> {
+fn of_finding<'a>(digest: &Digest<'_>, entry: &DigestEntry<'a>) -> Case<'a> {
     let finding = entry.finding;
     let (outcome, lead) = match &finding.exemption {
-        Some(reason) => (Outcome::Skipped, Some(reason.clone())),
-        None if entry.is_in_baseline => (Outcome::Skipped, Some("In the baseline.".into())),
-        None if digest.threshold.is_grave(finding) => (Outcome::Failure, None),
-        None => (Outcome::Passed, Some(format!("{}[{}]", finding.severity.name(), finding.rule))),
+        Some(reason) => (CaseResult::Skipped, Some(reason.clone())),
+        None if entry.is_in_baseline => (CaseResult::Skipped, Some("In the baseline.".into())),
+        None if digest.threshold.is_grave(finding) => (CaseResult::Failure, None),
+        None => {
+            (CaseResult::Passed, Some(format!("{}[{}]", finding.severity.name(), finding.rule)))
+        }
     };
     let mut lines: Vec<String> = lead.into_iter().chain([finding.message.clone()]).collect();
     lines.extend(finding.source.as_ref().map(|it| format!("at: {}:{}", it.file, it.line)));
@@ -92,7 +100,7 @@ fn of_finding<'a>(digest: &Digest<'_>, entry: &Entry<'a>) -> Case<'a> {
 }
 
 fn of_note<'a>(class: &'a str, name: &str, note: &Note<'_>) -> Case<'a> {
-    let outcome = if note.blocks_verdict { Outcome::Error } else { Outcome::Skipped };
+    let outcome = if note.blocks_verdict { CaseResult::Error } else { CaseResult::Skipped };
     Case { class, name: name.into(), source: None, outcome, lines: vec![note.why()] }
 }
 
@@ -113,10 +121,10 @@ fn element(case: &Case<'_>) -> String {
     let (message, text) = (&lines[0], lines.join("\n"));
     let with_message = |tag: &str| format!("<{tag} message=\"{message}\">{text}</{tag}>");
     let body = match case.outcome {
-        Outcome::Passed => format!("<system-out>{text}</system-out>"),
-        Outcome::Failure => with_message("failure"),
-        Outcome::Error => with_message("error"),
-        Outcome::Skipped => with_message("skipped"),
+        CaseResult::Passed => format!("<system-out>{text}</system-out>"),
+        CaseResult::Failure => with_message("failure"),
+        CaseResult::Error => with_message("error"),
+        CaseResult::Skipped => with_message("skipped"),
     };
     let place =
         case.source.map(|it| format!(" file=\"{}\" line=\"{}\"", escape(&it.file), it.line));

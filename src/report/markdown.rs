@@ -1,7 +1,7 @@
 //! Markdown, for pull request comments and job summaries.
 
 use super::{
-    digest::{Cause, Digest},
+    digest::{Digest, FindingGroup},
     notes::Brief,
     summary::{self, Table},
     wrap::{Paragraph, paragraphs},
@@ -55,7 +55,7 @@ fn table(table: &Table) -> String {
     format!("\n| {headings} |\n|{rule}\n{}", rows.collect::<String>())
 }
 
-fn section(digest: &Digest<'_>, cause: &Cause<'_, '_>) -> String {
+fn section(digest: &Digest<'_>, cause: &FindingGroup<'_, '_>) -> String {
     let first = cause.first.finding;
     let title = escape(&cause.title());
     let mut section = format!("\n### {}: `{}`\n\n*{title}*\n", first.severity.name(), first.rule);

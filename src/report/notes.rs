@@ -7,10 +7,8 @@ use super::{
     subject::{Part, Subject},
 };
 use crate::{
-    model::{
-        fix::{Command, Destination, Effect, Fix},
-        inputs::GapCause,
-    },
+    finding::fix::{Command, Destination, Effect, Fix},
+    snapshot::inputs::GapCause,
     text::list,
 };
 

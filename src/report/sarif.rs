@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use super::{
-    digest::{Digest, Entry},
+    digest::{Digest, DigestEntry},
     summary,
 };
 use crate::{
-    model::finding::Finding,
+    finding::Finding,
     rules,
     text::{fingerprint, printable, shorten},
 };
@@ -86,7 +86,7 @@ fn properties(digest: &Digest<'_>) -> Value {
     properties
 }
 
-fn result(digest: &Digest<'_>, entry: &Entry<'_>) -> Value {
+fn result(digest: &Digest<'_>, entry: &DigestEntry<'_>) -> Value {
     let finding = entry.finding;
     let labels =
         digest.labels(entry).into_iter().map(|(name, value)| format!(" ({name}: {value})"));
@@ -112,7 +112,7 @@ fn result(digest: &Digest<'_>, entry: &Entry<'_>) -> Value {
 }
 
 /// GitHub refuses a whole upload for one result without a file, so a live object gets a path.
-fn physical_location(digest: &Digest<'_>, entry: &Entry<'_>) -> Value {
+fn physical_location(digest: &Digest<'_>, entry: &DigestEntry<'_>) -> Value {
     let Finding { source, object, .. } = entry.finding;
     let Some(source) = source else {
         let own_name =

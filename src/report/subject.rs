@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::report::{Report, Verdict};
+use crate::finding::report::{Report, Verdict};
 
 #[derive(Clone, Copy)]
 pub enum Subject<'a> {

@@ -5,11 +5,11 @@ use super::{
     subject::{ClusterOutcome, InstallOutcome, Subject},
 };
 use crate::{
-    model::{
-        finding::Severity,
-        releases::KubeVersion,
+    finding::{
+        Severity,
         report::{Report, Verdict},
     },
+    k8s::version::KubeVersion,
     text::{counted, printable},
 };
 

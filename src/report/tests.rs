@@ -7,14 +7,18 @@ use super::{
     text::Style,
     threshold::Threshold,
 };
-use crate::model::{
-    finding::{Finding, Severity},
-    fix::{Command, Destination, Fix, Patch},
-    identity::{Kind, ObjectRef},
-    inputs::{GapCause, Input},
-    owner::Owner,
-    releases::KubeVersion,
-    report::{Audited, ConfigUse, Report, Skipped, Unchecked},
+use crate::{
+    finding::{
+        Finding, Severity,
+        fix::{Command, Destination, Fix, Patch},
+        report::{Audited, ConfigUse, Report, Skipped, Unchecked},
+    },
+    k8s::{
+        identity::{Kind, ObjectRef},
+        owner::Owner,
+        version::KubeVersion,
+    },
+    snapshot::inputs::{GapCause, Input},
 };
 
 const ON_ERRORS: Threshold = Threshold { least: Some(Severity::Error), baseline: None };

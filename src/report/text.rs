@@ -4,13 +4,13 @@ use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Padding, Rende
 use textwrap::core::display_width;
 
 use super::{
-    digest::{Cause, Digest},
+    digest::{Digest, FindingGroup},
     notes::Brief,
     summary::{self, Table},
     wrap::{Paragraph, paragraphs, wrapped},
 };
 use crate::{
-    model::{finding::Source, fix::Fix},
+    finding::{Source, fix::Fix},
     text::{list, printable},
 };
 
@@ -83,7 +83,7 @@ fn body(digest: &Digest<'_>, style: Style) -> String {
     diagnostics.chain(notes.map(|note| style.fit(&printable(&note), 0, "  ") + "\n")).collect()
 }
 
-fn diagnostic(digest: &Digest<'_>, cause: &Cause<'_, '_>, style: Style) -> String {
+fn diagnostic(digest: &Digest<'_>, cause: &FindingGroup<'_, '_>, style: Style) -> String {
     let first = cause.first.finding;
     let level = if first.is_error() { Level::ERROR } else { Level::WARNING };
     let title = style.fit(&cause.title(), first.severity.name().len() + first.rule.len() + 4, "");

@@ -1,7 +1,7 @@
 //! Which findings fail a run.
 
 use super::{baseline::Baseline, subject::Part};
-use crate::model::finding::{Finding, Severity};
+use crate::finding::{Finding, Severity};
 
 pub struct Threshold {
     /// The least severity that fails, if any does.

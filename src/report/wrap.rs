@@ -2,7 +2,7 @@
 
 use textwrap::{Options, WordSeparator, WordSplitter};
 
-use crate::model::fix::{Fix, Piece};
+use crate::finding::fix::{Fix, Piece};
 
 /// Below this, wrapping makes text harder to read than the terminal's own does.
 const NARROWEST: usize = 20;

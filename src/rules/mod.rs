@@ -1,21 +1,22 @@
 //! The rules, one to a file, in a folder for each subject.
 
 pub mod apis;
-pub mod drains;
-pub mod framework;
+mod documentation;
 pub mod health;
 #[cfg(test)]
 mod platforms;
 pub mod releases;
+pub mod rollout;
+pub mod rule;
 #[cfg(test)]
 mod tests;
 pub mod webhooks;
 
-use self::framework::{Check, Rule};
+use self::rule::{Check, Rule};
 use crate::config::KnownRule;
 
 pub fn all() -> impl Iterator<Item = &'static Rule> {
-    let subjects = [apis::RULES, webhooks::RULES, drains::RULES, releases::RULES, health::RULES];
+    let subjects = [apis::RULES, webhooks::RULES, rollout::RULES, releases::RULES, health::RULES];
     subjects.into_iter().flatten().copied()
 }
 

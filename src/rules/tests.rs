@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{framework::Example, *};
+use super::{rule::Example, *};
 use crate::testing::{assert_reports, check};
 
 #[test]

@@ -15,12 +15,12 @@ use tokio_util::sync::CancellationToken;
 use super::{
     hold::audits::Audits,
     metrics::Metrics,
-    readers::{Readers, Refusal},
+    readers::{Denial, Readers},
     tls::certificate::Certificate,
 };
 use crate::{
     cluster::cache::WatchCache,
-    model::{finding::Finding, report::Report},
+    finding::{Finding, report::Report},
 };
 
 pub struct Admin {
@@ -88,7 +88,7 @@ async fn findings(
     let refuse = |status, text: &str| (status, format!("{text}\n")).into_response();
     let may_know = match admin.readers.admit(&headers, &uri).await {
         Ok(()) => true,
-        Err(Refusal::NoToken) if cluster.is_empty() => false,
+        Err(Denial::NoToken) if cluster.is_empty() => false,
         Err(refusal) => return refuse(refusal.status(), &refusal.to_string()),
     };
     let scheduled = admin.audits.scheduled().into_iter().find(|it| it.name == cluster);

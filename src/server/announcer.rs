@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     cluster::cache::WatchCache,
-    model::{finding::Finding, report::Report},
+    finding::{Finding, report::Report},
 };
 
 /// The first audit of a neglected cluster has thousands of findings.

@@ -15,13 +15,12 @@ use crate::{
         cache::WatchCache,
         gather::{Needs, gather},
     },
-    model::{
-        identity::Kept,
+    finding::report::Report,
+    k8s::{identity::Kept, service::ServiceRef},
+    snapshot::{
+        Snapshot,
+        health::{DeadBackends, InertBindings, OpenApiV2, OpenApiV3, Readyz},
         inputs::{Gap, GapCause, Input, Observation},
-        observations::{DeadBackends, InertBindings, OpenApiV2, OpenApiV3, Readyz},
-        report::Report,
-        service::ServiceRef,
-        snapshot::Snapshot,
     },
 };
 

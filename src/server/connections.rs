@@ -12,13 +12,13 @@ use tokio_util::sync::CancellationToken;
 
 const MAX_CONNECTIONS: usize = 256;
 
-pub struct Connection {
+pub struct ClientConnection {
     pub evicted: CancellationToken,
     has_been_served: AtomicBool,
     useful_at: Mutex<Instant>,
 }
 
-impl Connection {
+impl ClientConnection {
     /// Notes that a request was answered with success.
     pub fn served(&self) {
         self.has_been_served.store(true, Ordering::Relaxed);
@@ -37,11 +37,11 @@ impl Connection {
 }
 
 #[derive(Default)]
-pub struct Connections(Vec<Weak<Connection>>);
+pub struct Connections(Vec<Weak<ClientConnection>>);
 
 impl Connections {
     /// Makes room for one more, which counts for as long as it is held.
-    pub fn admit(&mut self) -> Arc<Connection> {
+    pub fn admit(&mut self) -> Arc<ClientConnection> {
         self.0.retain(|open| open.upgrade().is_some_and(|open| !open.evicted.is_cancelled()));
         if self.0.len() >= MAX_CONNECTIONS
             && let Some(least) =
@@ -49,7 +49,7 @@ impl Connections {
         {
             least.evicted.cancel();
         }
-        let connection = Arc::new(Connection {
+        let connection = Arc::new(ClientConnection {
             evicted: CancellationToken::new(),
             has_been_served: AtomicBool::new(false),
             useful_at: Mutex::new(Instant::now()),

@@ -13,8 +13,8 @@ use tokio::sync::{mpsc, oneshot};
 use super::own::NAME;
 use crate::{
     cluster::{api::Api, backoff::Backoff, readiness::Readiness, typed::Typed},
-    model::{
-        finding::Finding,
+    finding::Finding,
+    k8s::{
         identity::{Kind, ObjectRef},
         object::Object,
     },

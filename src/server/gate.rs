@@ -12,13 +12,12 @@ use crate::{
         path,
     },
     config::Mode,
-    model::{
-        finding::{Caveat, Finding},
+    finding::{Caveat, Finding, report::Report},
+    k8s::{
         identity::{Kind, ObjectRef},
         object::Object,
-        report::Report,
-        snapshot::Snapshot,
     },
+    snapshot::Snapshot,
     verdict::Change,
 };
 

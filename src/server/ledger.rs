@@ -15,7 +15,7 @@ use crate::{
         readiness::Readiness,
         typed::Typed,
     },
-    model::finding::Finding,
+    finding::Finding,
     text::{fingerprint, printable, shorten},
 };
 

@@ -20,7 +20,7 @@ use tokio::{
 use tokio_rustls::TlsAcceptor;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::connections::{Connection, Connections};
+use super::connections::{ClientConnection, Connections};
 
 const HANDSHAKE: Duration = Duration::from_secs(5);
 /// Longer than the 90 s after which the API server drops an idle connection, so that it never
@@ -72,7 +72,7 @@ impl Listener {
 }
 
 struct Session {
-    connection: Arc<Connection>,
+    connection: Arc<ClientConnection>,
     routes: Router,
     draining: CancellationToken,
     stop: CancellationToken,

@@ -14,11 +14,11 @@ use prometheus_client::{
 
 use crate::{
     cluster::cache::State,
-    model::{
-        finding::Severity,
-        identity::Kind,
+    finding::{
+        Severity,
         report::{Report, Verdict},
     },
+    k8s::identity::Kind,
     rules,
 };
 

@@ -30,7 +30,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-pub use self::options::Options;
+pub use self::options::ServeOptions;
 use self::{
     admin::Admin,
     auditor::Auditor,
@@ -46,12 +46,12 @@ use self::{
     readers::Readers,
     standard::Standard,
     tls::{certificate::Certificate, error::TlsError, managed::Manager},
-    webhook::Webhook,
+    webhook::WebhookServer,
 };
 use crate::{
     cluster::{api::Api, cache::WatchCache, readiness::Readiness},
     config::{Config, Mode},
-    model::releases::KubeVersion,
+    k8s::version::KubeVersion,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -65,7 +65,7 @@ pub enum ServeError {
 }
 
 pub async fn serve(
-    options: Options,
+    options: ServeOptions,
     config: Config,
     target: Option<KubeVersion>,
     api: Api,
@@ -113,10 +113,10 @@ async fn bind(address: SocketAddr) -> Result<TcpListener, ServeError> {
 
 /// Starts what runs in the background, and returns the handlers that it informs.
 fn start_tasks(
-    options: &Options,
+    options: &ServeOptions,
     standard: Standard,
     api: &Api,
-) -> Result<(Webhook, Admin), TlsError> {
+) -> Result<(WebhookServer, Admin), TlsError> {
     let (readiness, metrics) = (Arc::new(Readiness::new(api)), Arc::new(Metrics::new()));
     let certificate = Certificate::new(metrics.certificate_expiry.clone());
     keep_certificate(options, api, &readiness, certificate.clone())?;
@@ -175,7 +175,7 @@ fn start_tasks(
 
     let gate = Gate { api: api.clone(), cache: cache.clone(), standard, mode: options.mode };
     let (bodies, draining) = (BodyPool::default(), CancellationToken::new());
-    let webhook = Webhook { gate, hold, metrics: metrics.clone(), events, ledger, bodies };
+    let webhook = WebhookServer { gate, hold, metrics: metrics.clone(), events, ledger, bodies };
     let (readers, namespace) = (Readers::new(api), options.namespace.clone());
     Ok((
         webhook,
@@ -193,7 +193,7 @@ fn start_tasks(
 }
 
 fn keep_certificate(
-    options: &Options,
+    options: &ServeOptions,
     api: &Api,
     readiness: &Arc<Readiness>,
     certificate: Arc<Certificate>,

@@ -21,11 +21,8 @@ use crate::{
         readiness::Readiness,
         typed::Typed,
     },
-    model::{
-        finding::Finding,
-        identity::{Kind, ObjectRef},
-        report::Report,
-    },
+    finding::{Finding, report::Report},
+    k8s::identity::{Kind, ObjectRef},
     text::{fingerprint, shorten},
 };
 
@@ -168,7 +165,7 @@ fn result_of(finding: &Finding) -> Value {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{model::finding::Severity, testing::check};
+    use crate::{finding::Severity, testing::check};
 
     #[test]
     fn a_long_report_is_cut_and_its_summary_is_not() {

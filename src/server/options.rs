@@ -5,7 +5,7 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 use crate::{config::Mode, duration::parse_duration};
 
 #[derive(Debug, clap::Args)]
-pub struct Options {
+pub struct ServeOptions {
     /// The webhook's address (TLS)
     #[arg(long, default_value = "0.0.0.0:8443", value_name = "ADDRESS")]
     #[arg(value_parser = parse_address)]

@@ -23,7 +23,7 @@ pub struct Readers {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Refusal {
+pub enum Denial {
     #[error("that takes a token for the audience {NAME}")]
     NoToken,
     #[error("the token is not a valid one for the audience {NAME}")]
@@ -34,7 +34,7 @@ pub enum Refusal {
     Unasked(#[from] ApiError),
 }
 
-impl Refusal {
+impl Denial {
     pub fn status(&self) -> StatusCode {
         match self {
             Self::NoToken | Self::BadToken => StatusCode::UNAUTHORIZED,
@@ -66,13 +66,13 @@ impl Readers {
         approved
     }
 
-    pub async fn admit(&self, headers: &HeaderMap, uri: &Uri) -> Result<(), Refusal> {
-        let token = token_in(headers, uri).ok_or(Refusal::NoToken)?;
+    pub async fn admit(&self, headers: &HeaderMap, uri: &Uri) -> Result<(), Denial> {
+        let token = token_in(headers, uri).ok_or(Denial::NoToken)?;
         if self.approved().contains_key(&token) {
             return Ok(());
         }
         self.ask(&token).await.inspect_err(|refusal| {
-            if let Refusal::Unasked(error) = refusal {
+            if let Denial::Unasked(error) = refusal {
                 tracing::warn!(%error, "cannot check a reader's token");
             }
         })?;
@@ -83,16 +83,16 @@ impl Readers {
         Ok(())
     }
 
-    async fn ask(&self, token: &str) -> Result<(), Refusal> {
+    async fn ask(&self, token: &str) -> Result<(), Denial> {
         if token.is_empty() {
-            return Err(Refusal::BadToken);
+            return Err(Denial::BadToken);
         }
         let review = json!({"spec": {"token": token, "audiences": [NAME]}});
         let review = self.api.create("/apis/authentication.k8s.io/v1/tokenreviews", &review);
         let status = review.json().await?["status"].take();
         // An authenticator that knows no audiences names none, or the API server's.
         if status["authenticated"] != true || status["audiences"] != json!([NAME]) {
-            return Err(Refusal::BadToken);
+            return Err(Denial::BadToken);
         }
         let user = &status["user"];
         let review = json!({"spec": {
@@ -103,7 +103,7 @@ impl Readers {
         if review.json().await?["status"]["allowed"] == true {
             Ok(())
         } else {
-            Err(Refusal::Forbidden)
+            Err(Denial::Forbidden)
         }
     }
 }

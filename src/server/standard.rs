@@ -6,13 +6,12 @@ use super::options::OptIns;
 use crate::{
     cluster::gather::Needs,
     config::Config,
-    model::{
+    finding::report::Report,
+    k8s::{version::KubeVersion, writers::Writers},
+    snapshot::{
+        Snapshot,
+        health::OpenApiProtobuf,
         inputs::{Input, Observation},
-        observations::OpenApiProtobuf,
-        platform::writers::Writers,
-        releases::KubeVersion,
-        report::Report,
-        snapshot::Snapshot,
     },
     verdict::Judge,
 };

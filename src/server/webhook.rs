@@ -23,12 +23,12 @@ use super::{
 };
 use crate::{
     config::Mode,
-    model::report::Report,
+    finding::report::Report,
     text::{printable, shorten},
     verdict::Change,
 };
 
-pub struct Webhook {
+pub struct WebhookServer {
     pub gate: Gate,
     pub hold: Hold,
     pub metrics: Arc<Metrics>,
@@ -37,7 +37,7 @@ pub struct Webhook {
     pub bodies: BodyPool,
 }
 
-impl Webhook {
+impl WebhookServer {
     pub fn routes(self) -> Router {
         let routes = Router::new().route("/validate", post(validate)).route("/hold", post(hold));
         routes.fallback(not_found).with_state(Arc::new(self))
@@ -49,7 +49,7 @@ async fn not_found(request: Body) -> impl IntoResponse {
     (StatusCode::NOT_FOUND, "reviews go to POST /validate\n")
 }
 
-async fn validate(State(webhook): State<Arc<Webhook>>, request: Body) -> Response {
+async fn validate(State(webhook): State<Arc<WebhookServer>>, request: Body) -> Response {
     let started = Instant::now();
     let response = match read(&webhook, request, Review::parse).await {
         Ok(review) => reply(&answer(&webhook, &review).await),
@@ -59,7 +59,7 @@ async fn validate(State(webhook): State<Arc<Webhook>>, request: Body) -> Respons
     response
 }
 
-async fn hold(State(webhook): State<Arc<Webhook>>, request: Body) -> Response {
+async fn hold(State(webhook): State<Arc<WebhookServer>>, request: Body) -> Response {
     match read(&webhook, request, |body| webhook.hold.parse(body)).await {
         Ok(write) => reply(&webhook.hold.review(&write).await),
         Err(refusal) => refusal.into_response(),
@@ -71,7 +71,7 @@ fn reply(review: &Value) -> Response {
 }
 
 async fn read<T, E: ToString>(
-    webhook: &Webhook,
+    webhook: &WebhookServer,
     request: Body,
     parse: impl FnOnce(&[u8]) -> Result<T, E>,
 ) -> Result<T, (StatusCode, String)> {
@@ -89,7 +89,7 @@ async fn read<T, E: ToString>(
     })
 }
 
-async fn answer(webhook: &Webhook, review: &Review) -> Value {
+async fn answer(webhook: &WebhookServer, review: &Review) -> Value {
     let mode = webhook.gate.mode;
     let Some(change) = &review.change else {
         webhook.metrics.count_review("", "allowed");
@@ -107,7 +107,7 @@ fn kind_of(change: &Change) -> &'static str {
     change.object.id.kind.known().map_or("", |kind| kind.name)
 }
 
-fn record(webhook: &Webhook, review: &Review, change: &Change, report: &Report) {
+fn record(webhook: &WebhookServer, review: &Review, change: &Change, report: &Report) {
     let first_error = report.findings.iter().find(|finding| finding.is_error());
     let (verdict, reason) = match (first_error, webhook.gate.mode) {
         (Some(_), Mode::Enforce) => ("denied", "Denied"),

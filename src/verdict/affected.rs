@@ -3,12 +3,12 @@
 use std::{collections::BTreeSet, sync::LazyLock};
 
 use crate::{
-    model::{
+    k8s::{
         identity::{Kind, ObjectRef},
         object::Object,
-        snapshot::Snapshot,
     },
-    rules::{self, framework::Check},
+    rules::{self, rule::Check},
+    snapshot::Snapshot,
 };
 
 /// In the order of the rules, which puts a CRD before the APIService that it clashes with.

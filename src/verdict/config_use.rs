@@ -4,8 +4,8 @@ use jiff::Timestamp;
 
 use crate::{
     config::{Config, Exemption},
-    model::report::{ConfigUse, Report},
-    rules::{self, framework::Check},
+    finding::report::{ConfigUse, Report},
+    rules::{self, rule::Check},
     text::printable,
 };
 

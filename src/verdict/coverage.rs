@@ -2,14 +2,13 @@
 
 use super::evaluation::Evaluation;
 use crate::{
-    model::{
-        identity::Kept,
-        inputs::{Gap, GapCause, Input},
-        releases::KubeVersion,
-        report::{Report, Skipped, Unchecked},
-        snapshot::Snapshot,
-    },
+    finding::report::{Report, Skipped, Unchecked},
+    k8s::{identity::Kept, version::KubeVersion},
     rules,
+    snapshot::{
+        Snapshot,
+        inputs::{Gap, GapCause, Input},
+    },
     text::printable,
 };
 

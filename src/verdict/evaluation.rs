@@ -3,16 +3,17 @@
 use std::collections::{BTreeMap, HashSet};
 
 use crate::{
-    model::{
-        finding::{Caveat, Severity},
-        inputs::Input,
-        object::Object,
-        view::Reads,
+    analysis::{
+        context::{Context, Moment},
+        fault::{Fault, Weight},
     },
+    finding::{Caveat, Severity},
+    k8s::object::Object,
     rules::{
         self,
-        framework::{Check, Context, Fault, Moment, Rule, Weight},
+        rule::{Check, Rule},
     },
+    snapshot::{inputs::Input, view::Reads},
 };
 
 /// A fault with the severity that the config gives it.

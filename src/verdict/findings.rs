@@ -6,26 +6,26 @@ use jiff::Timestamp;
 
 use super::evaluation::Graded;
 use crate::{
+    analysis::{fault::Weight, harm::Harm},
     config::Config,
-    model::{
-        finding::Finding,
-        fix::{Action, Command, Revision},
-        object::Object,
+    finding::{
+        Finding,
+        fix::{Action, Command, LiveRevision},
         report::Report,
-        snapshot::Snapshot,
     },
-    rules::framework::{Harm, Weight},
+    k8s::object::Object,
+    snapshot::Snapshot,
     text::{fingerprint, printable},
 };
 
-pub struct Writer<'a> {
+pub struct FindingWriter<'a> {
     pub config: &'a Config,
     pub now: Timestamp,
     pub snapshot: &'a Snapshot,
     pub incoming: &'a [Object],
 }
 
-impl Writer<'_> {
+impl FindingWriter<'_> {
     pub fn add(&self, faults: Vec<Graded>, report: &mut Report) {
         for finding in faults.into_iter().map(|graded| self.finding(graded)) {
             match finding.exemption {
@@ -84,9 +84,9 @@ impl Writer<'_> {
         finding
     }
 
-    fn revision_patched_by(&self, command: &Command) -> Option<Revision> {
+    fn revision_patched_by(&self, command: &Command) -> Option<LiveRevision> {
         let Action::Patch { object, .. } = &command.action else { return None };
         let live = self.snapshot.get(object)?;
-        Some(Revision { uid: live.uid.clone()?, generation: live.generation? })
+        Some(LiveRevision { uid: live.uid.clone()?, generation: live.generation? })
     }
 }

@@ -7,8 +7,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::evaluation::Graded;
 use crate::{
-    model::{finding::Caveat, identity::ObjectRef},
-    rules::framework::{Fault, Harm},
+    analysis::{fault::Fault, harm::Harm},
+    finding::Caveat,
+    k8s::identity::ObjectRef,
     text,
 };
 

@@ -8,22 +8,22 @@ use super::{
     affected, config_use,
     coverage::{Coverage, beyond_upgate},
     evaluation::{Evaluation, Graded},
-    findings::Writer,
+    findings::FindingWriter,
     introduced,
 };
 use crate::{
-    config::{Config, SelfRegistered},
-    model::{
-        finding::Caveat,
-        identity::ObjectRef,
-        inputs::Input,
-        object::Object,
-        releases::KubeVersion,
-        report::{Audited, Report},
-        snapshot::Snapshot,
-        upgrade_path::UpgradePath,
+    analysis::{
+        context::{Context, Moment},
+        fault::Fault,
     },
-    rules::framework::{Context, Fault, Moment},
+    config::{Config, SelfRegistered},
+    finding::{
+        Caveat,
+        report::{Audited, Report},
+    },
+    k8s::{identity::ObjectRef, object::Object, version::KubeVersion},
+    knowledge::upgrade_path::UpgradePath,
+    snapshot::{Snapshot, inputs::Input},
 };
 
 pub struct Judge<'a> {
@@ -157,8 +157,8 @@ impl<'a> Judge<'a> {
         Context::new(snapshot, self.config, self.target, moment)
     }
 
-    fn writer<'b>(&'b self, snapshot: &'b Snapshot, incoming: &'b [Object]) -> Writer<'b> {
-        Writer { config: self.config, now: self.now, snapshot, incoming }
+    fn writer<'b>(&'b self, snapshot: &'b Snapshot, incoming: &'b [Object]) -> FindingWriter<'b> {
+        FindingWriter { config: self.config, now: self.now, snapshot, incoming }
     }
 }
 

@@ -1,13 +1,11 @@
 use super::{Change, Judge};
 use crate::{
-    model::{
-        identity::Kind,
+    finding::report::{Report, Verdict},
+    k8s::{identity::Kind, object::Object, version::KubeVersion},
+    snapshot::{
+        Snapshot,
+        health::{InertBindings, OpenApiV2},
         inputs::{Gap, GapCause, Input, Observation},
-        object::Object,
-        observations::{InertBindings, OpenApiV2},
-        releases::KubeVersion,
-        report::{Report, Verdict},
-        snapshot::Snapshot,
     },
     testing::{
         audit, audit_to, check, manifests, observing, openapi, settings, snapshot, verdicts,

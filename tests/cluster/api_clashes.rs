@@ -221,7 +221,8 @@ fn an_api_cannot_be_taken_from_its_owner() {
 
 #[test]
 fn an_upgrade_hides_a_crd_and_the_target_version_foresees_it() {
-    let table = std::fs::read_to_string(repository("src/model/releases/builtin_apis.txt")).unwrap();
+    let table =
+        std::fs::read_to_string(repository("src/knowledge/releases/builtin_apis.txt")).unwrap();
     let assert_table_matches = |cluster: &Cluster, release: &str| {
         let rows =
             table.lines().filter_map(|line| line.strip_prefix(release)?.strip_suffix("always"));

@@ -18,7 +18,7 @@ use crate::{
         api::{Api, ApiError},
         path,
     },
-    model::drains::refusal::{Cause, Refusal},
+    k8s::refusal::{Refusal, RefusalCause},
 };
 
 const REQUESTS_PER_SECOND: u32 = 200;
@@ -29,7 +29,7 @@ const MOST_ATTEMPTS: u32 = 4;
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy)]
-pub enum Write<'a> {
+pub enum DryRunWrite<'a> {
     Create { collection: &'a str, object: &'a Value },
     Update { path: &'a str, object: &'a Value },
     Delete { path: &'a str },
@@ -37,13 +37,13 @@ pub enum Write<'a> {
 }
 
 /// Who really makes a write.
-pub struct Writer {
+pub struct Impersonated {
     pub user: String,
     pub groups: &'static [&'static str],
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Answer {
+pub enum DryRunAnswer {
     /// With the object as it would be stored, unless its name is taken or a budget spoke last.
     Admitted(Option<Value>),
     Refused(Refusal, StatusCode),
@@ -56,7 +56,7 @@ pub enum Answer {
     Unanswered(String),
 }
 
-pub struct DryRuns<'a> {
+pub struct DryRunClient<'a> {
     api: &'a Api,
     pace: Mutex<Interval>,
     ends_at: Instant,
@@ -65,7 +65,7 @@ pub struct DryRuns<'a> {
     out_of_reach: Mutex<BTreeSet<String>>,
 }
 
-impl<'a> DryRuns<'a> {
+impl<'a> DryRunClient<'a> {
     pub fn new(api: &'a Api) -> Self {
         let mut pace = tokio::time::interval(Duration::from_secs(1) / REQUESTS_PER_SECOND);
         pace.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -79,16 +79,20 @@ impl<'a> DryRuns<'a> {
     }
 
     /// Asks as `writer` if the caller may, and else as the caller. Returns whether it was `writer`.
-    pub async fn ask_as(&self, writer: Option<&Writer>, write: Write<'_>) -> (Answer, bool) {
+    pub async fn ask_as(
+        &self,
+        writer: Option<&Impersonated>,
+        write: DryRunWrite<'_>,
+    ) -> (DryRunAnswer, bool) {
         if let Some(writer) = writer
             && !self.out_of_reach.lock().await.contains(&writer.user)
         {
             match self.ask(Some(writer), write).await {
-                Answer::Forbidden(reason) if reason.contains("cannot impersonate") => {
+                DryRunAnswer::Forbidden(reason) if reason.contains("cannot impersonate") => {
                     self.out_of_reach.lock().await.insert(writer.user.clone());
                 }
                 // The controllers may all run as the controller manager's own user.
-                Answer::Forbidden(_) => {}
+                DryRunAnswer::Forbidden(_) => {}
                 answer => return (answer, true),
             }
         }
@@ -96,18 +100,18 @@ impl<'a> DryRuns<'a> {
     }
 
     /// Reads an object, within the same bounds.
-    pub async fn read(&self, path: &str) -> Result<Value, Answer> {
+    pub async fn read(&self, path: &str) -> Result<Value, DryRunAnswer> {
         self.turn().await?;
         let outcome = self.api.get(path).json().await.map_err(|error| match error.status() {
-            Some(StatusCode::NOT_FOUND) => Answer::Gone,
-            Some(StatusCode::FORBIDDEN) => Answer::Forbidden(error.to_string()),
-            _ => Answer::Unanswered(error.to_string()),
+            Some(StatusCode::NOT_FOUND) => DryRunAnswer::Gone,
+            Some(StatusCode::FORBIDDEN) => DryRunAnswer::Forbidden(error.to_string()),
+            _ => DryRunAnswer::Unanswered(error.to_string()),
         });
-        self.note(!matches!(outcome, Err(Answer::Unanswered(_))));
+        self.note(!matches!(outcome, Err(DryRunAnswer::Unanswered(_))));
         outcome
     }
 
-    async fn ask(&self, writer: Option<&Writer>, write: Write<'_>) -> Answer {
+    async fn ask(&self, writer: Option<&Impersonated>, write: DryRunWrite<'_>) -> DryRunAnswer {
         let mut attempt = 1;
         loop {
             if let Err(answer) = self.turn().await {
@@ -115,17 +119,22 @@ impl<'a> DryRuns<'a> {
             }
             let outcome = self.send(writer, write).await;
             let pause = outcome.as_ref().err().and_then(ApiError::retry_after);
-            let answer =
-                outcome.map_or_else(|error| read_error(&error), |it| Answer::Admitted(Some(it)));
+            let answer = outcome
+                .map_or_else(|error| read_error(&error), |it| DryRunAnswer::Admitted(Some(it)));
             match (&answer, pause) {
-                (Answer::Unanswered(_), Some(pause)) if attempt < MOST_ATTEMPTS => {
+                (DryRunAnswer::Unanswered(_), Some(pause)) if attempt < MOST_ATTEMPTS => {
                     tokio::time::sleep(pause.min(LONGEST_PAUSE)).await;
                 }
                 // One failed call of a webhook may be chance.
-                (Answer::Refused(Refusal { cause: Cause::WebhookFailed { .. }, .. }, _), _)
-                    if attempt == 1 => {}
+                (
+                    DryRunAnswer::Refused(
+                        Refusal { cause: RefusalCause::WebhookFailed { .. }, .. },
+                        _,
+                    ),
+                    _,
+                ) if attempt == 1 => {}
                 _ => {
-                    self.note(!matches!(answer, Answer::Unanswered(_)));
+                    self.note(!matches!(answer, DryRunAnswer::Unanswered(_)));
                     return answer;
                 }
             }
@@ -133,15 +142,17 @@ impl<'a> DryRuns<'a> {
         }
     }
 
-    async fn turn(&self) -> Result<(), Answer> {
+    async fn turn(&self) -> Result<(), DryRunAnswer> {
         if self.unanswered_in_a_row.load(Ordering::Relaxed) >= MOST_UNANSWERED {
-            return Err(Answer::Unanswered(format!(
+            return Err(DryRunAnswer::Unanswered(format!(
                 "the rehearsal stopped after {MOST_UNANSWERED} requests in a row had no answer"
             )));
         }
         if Instant::now() >= self.ends_at {
             let limit = TIME_LIMIT.as_secs() / 60;
-            return Err(Answer::Unanswered(format!("a rehearsal ends after {limit} minutes")));
+            return Err(DryRunAnswer::Unanswered(format!(
+                "a rehearsal ends after {limit} minutes"
+            )));
         }
         self.pace.lock().await.tick().await;
         Ok(())
@@ -156,16 +167,20 @@ impl<'a> DryRuns<'a> {
     }
 
     /// Every write of a rehearsal is sent here.
-    async fn send(&self, writer: Option<&Writer>, write: Write<'_>) -> Result<Value, ApiError> {
+    async fn send(
+        &self,
+        writer: Option<&Impersonated>,
+        write: DryRunWrite<'_>,
+    ) -> Result<Value, ApiError> {
         let dry = |path: &str| path::with_query(path, "dryRun", "All");
         let mut call = match write {
-            Write::Create { collection, object } => self.api.create(&dry(collection), object),
-            Write::Update { path, object } => self.api.update(&dry(path), object),
+            DryRunWrite::Create { collection, object } => self.api.create(&dry(collection), object),
+            DryRunWrite::Update { path, object } => self.api.update(&dry(path), object),
             // With no body, the server takes the options from the query.
-            Write::Delete { path } => {
+            DryRunWrite::Delete { path } => {
                 self.api.call(path, Request::delete(dry(path)).body(Vec::new()))
             }
-            Write::Evict { namespace, pod } => {
+            DryRunWrite::Evict { namespace, pod } => {
                 let pods = path::collection("v1", "pods", namespace);
                 let eviction = json!({
                     "apiVersion": "policy/v1",
@@ -187,37 +202,37 @@ impl<'a> DryRuns<'a> {
     }
 }
 
-fn read_error(error: &ApiError) -> Answer {
+fn read_error(error: &ApiError) -> DryRunAnswer {
     let ApiError::Status { status, message, .. } = error else {
-        return Answer::Unanswered(error.to_string());
+        return DryRunAnswer::Unanswered(error.to_string());
     };
     let refusal = Refusal::read(message);
     let says = |words: &[&str]| words.iter().any(|words| message.contains(words));
     // Admission may answer with any status, so a known cause goes first.
-    if refusal.cause != Cause::Other {
-        return Answer::Refused(refusal, *status);
+    if refusal.cause != RefusalCause::Other {
+        return DryRunAnswer::Refused(refusal, *status);
     }
     match status.as_u16() {
         // Names, versions and budgets are looked at after admission.
-        409 => Answer::Admitted(None),
+        409 => DryRunAnswer::Admitted(None),
         429 | 500 | 403 if says(&["disruption budget", "DisruptionBudget", "pdb disruptions"]) => {
-            Answer::Admitted(None)
+            DryRunAnswer::Admitted(None)
         }
-        400 if says(&["does not support dry run"]) => Answer::Impossible(error.to_string()),
-        404 => Answer::Gone,
-        403 if says(&["because it is being terminated"]) => Answer::Gone,
+        400 if says(&["does not support dry run"]) => DryRunAnswer::Impossible(error.to_string()),
+        404 => DryRunAnswer::Gone,
+        403 if says(&["because it is being terminated"]) => DryRunAnswer::Gone,
         403 if says(&["forbidden: User \"", "cannot set blockOwnerDeletion"]) => {
-            Answer::Forbidden(error.to_string())
+            DryRunAnswer::Forbidden(error.to_string())
         }
         403 if says(&["status unknown for quota", "not yet ready to handle request"]) => {
-            Answer::Unanswered(error.to_string())
+            DryRunAnswer::Unanswered(error.to_string())
         }
         403 | 422 if says(&[" is forbidden: ", " is invalid: ", "denied request"]) => {
-            Answer::Refused(refusal, *status)
+            DryRunAnswer::Refused(refusal, *status)
         }
         // Not the API server's own words: a proxy in front of it.
-        403 => Answer::Forbidden(error.to_string()),
-        _ => Answer::Unanswered(error.to_string()),
+        403 => DryRunAnswer::Forbidden(error.to_string()),
+        _ => DryRunAnswer::Unanswered(error.to_string()),
     }
 }
 
@@ -256,6 +271,6 @@ mod tests {
             assert!(format!("{answer:?}").starts_with(expected), "{message}: {answer:?}");
         }
         let timeout = ApiError::Timeout { request: "POST /".into(), timeout: Duration::ZERO };
-        assert!(matches!(read_error(&timeout), Answer::Unanswered(_)));
+        assert!(matches!(read_error(&timeout), DryRunAnswer::Unanswered(_)));
     }
 }

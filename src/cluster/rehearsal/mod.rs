@@ -10,24 +10,26 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, stream};
 
-use self::{pods::Subject, stage::Stage};
+use self::{pods::RehearsedWorkload, stage::Rehearser};
 use super::{
     kinds::{self, Part},
     reader::Reader,
 };
-use crate::model::{
-    drains::{
-        census::Census,
-        refusal::{Cause, Refusal},
-        replacement::{BUILT_IN_CONTROLLERS, Rehearsal, Replacements, Trial, Trials},
+use crate::{
+    analysis::rollout::{
+        pod_summary::PodSummary,
+        replacement::{BUILT_IN_CONTROLLERS, DryRun, PodDryRuns, Rehearsal, Replacements},
     },
-    identity::{Kind, ObjectRef},
+    k8s::{
+        identity::{Kind, ObjectRef},
+        refusal::{Refusal, RefusalCause},
+    },
 };
 
 const REQUESTS_AT_ONCE: usize = 8;
 
 pub async fn rehearse(reader: &mut Reader<'_>) -> Rehearsal {
-    let (snapshot, stage) = (reader.snapshot.clone(), Stage::new(reader.api));
+    let (snapshot, stage) = (reader.snapshot.clone(), Rehearser::new(reader.api));
     let mut rehearsal = Rehearsal::default();
     // Without pods there is no verdict anyway.
     if let Some((census, replacements)) = snapshot.observed().zip(snapshot.observed()) {
@@ -38,8 +40,11 @@ pub async fn rehearse(reader: &mut Reader<'_>) -> Rehearsal {
     for gap in stage.into_gaps() {
         reader.gap(gap.subject, gap.cause, gap.reason);
     }
-    let has_met_a_limit = |trials: &Trials| {
-        matches!(trials.creation, Trial::Refused(Refusal { cause: Cause::LimitRange, .. }, _))
+    let has_met_a_limit = |trials: &PodDryRuns| {
+        matches!(
+            trials.creation,
+            DryRun::Refused(Refusal { cause: RefusalCause::LimitRange, .. }, _)
+        )
     };
     if rehearsal.trials.values().any(has_met_a_limit) {
         let names = kinds::names(reader, &Kind::new("v1", "LimitRange")).await;
@@ -50,14 +55,14 @@ pub async fn rehearse(reader: &mut Reader<'_>) -> Rehearsal {
 
 async fn workloads(
     reader: &mut Reader<'_>,
-    stage: &Stage<'_>,
-    census: &Census,
+    stage: &Rehearser<'_>,
+    census: &PodSummary,
     replacements: &Replacements,
-) -> BTreeMap<ObjectRef, Trials> {
+) -> BTreeMap<ObjectRef, PodDryRuns> {
     let trial_pods = trial_pods(reader, replacements).await;
     let with_quota: BTreeSet<&str> = replacements.quotas.keys().map(ObjectRef::namespace).collect();
-    let subjects: Vec<Subject<'_>> = (replacements.all.iter())
-        .map(|replacement| Subject {
+    let subjects: Vec<RehearsedWorkload<'_>> = (replacements.all.iter())
+        .map(|replacement| RehearsedWorkload {
             replacement,
             group: census.groups.get(&replacement.controller),
             from_template: trial_pods.get(&replacement.controller).map(|json| &**json),
@@ -95,7 +100,7 @@ async fn trial_pods(
         let add = move |pods: &mut BTreeMap<ObjectRef, Box<str>>, json: &str| {
             let id = kinds::id_in(&own_kind, json)?;
             if wanted.contains(&id) {
-                let group = snapshot.observed::<Census>().and_then(|it| it.groups.get(&id));
+                let group = snapshot.observed::<PodSummary>().and_then(|it| it.groups.get(&id));
                 let replaced = group.map(|group| (&*group.sample.name, &group.added_labels));
                 let pod = trial::from_template(&own_kind, &serde_json::from_str(json)?, replaced);
                 pods.extend(pod.map(|pod| (id, pod.to_string().into())));

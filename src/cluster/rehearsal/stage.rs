@@ -5,21 +5,17 @@ use std::collections::BTreeMap;
 use http::StatusCode;
 use tokio::sync::Mutex;
 
-use super::dry_run::{Answer, DryRuns};
+use super::dry_run::{DryRunAnswer, DryRunClient};
 use crate::{
+    analysis::rollout::replacement::{Doubt, DryRun},
     cluster::{api::Api, path},
-    model::{
-        drains::{
-            refusal::{Cause, Refusal},
-            replacement::{Doubt, Trial},
-        },
-        inputs::{Gap, GapCause},
-    },
+    k8s::refusal::{Refusal, RefusalCause},
+    snapshot::inputs::{Gap, GapCause},
     text::counted,
 };
 
-pub struct Stage<'a> {
-    pub dry_runs: DryRuns<'a>,
+pub struct Rehearser<'a> {
+    pub dry_runs: DryRunClient<'a>,
     /// Whether each policy looks at who is asking.
     policies: Mutex<BTreeMap<String, bool>>,
     /// The first gap of each sort, and how often it occurred.
@@ -27,14 +23,18 @@ pub struct Stage<'a> {
 }
 
 /// One sort of request, in words.
-pub struct Step {
+pub struct RehearsalStep {
     pub subject: &'static str,
     pub permission: &'static str,
 }
 
-impl<'a> Stage<'a> {
+impl<'a> Rehearser<'a> {
     pub fn new(api: &'a Api) -> Self {
-        Self { dry_runs: DryRuns::new(api), policies: Mutex::default(), gaps: Mutex::default() }
+        Self {
+            dry_runs: DryRunClient::new(api),
+            policies: Mutex::default(),
+            gaps: Mutex::default(),
+        }
     }
 
     pub async fn add_gap(&self, subject: &str, cause: GapCause, reason: String) {
@@ -52,34 +52,43 @@ impl<'a> Stage<'a> {
         })
     }
 
-    pub async fn judge(&self, step: &Step, answer: Answer, as_writer: bool) -> Trial {
+    pub async fn judge(
+        &self,
+        step: &RehearsalStep,
+        answer: DryRunAnswer,
+        as_writer: bool,
+    ) -> DryRun {
         let (cause, reason) = match answer {
-            Answer::Admitted(_) => return Trial::Admitted { as_writer },
-            Answer::Refused(refusal, status) => {
+            DryRunAnswer::Admitted(_) => return DryRun::Admitted { as_writer },
+            DryRunAnswer::Refused(refusal, status) => {
                 let doubt = self.doubt(&refusal, status, as_writer).await;
-                return Trial::Refused(refusal, doubt);
+                return DryRun::Refused(refusal, doubt);
             }
-            Answer::Gone => return Trial::NotMade,
-            Answer::Forbidden(reason) => {
+            DryRunAnswer::Gone => return DryRun::NotMade,
+            DryRunAnswer::Forbidden(reason) => {
                 (GapCause::NotGranted, format!("it takes {}: {reason}", step.permission))
             }
-            Answer::Impossible(reason) => (GapCause::Unknowable, reason),
-            Answer::Unanswered(reason) => (GapCause::Failed, reason),
+            DryRunAnswer::Impossible(reason) => (GapCause::Unknowable, reason),
+            DryRunAnswer::Unanswered(reason) => (GapCause::Failed, reason),
         };
         self.add_gap(step.subject, cause, reason).await;
-        Trial::NotMade
+        DryRun::NotMade
     }
 
     async fn doubt(&self, refusal: &Refusal, status: StatusCode, as_writer: bool) -> Option<Doubt> {
         let depends_on_writer = match &refusal.cause {
-            Cause::WebhookDenied { .. } if status == StatusCode::TOO_MANY_REQUESTS => {
+            RefusalCause::WebhookDenied { .. } if status == StatusCode::TOO_MANY_REQUESTS => {
                 return Some(Doubt::AskedToRetry);
             }
             // The trial object itself may be what is invalid.
-            Cause::Other if status != StatusCode::FORBIDDEN => return Some(Doubt::UnknownCause),
+            RefusalCause::Other if status != StatusCode::FORBIDDEN => {
+                return Some(Doubt::UnknownCause);
+            }
             _ if as_writer => false,
-            Cause::Policy { policy, .. } => self.reads_the_user(policy).await,
-            Cause::WebhookDenied { .. } | Cause::WebhookFailed { .. } | Cause::Other => true,
+            RefusalCause::Policy { policy, .. } => self.reads_the_user(policy).await,
+            RefusalCause::WebhookDenied { .. }
+            | RefusalCause::WebhookFailed { .. }
+            | RefusalCause::Other => true,
             _ => false,
         };
         depends_on_writer.then_some(Doubt::OtherWriter)

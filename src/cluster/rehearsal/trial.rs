@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::model::{identity::Kind, labels::Labels};
+use crate::k8s::{identity::Kind, labels::Labels};
 
 fn push(list: &mut Value, item: Value) {
     match list.as_array_mut() {

@@ -3,34 +3,30 @@
 use serde_json::{Value, json};
 
 use super::{
-    dry_run::{Answer, Write, Writer},
-    stage::{Stage, Step},
+    dry_run::{DryRunAnswer, DryRunWrite, Impersonated},
+    stage::{RehearsalStep, Rehearser},
 };
 use crate::{
-    cluster::path,
-    model::{
-        drains::{
-            refusal::Cause,
-            replacement::{RefusedWrite, Trial},
+    analysis::{
+        rollout::replacement::{DryRun, RefusedWrite},
+        webhooks::requests::{
+            request::{Impact, Operation, Request},
+            startup,
         },
-        inputs::GapCause,
-        snapshot::Snapshot,
-        upgrade_path::UpgradePath,
-        view::View,
     },
-    requests::{
-        request::{Impact, Operation, Request},
-        startup,
-    },
+    cluster::path,
+    k8s::refusal::RefusalCause,
+    knowledge::upgrade_path::UpgradePath,
+    snapshot::{Snapshot, inputs::GapCause, view::View},
 };
 
-const STEP: Step = Step {
+const STEP: RehearsalStep = RehearsalStep {
     subject: "the rehearsal of the API server's writes",
     permission: "a cluster administrator's access",
 };
 
 pub async fn rehearse(
-    stage: &Stage<'_>,
+    stage: &Rehearser<'_>,
     snapshot: &Snapshot,
     path: UpgradePath,
 ) -> Vec<RefusedWrite> {
@@ -40,45 +36,52 @@ pub async fn rehearse(
         let (answer, as_writer) =
             ask(stage, request).await.unwrap_or_else(|answer| (answer, false));
         match stage.judge(&STEP, answer, as_writer).await {
-            Trial::Refused(refusal, doubt) => match refusal.cause {
-                Cause::Policy { .. } | Cause::WebhookDenied { .. } => refused.push(RefusedWrite {
-                    request: request.to_string(),
-                    release: request.release,
-                    stops_the_server: request.impact == Impact::Startup,
-                    guess: request.doubt.clone(),
-                    refusal,
-                    doubt,
-                }),
+            DryRun::Refused(refusal, doubt) => match refusal.cause {
+                RefusalCause::Policy { .. } | RefusalCause::WebhookDenied { .. } => {
+                    refused.push(RefusedWrite {
+                        request: request.to_string(),
+                        release: request.release,
+                        stops_the_server: request.impact == Impact::Startup,
+                        guess: request.doubt.clone(),
+                        refusal,
+                        doubt,
+                    })
+                }
                 // Reading finds every webhook whose failure would stop the write.
-                Cause::WebhookFailed { .. } => {}
+                RefusalCause::WebhookFailed { .. } => {}
                 _ => stage.add_gap(STEP.subject, GapCause::Unknowable, refusal.message).await,
             },
-            Trial::Admitted { as_writer: false } => {
+            DryRun::Admitted { as_writer: false } => {
                 let reason = "the write was tried as you. It takes `impersonate` on the user \
                               system:apiserver and the group system:masters";
                 stage.add_gap(STEP.subject, GapCause::NotGranted, reason.into()).await;
             }
-            Trial::Admitted { .. } | Trial::NotMade => {}
+            DryRun::Admitted { .. } | DryRun::NotMade => {}
         }
     }
     refused
 }
 
-async fn ask(stage: &Stage<'_>, request: &Request) -> Result<(Answer, bool), Answer> {
+async fn ask(
+    stage: &Rehearser<'_>,
+    request: &Request,
+) -> Result<(DryRunAnswer, bool), DryRunAnswer> {
     let shape = request.shape;
     let api_version = format!("{}/v1", shape.group);
     let api_version = api_version.trim_start_matches('/');
     let collection = &path::collection(api_version, shape.resource, request.namespace_name());
     let mut object = match model_for(stage, request, collection).await {
         // What is already gone is not deleted again.
-        Err(Answer::Gone) if shape.operation != Operation::Delete => {
+        Err(DryRunAnswer::Gone) if shape.operation != Operation::Delete => {
             let reason = format!("this release has no {} to try {shape} on", shape.kind);
-            return Err(Answer::Impossible(reason));
+            return Err(DryRunAnswer::Impossible(reason));
         }
         outcome => outcome?,
     };
     let Some(name) = object["metadata"]["name"].as_str().map(str::to_owned) else {
-        return Err(Answer::Unanswered(format!("{collection} gave an object without a name")));
+        return Err(DryRunAnswer::Unanswered(format!(
+            "{collection} gave an object without a name"
+        )));
     };
     object["apiVersion"] = api_version.into();
     object["kind"] = shape.kind.into();
@@ -87,24 +90,24 @@ async fn ask(stage: &Stage<'_>, request: &Request) -> Result<(Answer, bool), Ans
     let write = match shape.operation {
         Operation::Create => {
             make_new(&mut object, request.name.as_deref().unwrap_or(&name), request);
-            Write::Create { collection, object: &object }
+            DryRunWrite::Create { collection, object: &object }
         }
-        Operation::Update => Write::Update { path, object: &object },
-        Operation::Delete => Write::Delete { path },
+        Operation::Update => DryRunWrite::Update { path, object: &object },
+        Operation::Delete => DryRunWrite::Delete { path },
     };
-    let writer = Writer { user: "system:apiserver".into(), groups: &["system:masters"] };
+    let writer = Impersonated { user: "system:apiserver".into(), groups: &["system:masters"] };
     Ok(stage.dry_runs.ask_as(Some(&writer), write).await)
 }
 
 /// The object that is written, or else one of its kind with its labels.
 async fn model_for(
-    stage: &Stage<'_>,
+    stage: &Rehearser<'_>,
     request: &Request,
     collection: &str,
-) -> Result<Value, Answer> {
+) -> Result<Value, DryRunAnswer> {
     if let Some(name) = &request.name {
         match stage.dry_runs.read(&format!("{collection}/{}", path::escape(name))).await {
-            Err(Answer::Gone) if request.shape.operation != Operation::Delete => {}
+            Err(DryRunAnswer::Gone) if request.shape.operation != Operation::Delete => {}
             outcome => return outcome,
         }
     }
@@ -112,7 +115,7 @@ async fn model_for(
     let selector = labels.collect::<Vec<_>>().join(",");
     let first =
         path::with_query(&path::with_query(collection, "limit", "1"), "labelSelector", &selector);
-    stage.dry_runs.read(&first).await?.pointer("/items/0").cloned().ok_or(Answer::Gone)
+    stage.dry_runs.read(&first).await?.pointer("/items/0").cloned().ok_or(DryRunAnswer::Gone)
 }
 
 fn make_new(object: &mut Value, name: &str, request: &Request) {

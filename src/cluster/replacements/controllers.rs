@@ -3,16 +3,18 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::model::{
-    drains::{
-        census::{Census, dependencies},
-        refusal::{Dependency, Refusal},
+use crate::{
+    analysis::rollout::{
+        pod_summary::{PodSummary, dependencies},
         replacement::Replacement,
     },
-    identity::{Kind, ObjectRef},
-    metered,
-    pod_spec::PodSpec,
-    wire::{StatusConditions, Wire},
+    k8s::{
+        identity::{Kind, ObjectRef},
+        metered,
+        pod_spec::PodSpec,
+        refusal::{Dependency, Refusal},
+        wire::{StatusConditions, Wire},
+    },
 };
 
 /// A replacement, and what is needed while it is being looked into.
@@ -79,7 +81,7 @@ impl Candidate {
     pub fn of_controller(
         kind: &Kind,
         json: &str,
-        census: &Census,
+        census: &PodSummary,
     ) -> serde_json::Result<Option<Self>> {
         let Wire { metadata, spec, status } =
             metered::from_str::<Wire<Spec, Status>>(json, metered::POD)?;
@@ -152,7 +154,7 @@ mod tests {
 
     fn read(kind: &Kind, spec: &Value, status: &Value) -> Option<Candidate> {
         let json = json!({"metadata": {"name": "a"}, "spec": spec, "status": status});
-        Candidate::of_controller(kind, &json.to_string(), &Census::default()).unwrap()
+        Candidate::of_controller(kind, &json.to_string(), &PodSummary::default()).unwrap()
     }
 
     #[test]

@@ -16,25 +16,27 @@ use super::{
     kinds::{Part, fold, id_in, id_of, names},
     reader::Reader,
 };
-use crate::model::{
-    drains::{
-        census::Census,
-        refusal::{Cause, Dependency, Refusal},
+use crate::{
+    analysis::rollout::{
+        pod_summary::PodSummary,
         replacement::{BUILT_IN_CONTROLLERS, Replacement, Replacements},
     },
-    identity::{Kind, ObjectRef},
-    metered,
-    pod_spec::NodeSelector,
-    quota::Quota,
-    wire::{Metadata, Wire},
+    k8s::{
+        identity::{Kind, ObjectRef},
+        metered,
+        pod_spec::NodeSelector,
+        quota::Quota,
+        refusal::{Dependency, Refusal, RefusalCause},
+        wire::{Metadata, Wire},
+    },
+    text::shorten,
 };
-use crate::text::shorten;
 
 /// A controller that is refused tries again within 1,000 s, and then writes another Event.
 const EVENT_IS_CURRENT: SignedDuration = SignedDuration::from_mins(20);
 const LONGEST_EVENT: usize = 2048;
 
-pub async fn read(reader: &mut Reader<'_>, census: &Census) -> Replacements {
+pub async fn read(reader: &mut Reader<'_>, census: &PodSummary) -> Replacements {
     let mut candidates = candidates(reader, census).await;
     find_failed_creations(reader, &mut candidates).await;
     find_missing(reader, &mut candidates).await;
@@ -50,7 +52,7 @@ pub async fn read(reader: &mut Reader<'_>, census: &Census) -> Replacements {
 }
 
 /// One for each controller that wants pods, and for each other group of pods.
-async fn candidates(reader: &mut Reader<'_>, census: &Census) -> Vec<Candidate> {
+async fn candidates(reader: &mut Reader<'_>, census: &PodSummary) -> Vec<Candidate> {
     let (mut all, mut listed_kinds) = (Vec::new(), Vec::new());
     for (kind, _) in BUILT_IN_CONTROLLERS {
         let (snapshot, own_kind) = (reader.snapshot.clone(), kind.clone());
@@ -91,7 +93,7 @@ async fn find_missing(reader: &mut Reader<'_>, candidates: &mut [Candidate]) {
             replacement.missing.extend(named.filter(|(_, name)| is_missing(name)).cloned());
             // The list is newer than the controller's last attempt.
             replacement.reported.take_if(
-                |refusal| matches!(refusal.cause, Cause::Missing(own, _) if own == dependency),
+                |refusal| matches!(refusal.cause, RefusalCause::Missing(own, _) if own == dependency),
             );
         }
     }
@@ -134,7 +136,7 @@ async fn quotas(reader: &mut Reader<'_>) -> BTreeMap<ObjectRef, Quota> {
     fold(reader, &Kind::RESOURCE_QUOTA, Part::Whole, add).await.unwrap_or_default()
 }
 
-async fn local_claims(reader: &mut Reader<'_>, census: &Census) -> Vec<ObjectRef> {
+async fn local_claims(reader: &mut Reader<'_>, census: &PodSummary) -> Vec<ObjectRef> {
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
     struct Volume {

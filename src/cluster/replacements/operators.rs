@@ -9,7 +9,7 @@ use crate::{
         kinds::{Part, fold, id_of},
         reader::Reader,
     },
-    model::{
+    k8s::{
         identity::{Kind, ObjectRef},
         wire::{Metadata, StatusConditions, Wire},
     },

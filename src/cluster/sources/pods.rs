@@ -7,7 +7,8 @@ use crate::{
         list, path,
         reader::{Access, Reader, Source},
     },
-    model::{identity::Kind, object::Object, pod::Pod, pod_tally::PODS, snapshot::Snapshot},
+    k8s::{identity::Kind, object::Object, pod::Pod},
+    snapshot::{Snapshot, pod_tally::PODS},
 };
 
 pub static SOURCE: Source = Source {

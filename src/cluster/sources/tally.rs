@@ -1,6 +1,9 @@
 //! A `PodTally` of whichever type.
 
-use crate::model::{pod::Pod, pod_tally::PodTally, snapshot::Snapshot};
+use crate::{
+    k8s::pod::Pod,
+    snapshot::{Snapshot, pod_tally::PodTally},
+};
 
 pub trait AnyTally: Send + Sync {
     fn take_in(&mut self, pod: &Pod, json: &str, snapshot: &Snapshot);

@@ -11,13 +11,13 @@ use walkdir::WalkDir;
 
 use super::{file, program};
 use crate::{
+    finding::Source,
     manifest::{
         error::ManifestError,
         place::{Origin, Place, Template, shown, source},
         reader::{Contents, Manifest},
         stream::{self, Sink},
     },
-    model::finding::Source,
 };
 
 pub const FILE_NAME: &str = "Chart.yaml";
@@ -97,14 +97,14 @@ pub struct Templates {
 }
 
 /// What to look for in a template.
-pub struct Wanted<'a> {
+pub struct TemplateQuery<'a> {
     pub kind: &'a str,
     pub name: &'a str,
     pub webhook: Option<&'a str>,
 }
 
 impl Templates {
-    pub fn locate(&self, template: &Template, wanted: &Wanted<'_>) -> Option<Source> {
+    pub fn locate(&self, template: &Template, wanted: &TemplateQuery<'_>) -> Option<Source> {
         let (chart, within) = template.name.split_once('/')?;
         let folder = template.chart.as_deref().or_else(|| self.only_chart_named(chart))?;
         let path = folder.join(within).canonicalize().ok()?;
@@ -127,7 +127,7 @@ impl Templates {
     }
 }
 
-fn line_in(template: &str, wanted: &Wanted<'_>) -> Option<usize> {
+fn line_in(template: &str, wanted: &TemplateQuery<'_>) -> Option<usize> {
     let lines: Vec<&str> = template.lines().collect();
     let has = |at: usize, key: &str, value: &str| {
         let rest = lines[at].trim_start_matches([' ', '-']).strip_prefix(key);

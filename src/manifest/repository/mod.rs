@@ -28,14 +28,11 @@ use super::{
     stream::{self, Sink},
     unfollowed::{self, passed_over},
 };
-use crate::{
-    model::{releases::KubeVersion, report::Unchecked},
-    text::list,
-};
+use crate::{finding::report::Unchecked, k8s::version::KubeVersion, text::list};
 
 /// How installs are found and built.
 #[derive(Clone, Default)]
-pub struct Options {
+pub struct RenderOptions {
     /// Patterns for the paths and names to pass over.
     pub exclude: Vec<String>,
     pub allow_remote: bool,
@@ -44,14 +41,14 @@ pub struct Options {
     pub kubernetes: Option<KubeVersion>,
 }
 
-impl Options {
+impl RenderOptions {
     pub fn offline(namespace: &str) -> Self {
         Self { namespace: namespace.into(), ..Self::default() }
     }
 }
 
 pub struct Repository<'a> {
-    options: &'a Options,
+    options: &'a RenderOptions,
     kustomizations: Kustomizations,
     pub installs: Vec<Install>,
     pub passed_over: Vec<Unchecked>,
@@ -69,7 +66,7 @@ enum Form {
 }
 
 #[derive(Default)]
-pub struct Outcome {
+pub struct InstallRead {
     pub saw_list: bool,
     pub passed_over: Vec<Unchecked>,
 }
@@ -81,7 +78,7 @@ impl Install {
 }
 
 impl<'a> Repository<'a> {
-    pub fn open(paths: &[PathBuf], options: &'a Options) -> Result<Self, ManifestError> {
+    pub fn open(paths: &[PathBuf], options: &'a RenderOptions) -> Result<Self, ManifestError> {
         let found = walk::walk(paths, &options.exclude)?;
         let mut kustomizations = Kustomizations::default();
         found.kustomizations.iter().try_for_each(|folder| kustomizations.load(folder))?;
@@ -153,8 +150,12 @@ impl<'a> Repository<'a> {
         }
     }
 
-    pub fn read(&self, install: &Install, sink: &mut impl Sink) -> Result<Outcome, ManifestError> {
-        let mut outcome = Outcome::default();
+    pub fn read(
+        &self,
+        install: &Install,
+        sink: &mut impl Sink,
+    ) -> Result<InstallRead, ManifestError> {
+        let mut outcome = InstallRead::default();
         match &install.form {
             Form::Files(files) => {
                 files.iter().try_for_each(|file| read_file(file, sink, &mut outcome))?;
@@ -175,7 +176,7 @@ impl<'a> Repository<'a> {
     }
 
     fn helm_flags(&self) -> Vec<String> {
-        let Options { namespace, kubernetes, allow_remote, .. } = self.options;
+        let RenderOptions { namespace, kubernetes, allow_remote, .. } = self.options;
         let release = kubernetes.iter().map(|release| format!("--kube-version={release}.0"));
         // Helm fetches what a schema refers to.
         let offline = (!allow_remote).then(|| "--skip-schema-validation".to_owned());
@@ -190,7 +191,7 @@ fn name_of(path: &Path) -> String {
 fn read_file(
     file: &File,
     sink: &mut impl Sink,
-    outcome: &mut Outcome,
+    outcome: &mut InstallRead,
 ) -> Result<(), ManifestError> {
     let name = name_of(&file.path);
     let read = if file.path == Path::new(STDIN) {

@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    model::{finding::Finding, releases::KubeVersion, report::Report, upgrade_path::UpgradePath},
+    finding::{Finding, report::Report},
+    k8s::version::KubeVersion,
+    knowledge::upgrade_path::UpgradePath,
     report::{
-        digest::{Cause, Digest},
+        digest::{Digest, FindingGroup},
         markup::escape,
         subject::Subject,
     },
@@ -41,11 +43,11 @@ fn state(report: &Report, hops: &[KubeVersion], hop: KubeVersion) -> (&'static s
 }
 
 /// One cluster's hops, each with links to its findings.
-pub fn steps(digest: &Digest<'_>, causes: &[Cause<'_, '_>]) -> String {
+pub fn steps(digest: &Digest<'_>, causes: &[FindingGroup<'_, '_>]) -> String {
     let Subject::Audit(report) = digest.subject else { return String::new() };
     let hops = hops_of(report);
     let step = |&hop: &KubeVersion| {
-        let link = |(index, cause): (usize, &Cause<'_, '_>)| {
+        let link = |(index, cause): (usize, &FindingGroup<'_, '_>)| {
             let findings = cause.by_fix.iter().flatten().map(|entry| entry.finding);
             let here = findings.filter(|finding| hop_of(finding, &hops) == Some(hop));
             let objects: BTreeSet<_> = here.map(|finding| &finding.object).collect();

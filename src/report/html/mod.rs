@@ -3,14 +3,14 @@
 mod hops;
 
 use super::{
-    digest::{Cause, Digest, Entry},
+    digest::{Digest, DigestEntry, FindingGroup},
     markup::escape,
     notes::Brief,
     subject::Subject,
     summary::{self, Table},
     wrap::{Paragraph, paragraphs},
 };
-use crate::model::report::Verdict;
+use crate::finding::report::Verdict;
 
 /// The browser itself then refuses any outside request.
 const POLICY: &str =
@@ -98,7 +98,7 @@ fn grid(subject: Subject<'_>, table: &Table) -> String {
     )
 }
 
-fn article(digest: &Digest<'_>, index: usize, cause: &Cause<'_, '_>) -> String {
+fn article(digest: &Digest<'_>, index: usize, cause: &FindingGroup<'_, '_>) -> String {
     let (severity, rule) = (cause.first.finding.severity.name(), cause.first.finding.rule);
     let instances = cause.by_fix.iter().map(|entries| {
         format!(
@@ -116,7 +116,7 @@ fn article(digest: &Digest<'_>, index: usize, cause: &Cause<'_, '_>) -> String {
     )
 }
 
-fn message(entry: &Entry<'_>) -> String {
+fn message(entry: &DigestEntry<'_>) -> String {
     let place = (entry.finding.source.as_ref())
         .map(|it| format!("<p class=\"place\">{}:{}</p>\n", escape(&it.file), it.line));
     format!("{}<p>{}</p>\n", place.unwrap_or_default(), escape(&entry.finding.message))
@@ -126,7 +126,7 @@ fn command(line: &str) -> String {
     format!("<div class=\"command\"><pre>{}</pre></div>\n", escape(line))
 }
 
-fn fix(entry: &Entry<'_>) -> String {
+fn fix(entry: &DigestEntry<'_>) -> String {
     let own = paragraphs(&entry.finding.fix).into_iter().map(|paragraph| match paragraph {
         Paragraph::Words(words) => format!("<p>{}</p>\n", escape(&words)),
         Paragraph::Command(line) => command(&line),

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use super::subject::Subject;
 use crate::{
-    model::{
-        finding::Finding,
-        fix::{Action, Command, Effect, Patch, Revision},
+    finding::{
+        Finding,
+        fix::{Action, Command, Effect, LiveRevision, Patch},
     },
     text::printable,
 };
@@ -130,7 +130,7 @@ impl Step<'_> {
 }
 
 fn guarded(command: &Command) -> Command {
-    let tests = command.made_for.iter().flat_map(|Revision { uid, generation }| {
+    let tests = command.made_for.iter().flat_map(|LiveRevision { uid, generation }| {
         [
             json!({"op": "test", "path": "/metadata/uid", "value": uid}),
             json!({"op": "test", "path": "/metadata/generation", "value": generation}),

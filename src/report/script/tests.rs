@@ -2,7 +2,8 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    model::{releases::KubeVersion, report::Report},
+    finding::report::Report,
+    k8s::version::KubeVersion,
     report::{self, Format, text::Style, threshold::Threshold},
     testing::{audit, audit_to, snapshot},
 };

@@ -6,7 +6,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    model::fix::{Action, Command, kubectl},
+    finding::fix::{Action, Command, kubectl},
     text::{printable, shell_word},
 };
 

@@ -1,14 +1,14 @@
 use serde_json::json;
 
-use super::{built_in::built_into, duplicate_object::earlier_copies};
+use super::duplicate_object::earlier_copies;
 use crate::{
-    model::{
-        finding::Severity,
+    analysis::{apis::built_in::built_into, context::Context, fault::Fault},
+    finding::{
+        Severity,
         fix::{Command, Effect::Destroys, Fix, Patch},
-        identity::Kind,
-        object::Object,
     },
-    rules::framework::{Check, Context, Example, Fault, Rule},
+    k8s::{identity::Kind, object::Object},
+    rules::rule::{Check, Example, Rule},
 };
 
 pub static RULE: Rule = Rule {

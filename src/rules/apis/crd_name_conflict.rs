@@ -6,14 +6,17 @@ use std::{
 use serde_json::json;
 
 use crate::{
-    model::{
-        crd::{Crd, Name},
-        finding::{Caveat, Severity},
+    analysis::{context::Context, fault::Fault, harm::Harm},
+    finding::{
+        Caveat, Severity,
         fix::{Command, Fix, Patch},
+    },
+    k8s::{
+        crd::{Crd, Name},
         identity::{Kind, ObjectRef},
         object::Object,
     },
-    rules::framework::{Check, Context, Example, Fault, Harm, Rule},
+    rules::rule::{Check, Example, Rule},
     text,
 };
 

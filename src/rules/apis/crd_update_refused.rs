@@ -1,14 +1,13 @@
 use serde_json::json;
 
 use crate::{
-    model::{
-        crd::Crd,
-        finding::Severity,
+    analysis::{context::Context, fault::Fault},
+    finding::{
+        Severity,
         fix::{Command, Effect, Fix, Patch},
-        object::Object,
-        releases::KubeVersion,
     },
-    rules::framework::{Check, Context, Example, Fault, Rule},
+    k8s::{crd::Crd, object::Object, version::KubeVersion},
+    rules::rule::{Check, Example, Rule},
 };
 
 pub static RULE: Rule = Rule {

@@ -1,8 +1,13 @@
 use std::collections::HashMap;
 
 use crate::{
-    model::{finding::Severity, fix::Fix, identity::ObjectRef, object::Object},
-    rules::framework::{Check, Context, Example, Fault, Moment, Rule},
+    analysis::{
+        context::{Context, Moment},
+        fault::Fault,
+    },
+    finding::{Severity, fix::Fix},
+    k8s::{identity::ObjectRef, object::Object},
+    rules::rule::{Check, Example, Rule},
 };
 
 pub static RULE: Rule = Rule {

@@ -1,7 +1,8 @@
-use super::clash::clashes;
 use crate::{
-    model::{finding::Severity, identity::Kind, object::Object},
-    rules::framework::{Check, Context, Example, Fault, Rule},
+    analysis::{apis::clash::clashes, context::Context, fault::Fault},
+    finding::Severity,
+    k8s::{identity::Kind, object::Object},
+    rules::rule::{Check, Example, Rule},
 };
 
 pub static RULE: Rule = Rule {

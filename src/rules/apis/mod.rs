@@ -1,18 +1,29 @@
 //! CRDs, APIServices and the OpenAPI document.
 
-mod built_in;
-mod clash;
+pub mod apiservice_takeover;
+pub mod crd_name_conflict;
+pub mod crd_update_refused;
+pub mod duplicate_object;
+pub mod duplicate_openapi_path;
+pub mod openapi_frozen;
+pub mod openapi_slow;
+pub mod openapi_unavailable;
+pub mod shadowed_api;
+pub mod stored_version_dropped;
+pub mod unpublishable_schema;
 
-super::framework::declare![
-    duplicate_openapi_path,
-    shadowed_api,
-    apiservice_takeover,
-    unpublishable_schema,
-    crd_name_conflict,
-    stored_version_dropped,
-    crd_update_refused,
-    duplicate_object,
-    openapi_unavailable,
-    openapi_frozen,
-    openapi_slow,
+use super::rule::Rule;
+
+pub static RULES: &[&Rule] = &[
+    &duplicate_openapi_path::RULE,
+    &shadowed_api::RULE,
+    &apiservice_takeover::RULE,
+    &unpublishable_schema::RULE,
+    &crd_name_conflict::RULE,
+    &stored_version_dropped::RULE,
+    &crd_update_refused::RULE,
+    &duplicate_object::RULE,
+    &openapi_unavailable::RULE,
+    &openapi_frozen::RULE,
+    &openapi_slow::RULE,
 ];

@@ -2,16 +2,14 @@ use jiff::SignedDuration;
 
 use super::openapi_unavailable::{blame_clashes, endpoint, with_backends};
 use crate::{
-    model::{
-        apiservice::ApiService,
-        crd::Crd,
-        finding::Severity,
-        identity::Kind,
+    analysis::{context::Context, fault::Fault},
+    finding::Severity,
+    k8s::{apiservice::ApiService, crd::Crd, identity::Kind, object::Object},
+    rules::rule::{Check, Example, Rule},
+    snapshot::{
+        health::{OpenApiForm, OpenApiV2},
         inputs::Observation,
-        object::Object,
-        observations::{OpenApiForm, OpenApiV2},
     },
-    rules::framework::{Check, Context, Example, Fault, Rule},
     text,
 };
 

@@ -2,8 +2,10 @@ use std::{cmp::Reverse, time::Duration};
 
 use super::openapi_unavailable::{answers, endpoint};
 use crate::{
-    model::{finding::Severity, fix::Fix, identity::Kind},
-    rules::framework::{Check, Context, Example, Fault, Rule},
+    analysis::{context::Context, fault::Fault},
+    finding::{Severity, fix::Fix},
+    k8s::identity::Kind,
+    rules::rule::{Check, Example, Rule},
     text,
 };
 

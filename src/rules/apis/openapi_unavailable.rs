@@ -1,14 +1,14 @@
-use super::clash::clashes;
 use crate::{
-    model::{
-        finding::Severity,
+    analysis::{apis::clash::clashes, context::Context, fault::Fault},
+    finding::{
+        Severity,
         fix::{Command, Effect, Fix},
-        identity::{Kind, ObjectRef},
-        observations::{
-            OpenApiAnswer, OpenApiFailure, OpenApiForm, OpenApiProtobuf, OpenApiV2, OpenApiV3,
-        },
     },
-    rules::framework::{Check, Context, Example, Fault, Rule},
+    k8s::identity::{Kind, ObjectRef},
+    rules::rule::{Check, Example, Rule},
+    snapshot::health::{
+        OpenApiAnswer, OpenApiFailure, OpenApiForm, OpenApiProtobuf, OpenApiV2, OpenApiV3,
+    },
     text,
 };
 

@@ -1,15 +1,21 @@
-use super::{
-    built_in::built_into,
-    clash::{clashes, stop_serving},
-};
 use crate::{
-    model::{
-        finding::Severity,
+    analysis::{
+        apis::{
+            built_in::built_into,
+            clash::{clashes, stop_serving},
+        },
+        context::Context,
+        fault::Fault,
+    },
+    finding::{
+        Severity,
         fix::{Effect, Fix},
+    },
+    k8s::{
         identity::{Kind, group_of},
         object::Object,
     },
-    rules::framework::{Check, Context, Example, Fault, Rule},
+    rules::rule::{Check, Example, Rule},
 };
 
 pub static RULE: Rule = Rule {

@@ -1,13 +1,13 @@
 use serde_json::json;
 
 use crate::{
-    model::{
-        finding::Severity,
+    analysis::{context::Context, fault::Fault},
+    finding::{
+        Severity,
         fix::{Command, Effect, Fix, Patch},
-        identity::Kind,
-        object::Object,
     },
-    rules::framework::{Check, Context, Example, Fault, Rule},
+    k8s::{identity::Kind, object::Object},
+    rules::rule::{Check, Example, Rule},
 };
 
 pub static RULE: Rule = Rule {

@@ -1,15 +1,13 @@
 use serde_json::{Value, json};
 
 use crate::{
-    model::{
-        crd::Crd,
-        finding::{Caveat, Severity},
+    analysis::{context::Context, fault::Fault},
+    finding::{
+        Caveat, Severity,
         fix::{Command, Fix, Patch},
-        identity::Kind,
-        object::Object,
-        schema::Cause,
     },
-    rules::framework::{Check, Context, Example, Fault, Rule},
+    k8s::{crd::Crd, identity::Kind, object::Object, schema::SchemaFlaw},
+    rules::rule::{Check, Example, Rule},
     text,
 };
 
@@ -76,7 +74,7 @@ fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
     }
     // One harm for the whole CRD, so that a partial repair passes.
     let fault = Fault::new(&subject.id, "is unpublishable", message, fix);
-    let is_unproved = faults().all(|(_, fault)| fault.cause == Cause::TooDeep);
+    let is_unproved = faults().all(|(_, fault)| fault.cause == SchemaFlaw::TooDeep);
     vec![fault.only_a_warning_if(is_unproved, Caveat::Advisory)]
 }
 

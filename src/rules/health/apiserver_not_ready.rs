@@ -1,11 +1,12 @@
 use crate::{
-    model::{
-        finding::{Caveat, Severity},
+    analysis::{context::Context, fault::Fault},
+    finding::{
+        Caveat, Severity,
         fix::{Command, Effect, Fix},
-        identity::{Kind, ObjectRef},
-        observations::Readyz,
     },
-    rules::framework::{Check, Context, Example, Fault, Rule},
+    k8s::identity::{Kind, ObjectRef},
+    rules::rule::{Check, Example, Rule},
+    snapshot::health::Readyz,
     text,
 };
 

@@ -1,13 +1,13 @@
 use jiff::SignedDuration;
 
 use crate::{
-    model::{
-        finding::Severity,
+    analysis::{context::Context, fault::Fault},
+    finding::{
+        Severity,
         fix::{Command, Fix},
-        identity::Kind,
-        object::Object,
     },
-    rules::framework::{Check, Context, Example, Fault, Rule},
+    k8s::{identity::Kind, object::Object},
+    rules::rule::{Check, Example, Rule},
     text::shorten,
 };
 

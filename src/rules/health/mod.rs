@@ -1,10 +1,19 @@
 //! What is unhealthy now, and would not get through an upgrade.
 
-super::framework::declare![
-    apiservice_unavailable,
-    webhook_backend_down,
-    apiserver_not_ready,
-    oom_crash_loop,
-    policy_missing,
-    upgrade_held,
+pub mod apiserver_not_ready;
+pub mod apiservice_unavailable;
+pub mod oom_crash_loop;
+pub mod policy_missing;
+pub mod upgrade_held;
+pub mod webhook_backend_down;
+
+use super::rule::Rule;
+
+pub static RULES: &[&Rule] = &[
+    &apiservice_unavailable::RULE,
+    &webhook_backend_down::RULE,
+    &apiserver_not_ready::RULE,
+    &oom_crash_loop::RULE,
+    &policy_missing::RULE,
+    &upgrade_held::RULE,
 ];

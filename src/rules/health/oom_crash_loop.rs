@@ -1,16 +1,21 @@
 use jiff::SignedDuration;
 
 use crate::{
-    model::{
-        finding::Severity,
+    analysis::{
+        context::Context,
+        fault::{Fault, Weight},
+        webhooks::{matching, requests::shapes::POD},
+    },
+    finding::{
+        Severity,
         fix::{Command, Effect, Fix},
+    },
+    k8s::{
         object::Object,
         pod::{OomKill, Pod},
-        pod_tally::OomKilledPods,
     },
-    requests::shapes::POD,
-    rules::framework::{Check, Context, Example, Fault, Rule, Weight},
-    rules::webhooks::matching,
+    rules::rule::{Check, Example, Rule},
+    snapshot::pod_tally::OomKilledPods,
     text::counted,
 };
 

@@ -1,11 +1,12 @@
 use crate::{
-    model::{
-        finding::Severity,
+    analysis::{context::Context, fault::Fault},
+    finding::{
+        Severity,
         fix::{Command, Fix},
-        identity::ObjectRef,
-        observations::{Inert, InertBindings},
     },
-    rules::framework::{Check, Context, Example, Fault, Rule},
+    k8s::identity::ObjectRef,
+    rules::rule::{Check, Example, Rule},
+    snapshot::health::{Inert, InertBindings},
 };
 
 pub static RULE: Rule = Rule {
@@ -45,7 +46,7 @@ fn check(context: &Context<'_>) -> Vec<Fault> {
 mod tests {
     use super::*;
     use crate::{
-        model::identity::Kind,
+        k8s::identity::Kind,
         testing::{assert_reports, audit, observing, snapshot},
     };
 

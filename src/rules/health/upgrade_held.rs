@@ -1,6 +1,6 @@
 use crate::{
-    model::finding::Severity,
-    rules::framework::{Check, Example, Rule},
+    finding::Severity,
+    rules::rule::{Check, Example, Rule},
 };
 
 pub static RULE: Rule = Rule {

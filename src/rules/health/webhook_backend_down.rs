@@ -2,15 +2,14 @@ use jiff::SignedDuration;
 use serde_json::json;
 
 use crate::{
-    model::{
-        finding::{Caveat, Severity},
+    analysis::{context::Context, fault::Fault},
+    finding::{
+        Caveat, Severity,
         fix::{Command, Effect, Fix, Patch},
-        identity::Kind,
-        object::Object,
-        observations::DeadBackends,
-        webhook::Backend,
     },
-    rules::framework::{Check, Context, Example, Fault, Rule},
+    k8s::{identity::Kind, object::Object, webhook::Backend},
+    rules::rule::{Check, Example, Rule},
+    snapshot::health::DeadBackends,
 };
 
 const EXPIRY_NOTICE: SignedDuration = SignedDuration::from_hours(30 * 24);

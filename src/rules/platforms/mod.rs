@@ -1,7 +1,7 @@
 //! Models of stock clusters, on which an audit finds nothing.
 
 use crate::{
-    model::platform::nodes::{Kubelet, Kubelets, Nodes},
+    k8s::node::{Kubelet, Kubelets, Nodes},
     testing::{audit, live, observing, verdicts},
 };
 

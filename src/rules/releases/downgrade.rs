@@ -1,10 +1,8 @@
 use crate::{
-    model::{
-        finding::Severity,
-        fix::Fix,
-        identity::{Kind, ObjectRef},
-    },
-    rules::framework::{Check, Context, Example, Fault, Rule},
+    analysis::{context::Context, fault::Fault},
+    finding::{Severity, fix::Fix},
+    k8s::identity::{Kind, ObjectRef},
+    rules::rule::{Check, Example, Rule},
 };
 
 pub static RULE: Rule = Rule {
@@ -38,7 +36,7 @@ fn check(context: &Context<'_>) -> Vec<Fault> {
 #[cfg(test)]
 mod tests {
     use crate::{
-        model::releases::KubeVersion,
+        k8s::version::KubeVersion,
         testing::{assert_reports, audit_to, snapshot},
     };
 

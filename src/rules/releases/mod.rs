@@ -1,8 +1,19 @@
 //! What the target release no longer supports.
 
-mod group;
-mod horizon;
+pub mod downgrade;
+pub mod node_unsupported;
+pub mod removed_api;
+pub mod removed_feature;
 #[cfg(test)]
 mod testing;
+pub mod version_skew;
 
-super::framework::declare![downgrade, removed_api, version_skew, node_unsupported, removed_feature];
+use super::rule::Rule;
+
+pub static RULES: &[&Rule] = &[
+    &downgrade::RULE,
+    &removed_api::RULE,
+    &version_skew::RULE,
+    &node_unsupported::RULE,
+    &removed_feature::RULE,
+];

@@ -1,15 +1,19 @@
-use super::group::{self, Group};
 use crate::{
-    model::{
-        finding::{Caveat, Severity},
-        fix::{Command, Effect, Fix},
-        platform::nodes::{Kubelets, Node, Nodes},
-        releases::{
-            KubeVersion,
-            dropped::{Dropped, Version},
-        },
+    analysis::{
+        context::Context,
+        fault::Fault,
+        group::{self, Group},
     },
-    rules::framework::{Check, Context, Example, Fault, Rule},
+    finding::{
+        Caveat, Severity,
+        fix::{Command, Effect, Fix},
+    },
+    k8s::{
+        node::{Kubelets, Node, Nodes},
+        version::KubeVersion,
+    },
+    knowledge::releases::dropped::{Dropped, Version},
+    rules::rule::{Check, Example, Rule},
 };
 
 pub static RULE: Rule = Rule {
@@ -29,7 +33,7 @@ pub static RULE: Rule = Rule {
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Cause {
+enum NodeProblem {
     CgroupV1(KubeVersion),
     Runtime(KubeVersion, &'static str, Version),
     NotReady,
@@ -44,11 +48,11 @@ fn check(context: &Context<'_>) -> Vec<Fault> {
         causes(node, kubelets, target).into_iter().map(|cause| (cause, node.id.clone()))
     });
     let may_keep_v1 = kubelets.is_some_and(|kubelets| kubelets.may_keep_cgroup_v1);
-    let groups = group::by_cause(context, &RULE, causes);
+    let groups = group::by_cause(context, RULE.name, causes);
     groups.map(|(cause, nodes)| fault(cause, nodes, may_keep_v1)).collect()
 }
 
-fn causes(node: &Node, kubelets: Option<&Kubelets>, target: KubeVersion) -> Vec<Cause> {
+fn causes(node: &Node, kubelets: Option<&Kubelets>, target: KubeVersion) -> Vec<NodeProblem> {
     let kubelet = kubelets.and_then(|kubelets| kubelets.settings.get(&*node.id.name));
     let is_on_v1 = kubelet.is_some_and(|kubelet| kubelet.is_on_cgroup_v1 == Some(true));
     let is_older = |name: &str, least| {
@@ -57,23 +61,25 @@ fn causes(node: &Node, kubelets: Option<&Kubelets>, target: KubeVersion) -> Vec<
     // A kubelet that is past a release already has been made to work there.
     let ahead = Dropped::between(node.kubelet.unwrap_or(target), target);
     let refusals = ahead.filter_map(|(release, dropped)| match dropped {
-        Dropped::CgroupV1 if is_on_v1 && !node.keeps_cgroup_v1 => Some(Cause::CgroupV1(release)),
+        Dropped::CgroupV1 if is_on_v1 && !node.keeps_cgroup_v1 => {
+            Some(NodeProblem::CgroupV1(release))
+        }
         Dropped::Runtime { name, least } if is_older(name, least) => {
-            Some(Cause::Runtime(release, name, least))
+            Some(NodeProblem::Runtime(release, name, least))
         }
         _ => None,
     });
     let out_of_service = match (node.is_ready, node.is_cordoned) {
-        (false, _) => Some(Cause::NotReady),
-        (true, true) => Some(Cause::Cordoned),
+        (false, _) => Some(NodeProblem::NotReady),
+        (true, true) => Some(NodeProblem::Cordoned),
         (true, false) => None,
     };
     refusals.chain(out_of_service).collect()
 }
 
-fn fault(cause: Cause, nodes: Group, may_keep_v1: bool) -> Fault {
+fn fault(cause: NodeProblem, nodes: Group, may_keep_v1: bool) -> Fault {
     match cause {
-        Cause::CgroupV1(release) => {
+        NodeProblem::CgroupV1(release) => {
             let message = format!("A kubelet of {release} exits on cgroup v1, as on {nodes}.");
             let fix = Fix::new(
                 "Move to a node image with cgroup v2. To put that off, set failCgroupV1: false in \
@@ -83,7 +89,7 @@ fn fault(cause: Cause, nodes: Group, may_keep_v1: bool) -> Fault {
             let fault = nodes.fault("is on cgroup v1", message, fix);
             fault.biting_in(release).only_a_warning_if(may_keep_v1, caveat)
         }
-        Cause::Runtime(release, name, least) => {
+        NodeProblem::Runtime(release, name, least) => {
             let message = format!(
                 "A kubelet of {release} is to need {name} {least} or later, unlike that on {nodes}."
             );
@@ -92,14 +98,14 @@ fn fault(cause: Cause, nodes: Group, may_keep_v1: bool) -> Fault {
             let fault = nodes.fault(format!("runs {name} before {least}"), message, fix);
             fault.biting_in(release).only_a_warning(caveat)
         }
-        Cause::NotReady => {
+        NodeProblem::NotReady => {
             let message = format!("Not Ready: {nodes}. A drain waits for ever on pods there.");
             let fix = Fix::new("Mend or remove each such node. ")
                 .run(Command::describe(nodes.first()))
                 .say(" says why it is not Ready.");
             nodes.fault("is not Ready", message, fix).only_a_warning(Caveat::Advisory)
         }
-        Cause::Cordoned => {
+        NodeProblem::Cordoned => {
             let message = format!("Cordoned already: {nodes}. Evicted pods cannot go there.");
             let uncordon = ["kubectl", "uncordon", &nodes.first().name];
             let fix = Fix::new("Finish the work on each such node, and run ")
@@ -114,7 +120,8 @@ fn fault(cause: Cause, nodes: Group, may_keep_v1: bool) -> Fault {
 mod tests {
     use super::*;
     use crate::{
-        model::{platform::nodes::Kubelet, report::Report},
+        finding::report::Report,
+        k8s::node::Kubelet,
         rules::releases::testing::{cluster, lines, node},
         testing::{assert_reports, audit, audit_to, observing},
     };

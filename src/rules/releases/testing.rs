@@ -2,16 +2,15 @@
 
 use serde_json::{Value, json};
 
-use crate::model::{
-    platform::{
-        nodes::{Node, Nodes},
-        pods::PodFeatures,
+use crate::{
+    analysis::releases::components::PodFeatures,
+    finding::report::Report,
+    k8s::{
+        node::{Node, Nodes},
+        pod::Pod,
+        version::KubeVersion,
     },
-    pod::Pod,
-    pod_tally::PodTally,
-    releases::KubeVersion,
-    report::Report,
-    snapshot::Snapshot,
+    snapshot::{Snapshot, pod_tally::PodTally},
 };
 
 pub fn node(name: &str, kubelet: &str) -> Node {

@@ -1,17 +1,17 @@
-use super::group::{self, Group};
 use crate::{
-    model::{
-        finding::{Caveat, Severity},
-        fix::Fix,
-        identity::ObjectRef,
-        platform::{nodes::Nodes, pods::PodFeatures},
-        releases::{
-            KubeVersion,
-            dropped::{Dropped, Version},
-            skew::{is_on_every_node, newest_server_for},
-        },
+    analysis::{
+        context::Context,
+        fault::Fault,
+        group::{self, Group},
+        releases::components::PodFeatures,
     },
-    rules::framework::{Check, Context, Example, Fault, Rule},
+    finding::{Caveat, Severity, fix::Fix},
+    k8s::{identity::ObjectRef, node::Nodes, version::KubeVersion},
+    knowledge::releases::{
+        dropped::{Dropped, Version},
+        skew::{is_on_every_node, newest_server_for},
+    },
+    rules::rule::{Check, Example, Rule},
 };
 
 pub static RULE: Rule = Rule {
@@ -49,7 +49,7 @@ fn check(context: &Context<'_>) -> Vec<Fault> {
         let last = if is_on_every_node(name) { target } else { next };
         *release > next || newest_server_for(name, *release) < last
     };
-    let groups = group::by_cause(context, &RULE, kubelets.chain(others).filter(is_skewed));
+    let groups = group::by_cause(context, RULE.name, kubelets.chain(others).filter(is_skewed));
     let mut faults: Vec<Fault> =
         groups.map(|((name, release), group)| skew(name, release, group, running, next)).collect();
     faults.extend(pods.into_iter().flat_map(|pods| etcd(context, pods, running, target)));
@@ -110,7 +110,7 @@ fn etcd(
         let fault = group.fault(format!("runs etcd before {least}"), message, fix);
         fault.biting_in(release).only_a_warning(caveat)
     };
-    group::by_cause(context, &RULE, members).map(fault).collect()
+    group::by_cause(context, RULE.name, members).map(fault).collect()
 }
 
 #[cfg(test)]

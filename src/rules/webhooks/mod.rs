@@ -1,21 +1,21 @@
 //! Admission webhooks that stand in the way of an upgrade.
 
-mod blocking;
-pub mod concern;
-mod deadlocks;
-mod fixes;
-mod hits;
-pub mod matching;
-mod parameters;
 #[cfg(test)]
 mod tests;
-pub mod timeouts;
+pub mod vks_listed_webhook;
+pub mod webhook_blocks_control_plane;
+pub mod webhook_blocks_critical_pods;
+pub mod webhook_deadlock;
+pub mod webhook_on_system_objects;
+pub mod webhook_timeout;
 
-super::framework::declare![
-    webhook_blocks_critical_pods,
-    webhook_deadlock,
-    webhook_blocks_control_plane,
-    webhook_on_system_objects,
-    webhook_timeout,
-    vks_listed_webhook,
+use super::rule::Rule;
+
+pub static RULES: &[&Rule] = &[
+    &webhook_blocks_critical_pods::RULE,
+    &webhook_deadlock::RULE,
+    &webhook_blocks_control_plane::RULE,
+    &webhook_on_system_objects::RULE,
+    &webhook_timeout::RULE,
+    &vks_listed_webhook::RULE,
 ];

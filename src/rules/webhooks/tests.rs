@@ -1,7 +1,8 @@
 use serde_json::{Value, json};
 
 use crate::{
-    model::{finding::Finding, releases::KubeVersion, report::Report},
+    finding::{Finding, report::Report},
+    k8s::version::KubeVersion,
     testing::{audit, audit_to, check, snapshot},
 };
 

@@ -1,12 +1,15 @@
 use crate::{
-    config::Platform,
-    model::{
-        finding::Severity,
-        fix::{Command, Fix},
-        identity::Kind,
-        object::Object,
+    analysis::{
+        context::{Context, Moment},
+        fault::Fault,
     },
-    rules::framework::{Check, Context, Example, Fault, Moment, Rule},
+    config::Platform,
+    finding::{
+        Severity,
+        fix::{Command, Fix},
+    },
+    k8s::{identity::Kind, object::Object},
+    rules::rule::{Check, Example, Rule},
 };
 
 pub static RULE: Rule = Rule {

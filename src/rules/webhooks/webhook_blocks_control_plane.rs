@@ -1,12 +1,16 @@
-use super::{concern::Concern, fixes, parameters};
 use crate::{
-    model::{identity::Kind, object::Object},
-    rules::framework::{Check, Context, Example, Fault, Rule},
+    analysis::{
+        context::Context,
+        fault::Fault,
+        webhooks::{fixes, parameters, webhook_rule::WebhookRule},
+    },
+    k8s::{identity::Kind, object::Object},
+    rules::rule::{Check, Example, Rule},
 };
 
 pub static RULE: Rule = Rule {
-    name: Concern::ControlPlane.rule(),
-    severity: Concern::ControlPlane.severity(),
+    name: WebhookRule::ControlPlane.name(),
+    severity: WebhookRule::ControlPlane.severity(),
     summary: "A fail-closed webhook covers the control plane's own requests",
     what: "A fail-closed webhook on a write that the next API server cannot start without, such \
            as its ClusterRoles; or on Nodes or their status, CSINodes, the Leases of nodes and \
@@ -53,8 +57,8 @@ webhooks:
 };
 
 fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
-    let mut faults = fixes::faults(context, subject, Concern::ControlPlane);
+    let mut faults = fixes::faults(context, subject, WebhookRule::ControlPlane);
     faults.extend(parameters::fault(context, subject));
-    faults.extend(crate::rules::drains::refused_writes::fault(context, subject));
+    faults.extend(crate::analysis::webhooks::refused_writes::fault(context, subject));
     faults
 }

@@ -1,12 +1,12 @@
-use super::{concern::Concern, fixes};
 use crate::{
-    model::identity::Kind,
-    rules::framework::{Check, Example, Rule},
+    analysis::webhooks::{fixes, webhook_rule::WebhookRule},
+    k8s::identity::Kind,
+    rules::rule::{Check, Example, Rule},
 };
 
 pub static RULE: Rule = Rule {
-    name: Concern::CriticalPods.rule(),
-    severity: Concern::CriticalPods.severity(),
+    name: WebhookRule::CriticalPods.name(),
+    severity: WebhookRule::CriticalPods.severity(),
     summary: "A fail-closed webhook covers the pods that a new node needs",
     what: "A fail-closed webhook that is called when a critical pod is created or bound to a \
            node. Critical pods are an unlabelled pod in `kube-system`; those of any DaemonSet \
@@ -45,6 +45,6 @@ webhooks:
 ",
     },
     check: Check::Object(&Kind::WEBHOOKS, |context, subject| {
-        fixes::faults(context, subject, Concern::CriticalPods)
+        fixes::faults(context, subject, WebhookRule::CriticalPods)
     }),
 };

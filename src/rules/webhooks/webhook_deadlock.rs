@@ -1,12 +1,12 @@
-use super::{concern::Concern, fixes};
 use crate::{
-    model::identity::Kind,
-    rules::framework::{Check, Example, Rule},
+    analysis::webhooks::{fixes, webhook_rule::WebhookRule},
+    k8s::identity::Kind,
+    rules::rule::{Check, Example, Rule},
 };
 
 pub static RULE: Rule = Rule {
-    name: Concern::Deadlock.rule(),
-    severity: Concern::Deadlock.severity(),
+    name: WebhookRule::Deadlock.name(),
+    severity: WebhookRule::Deadlock.severity(),
     summary: "A fail-closed webhook covers the pods of its own backend",
     what: "A fail-closed webhook that is called when the pods behind its own Service are created, \
            bound or reported Ready, or a cycle of webhooks that each cover the pods of the next. \
@@ -43,6 +43,6 @@ webhooks:
 ",
     },
     check: Check::Object(&Kind::WEBHOOKS, |context, subject| {
-        fixes::faults(context, subject, Concern::Deadlock)
+        fixes::faults(context, subject, WebhookRule::Deadlock)
     }),
 };

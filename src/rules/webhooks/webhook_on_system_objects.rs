@@ -1,12 +1,12 @@
-use super::{concern::Concern, fixes};
 use crate::{
-    model::identity::Kind,
-    rules::framework::{Check, Example, Rule},
+    analysis::webhooks::{fixes, webhook_rule::WebhookRule},
+    k8s::identity::Kind,
+    rules::rule::{Check, Example, Rule},
 };
 
 pub static RULE: Rule = Rule {
-    name: Concern::SystemObjects.rule(),
-    severity: Concern::SystemObjects.severity(),
+    name: WebhookRule::SystemObjects.name(),
+    severity: WebhookRule::SystemObjects.severity(),
     summary: "A fail-closed webhook covers objects that an upgrade rewrites",
     what: "A fail-closed webhook on Secrets, ConfigMaps, Services, endpoints, ServiceAccounts, \
            workloads, RBAC or evictions in `kube-system`; on those of them that another namespace \
@@ -41,6 +41,6 @@ webhooks:
 ",
     },
     check: Check::Object(&Kind::WEBHOOKS, |context, subject| {
-        fixes::faults(context, subject, Concern::SystemObjects)
+        fixes::faults(context, subject, WebhookRule::SystemObjects)
     }),
 };

@@ -1,12 +1,12 @@
-use super::{concern::Concern, fixes};
 use crate::{
-    model::identity::Kind,
-    rules::framework::{Check, Example, Rule},
+    analysis::webhooks::{fixes, webhook_rule::WebhookRule},
+    k8s::identity::Kind,
+    rules::rule::{Check, Example, Rule},
 };
 
 pub static RULE: Rule = Rule {
-    name: Concern::Timeout.rule(),
-    severity: Concern::Timeout.severity(),
+    name: WebhookRule::Timeout.name(),
+    severity: WebhookRule::Timeout.severity(),
     summary: "A webhook's timeout outlasts a system request",
     what: "With any failure policy: a timeout over 3 seconds on system Leases, or timeouts that \
            add up to 5 seconds there, or to 30 on the creation of a critical pod. Mutating \
@@ -42,6 +42,6 @@ webhooks:
 ",
     },
     check: Check::Object(&Kind::WEBHOOKS, |context, subject| {
-        fixes::faults(context, subject, Concern::Timeout)
+        fixes::faults(context, subject, WebhookRule::Timeout)
     }),
 };

@@ -6,18 +6,17 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{
-    decide::{Decision, Doubt, Verdict},
-    subject::Subject,
+    decide::{Decision, HoldVerdict, NoVerdict},
+    subject::HeldCluster,
     triggers::Trigger,
-    version::Wanted,
+    version::WantedVersion,
 };
 use crate::{
-    model::{
-        finding::{Finding, Severity},
+    finding::{
+        Finding, Severity,
         fix::{Command, Effect, Fix, kubectl},
-        identity::ObjectRef,
-        releases::KubeVersion,
     },
+    k8s::{identity::ObjectRef, version::KubeVersion},
     server::review::answer::{WARNING_BYTES, envelope},
     text::{self, counted, printable, shorten},
 };
@@ -25,7 +24,7 @@ use crate::{
 pub const RULE: &str = "upgrade-held";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Outcome {
+pub enum HoldResult {
     Held,
     WouldHold,
     Overridden,
@@ -33,7 +32,7 @@ pub enum Outcome {
     Passed,
 }
 
-impl Outcome {
+impl HoldResult {
     pub fn name(self) -> &'static str {
         match self {
             Self::Held => "held",
@@ -52,16 +51,17 @@ pub struct Case<'a> {
     pub is_creation: bool,
 }
 
-pub struct Answer {
-    pub outcome: Outcome,
+pub struct HoldAnswer {
+    pub outcome: HoldResult,
     pub finding: Finding,
 }
 
 impl Case<'_> {
     /// `None` if there is nothing to say. `lenience` is why nothing is denied, if nothing is.
-    pub fn answer(&self, decision: Decision, lenience: Option<&str>) -> Option<Answer> {
+    pub fn answer(&self, decision: Decision, lenience: Option<&str>) -> Option<HoldAnswer> {
         let subject = &self.trigger.subject;
-        let warned = |message: String| Some(self.with(Outcome::Warned, &message, self.audit(None)));
+        let warned =
+            |message: String| Some(self.with(HoldResult::Warned, &message, self.audit(None)));
         let (target, verdict) = match decision {
             Decision::Free => return None,
             Decision::Patch(Ok(verdict)) if verdict.standing.errors.is_empty() => return None,
@@ -88,7 +88,7 @@ impl Case<'_> {
                     as_of(&verdict),
                     text::list(&verdict.standing.unchecked, usize::MAX),
                 );
-                return Some(self.with(Outcome::Passed, &message, self.audit(target)));
+                return Some(self.with(HoldResult::Passed, &message, self.audit(target)));
             }
             Ok(verdict) if verdict.age.is_some() => (
                 format!(" by {}", errors(&verdict)),
@@ -103,8 +103,8 @@ impl Case<'_> {
             }
         };
         let (outcome, is) = match lenience {
-            None => (Outcome::Held, "is"),
-            Some(_) => (Outcome::WouldHold, "would be"),
+            None => (HoldResult::Held, "is"),
+            Some(_) => (HoldResult::WouldHold, "would be"),
         };
         let but = lenience.map(|because| format!(", but for {because}")).unwrap_or_default();
         let message = format!("The upgrade of {subject}{to} {is} held{cause}{but}.");
@@ -118,22 +118,22 @@ impl Case<'_> {
         let audit = ["upgate", "audit"].map(String::from).into_iter().chain(target);
         Fix::new("For the details, run ").run(Command::new(Effect::Reads, audit)).say(
             match self.trigger.subject {
-                Subject::This => ".",
-                Subject::Workload(_) => " on that cluster, not on this one.",
+                HeldCluster::This => ".",
+                HeldCluster::Workload(_) => " on that cluster, not on this one.",
             },
         )
     }
 
-    pub fn overridden(&self, by: &str) -> Answer {
+    pub fn overridden(&self, by: &str) -> HoldAnswer {
         let subject = &self.trigger.subject;
         let message = format!("The upgrade of {subject} goes ahead unchecked, on account of {by}.");
         let fix = Fix::new("Remove that afterwards, or it lets the next upgrade through too.");
-        self.with(Outcome::Overridden, &message, fix)
+        self.with(HoldResult::Overridden, &message, fix)
     }
 
     fn way_out(&self) -> Fix {
         let fix = Fix::new("To upgrade anyway, ");
-        if self.trigger.wanted == Wanted::NextRelease {
+        if self.trigger.wanted == WantedVersion::NextRelease {
             return fix
                 .say("or to a patch release, give kubeadm --ignore-preflight-errors=CreateJob.");
         }
@@ -145,10 +145,10 @@ impl Case<'_> {
         fix.say("first run ").run(Command::new(Effect::NeedsDecision, annotate)).say(".")
     }
 
-    fn with(&self, outcome: Outcome, message: &str, fix: Fix) -> Answer {
+    fn with(&self, outcome: HoldResult, message: &str, fix: Fix) -> HoldAnswer {
         let finding = Finding {
             rule: RULE,
-            severity: if outcome == Outcome::Held { Severity::Error } else { Severity::Warning },
+            severity: if outcome == HoldResult::Held { Severity::Error } else { Severity::Warning },
             object: self.object.clone(),
             message: printable(message).into(),
             fix,
@@ -163,55 +163,55 @@ impl Case<'_> {
             // kubeadm's Job has another name at each try.
             identity: format!("{RULE} {} {}", self.object.kind.name(), self.trigger.subject),
         };
-        Answer { outcome, finding }
+        HoldAnswer { outcome, finding }
     }
 }
 
 /// `2 errors (a-rule, b-rule)`.
-fn errors(verdict: &Verdict) -> String {
+fn errors(verdict: &HoldVerdict) -> String {
     let errors = &verdict.standing.errors;
     let rules = text::list(BTreeSet::from_iter(errors.values()), 5);
     format!("{} ({rules}){}", counted(errors.len(), "error"), as_of(verdict))
 }
 
-fn as_of(verdict: &Verdict) -> String {
+fn as_of(verdict: &HoldVerdict) -> String {
     verdict.age.map(|age| format!(" in the audit of {} s ago", age.as_secs())).unwrap_or_default()
 }
 
 /// The reason, and when to try again.
-fn explained(doubt: &Doubt) -> (String, &'static str) {
+fn explained(doubt: &NoVerdict) -> (String, &'static str) {
     match doubt {
-        Doubt::StillRunning => ("its audit is not done yet".into(), "Try again in a minute."),
-        Doubt::Unreachable => (
+        NoVerdict::StillRunning => ("its audit is not done yet".into(), "Try again in a minute."),
+        NoVerdict::Unreachable => (
             "its API server could not be read".into(),
             "The gate's log says why. Try again once that is mended.",
         ),
-        Doubt::WorkloadClustersOff => {
+        NoVerdict::WorkloadClustersOff => {
             ("the chart's workloadClusters is off".into(), "Try again once that is turned on.")
         }
-        Doubt::UnreadableVersion(text) => (
+        NoVerdict::UnreadableVersion(text) => (
             format!("upgate cannot tell which release {text:?} is"),
             "Try again with the version spelled out.",
         ),
-        Doubt::UnknownRelease => {
+        NoVerdict::UnknownRelease => {
             ("this upgate does not know that release".into(), "Try again with a newer upgate.")
         }
-        Doubt::LeftOut(what) => (
+        NoVerdict::LeftOut(what) => (
             format!("its audit found no error, but left out {what}"),
             "Try again once the gate can read all of that.",
         ),
     }
 }
 
-impl Answer {
+impl HoldAnswer {
     pub fn review(&self, uid: &str) -> Value {
         let mut response = json!({
             "uid": uid,
-            "allowed": self.outcome != Outcome::Held,
+            "allowed": self.outcome != HoldResult::Held,
             "auditAnnotations": {self.outcome.name(): self.finding.message},
         });
         let message = format!("upgate: {}", self.finding);
-        if self.outcome == Outcome::Held {
+        if self.outcome == HoldResult::Held {
             response["status"] = json!({"code": 403, "reason": "Forbidden", "message": message});
         } else {
             response["warnings"] = json!([shorten(&message, WARNING_BYTES)]);

@@ -14,13 +14,15 @@ use k8s_openapi::api::core::v1::Secret;
 use tokio::{sync::Semaphore, time::timeout};
 
 use super::{
-    standing::Standing,
-    subject::{Subject, WorkloadCluster},
+    standing::AuditSummary,
+    subject::{HeldCluster, WorkloadCluster},
 };
 use crate::{
     cluster::{api::Api, cache::WatchCache, gather::gather, path, typed::Typed},
-    model::{releases::KubeVersion, report::Report, snapshot::Snapshot},
+    finding::report::Report,
+    k8s::version::KubeVersion,
     server::{auditor::LatestReport, standard::Standard},
+    snapshot::Snapshot,
     text::printable,
 };
 
@@ -30,10 +32,10 @@ const LONGEST_AUDIT: Duration = Duration::from_secs(180);
 const MOST_ITEMS: usize = 50_000;
 
 /// A report, or why there is none. Either may name objects.
-pub type Outcome = Result<Arc<Report>, String>;
+pub type AuditResult = Result<Arc<Report>, String>;
 
 /// `None` if the audit failed. The log says why.
-pub type Demanded = Shared<BoxFuture<'static, Option<Standing>>>;
+pub type Demanded = Shared<BoxFuture<'static, Option<AuditSummary>>>;
 
 /// One cluster's scheduled audit.
 pub struct Scheduled {
@@ -41,7 +43,7 @@ pub struct Scheduled {
     pub name: String,
     /// Of a workload cluster's object. Unlike its name, anyone may know it.
     pub uid: String,
-    pub outcome: Outcome,
+    pub outcome: AuditResult,
 }
 
 #[derive(Default)]
@@ -49,8 +51,8 @@ struct Record {
     uid: Option<String>,
     running: Option<KubeVersion>,
     /// Of a workload cluster, against its next release.
-    next: Option<Outcome>,
-    demanded: BTreeMap<KubeVersion, Standing>,
+    next: Option<AuditResult>,
+    demanded: BTreeMap<KubeVersion, AuditSummary>,
     /// Audits that have yet to begin, and that any number of writes can wait for.
     queued: BTreeMap<KubeVersion, Demanded>,
     /// Held by the one demanded audit that is under way.
@@ -64,7 +66,7 @@ pub struct Audits {
     pub interval: Duration,
     pub reads_workload_clusters: bool,
     own_latest: LatestReport,
-    records: Mutex<BTreeMap<Subject, Record>>,
+    records: Mutex<BTreeMap<HeldCluster, Record>>,
     /// An audit holds its cluster's objects, so of the workload clusters one is audited for the
     /// schedule, and one for a write.
     scheduled_place: Semaphore,
@@ -93,16 +95,16 @@ impl Audits {
         })
     }
 
-    fn records(&self) -> MutexGuard<'_, BTreeMap<Subject, Record>> {
+    fn records(&self) -> MutexGuard<'_, BTreeMap<HeldCluster, Record>> {
         self.records.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn update<T>(&self, subject: &Subject, update: impl FnOnce(&mut Record) -> T) -> T {
+    fn update<T>(&self, subject: &HeldCluster, update: impl FnOnce(&mut Record) -> T) -> T {
         update(self.records().entry(subject.clone()).or_default())
     }
 
-    pub fn forget_all_but(&self, existing: &BTreeMap<Subject, String>) {
-        self.records().retain(|it, _| *it == Subject::This || existing.contains_key(it));
+    pub fn forget_all_but(&self, existing: &BTreeMap<HeldCluster, String>) {
+        self.records().retain(|it, _| *it == HeldCluster::This || existing.contains_key(it));
     }
 
     pub fn scheduled(&self) -> Vec<Scheduled> {
@@ -111,37 +113,44 @@ impl Audits {
             own.map(|it| Scheduled { name: String::new(), uid: String::new(), outcome: Ok(it) });
         let records = self.records();
         let workloads = records.iter().filter_map(|(subject, record)| {
-            let Subject::Workload(cluster) = subject else { return None };
+            let HeldCluster::Workload(cluster) = subject else { return None };
             let (uid, outcome) = record.uid.clone().zip(record.next.clone())?;
             Some(Scheduled { name: cluster.label(), uid, outcome })
         });
         own.into_iter().chain(workloads).collect()
     }
 
-    fn scheduled_standing(&self, subject: &Subject, target: KubeVersion) -> Option<Standing> {
+    fn scheduled_standing(
+        &self,
+        subject: &HeldCluster,
+        target: KubeVersion,
+    ) -> Option<AuditSummary> {
         let report = match subject {
-            Subject::This => self.own_latest.borrow().clone(),
-            Subject::Workload(_) => self.records().get(subject)?.next.clone()?.ok(),
+            HeldCluster::This => self.own_latest.borrow().clone(),
+            HeldCluster::Workload(_) => self.records().get(subject)?.next.clone()?.ok(),
         }?;
-        (report.audited.as_ref()?.target == Some(target)).then(|| Standing::of(&report))
+        (report.audited.as_ref()?.target == Some(target)).then(|| AuditSummary::of(&report))
     }
 
     /// What is known without asking the cluster, however old.
-    pub fn latest(&self, subject: &Subject, target: KubeVersion) -> Option<Standing> {
+    pub fn latest(&self, subject: &HeldCluster, target: KubeVersion) -> Option<AuditSummary> {
         let scheduled = self.scheduled_standing(subject, target);
         let records = self.records();
-        Standing::latest(scheduled, records.get(subject).and_then(|it| it.demanded.get(&target)))
+        AuditSummary::latest(
+            scheduled,
+            records.get(subject).and_then(|it| it.demanded.get(&target)),
+        )
     }
 
     /// The release that it ran when it last answered.
-    pub fn last_running(&self, subject: &Subject) -> Option<KubeVersion> {
+    pub fn last_running(&self, subject: &HeldCluster) -> Option<KubeVersion> {
         match subject {
-            Subject::This => self.cache.read(|state| state.snapshot.release),
-            Subject::Workload(_) => self.records().get(subject)?.running,
+            HeldCluster::This => self.cache.read(|state| state.snapshot.release),
+            HeldCluster::Workload(_) => self.records().get(subject)?.running,
         }
     }
 
-    pub async fn running(&self, subject: &Subject, api: &Api) -> Result<KubeVersion, String> {
+    pub async fn running(&self, subject: &HeldCluster, api: &Api) -> Result<KubeVersion, String> {
         let (running, _) = api.with_timeout(FIRST_ANSWER).version().await.map_err(|error| {
             // A kubeconfig can name any server, so what that one says is not passed on.
             error.status().map_or(error.to_string(), |code| format!("GET /version answered {code}"))
@@ -150,8 +159,8 @@ impl Audits {
         Ok(running)
     }
 
-    pub async fn connect(&self, subject: &Subject) -> Result<Api, String> {
-        let Subject::Workload(cluster) = subject else { return Ok(self.api.clone()) };
+    pub async fn connect(&self, subject: &HeldCluster) -> Result<Api, String> {
+        let HeldCluster::Workload(cluster) = subject else { return Ok(self.api.clone()) };
         if !self.reads_workload_clusters {
             return Err("the chart's workloadClusters is off".into());
         }
@@ -168,7 +177,7 @@ impl Audits {
     }
 
     /// Audits a workload cluster against its next release.
-    pub async fn audit_scheduled(&self, subject: &Subject, uid: String) {
+    pub async fn audit_scheduled(&self, subject: &HeldCluster, uid: String) {
         let audit = async {
             let api = self.connect(subject).await?;
             // One that does not answer takes no place.
@@ -184,7 +193,12 @@ impl Audits {
     }
 
     /// An audit that begins after this call, whether or not anyone goes on waiting for it.
-    pub fn demand(self: &Arc<Self>, subject: &Subject, api: &Api, target: KubeVersion) -> Demanded {
+    pub fn demand(
+        self: &Arc<Self>,
+        subject: &HeldCluster,
+        api: &Api,
+        target: KubeVersion,
+    ) -> Demanded {
         self.update(subject, |record| {
             let (audits, subject, api) = (self.clone(), subject.clone(), api.clone());
             let turn = record.turn.clone();
@@ -202,13 +216,13 @@ impl Audits {
 
     async fn audit_demanded(
         &self,
-        subject: &Subject,
+        subject: &HeldCluster,
         api: &Api,
         target: KubeVersion,
-    ) -> Result<Standing, String> {
+    ) -> Result<AuditSummary, String> {
         let place = match subject {
-            Subject::This => Ok(None),
-            Subject::Workload(_) => match self.running(subject, api).await {
+            HeldCluster::This => Ok(None),
+            HeldCluster::Workload(_) => match self.running(subject, api).await {
                 Ok(_) => Ok(self.demanded_place.acquire().await.ok()),
                 Err(error) => Err(error),
             },
@@ -217,7 +231,7 @@ impl Audits {
         let _place = place?;
         let scheduled = self.scheduled_standing(subject, target).unwrap_or_default();
         let report = self.audit(subject, api, Some(target)).await?;
-        let mut standing = Standing::of(&report).after(self.latest(subject, target).as_ref());
+        let mut standing = AuditSummary::of(&report).after(self.latest(subject, target).as_ref());
         standing.supersedes = scheduled.errors.into_keys().collect();
         self.update(subject, |record| {
             if record.running.is_some_and(|running| running.0.checked_add(1) == Some(target.0)) {
@@ -228,12 +242,17 @@ impl Audits {
         Ok(standing)
     }
 
-    async fn audit(&self, subject: &Subject, api: &Api, target: Option<KubeVersion>) -> Outcome {
+    async fn audit(
+        &self,
+        subject: &HeldCluster,
+        api: &Api,
+        target: Option<KubeVersion>,
+    ) -> AuditResult {
         // What the gate already has spares it an unchanged OpenAPI document, and a second copy of
         // each object.
         let known = match subject {
-            Subject::This => self.cache.snapshot(),
-            Subject::Workload(_) => Snapshot::default(),
+            HeldCluster::This => self.cache.snapshot(),
+            HeldCluster::Workload(_) => Snapshot::default(),
         };
         let standard = Standard { target, ..self.standard.clone() };
         let needs = standard.needs();

@@ -7,14 +7,14 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{
     audits::Audits,
-    standing::Standing,
-    subject::Subject,
+    standing::AuditSummary,
+    subject::HeldCluster,
     triggers::Trigger,
-    version::{Step, Wanted},
+    version::{VersionChange, WantedVersion},
 };
 use crate::{
     cluster::{api::Api, list, path},
-    model::{platform::nodes::Node, releases::KubeVersion},
+    k8s::{node::Node, version::KubeVersion},
     text::list,
 };
 
@@ -30,24 +30,24 @@ pub enum Decision {
     /// A rollback, or the rest of an upgrade.
     Free,
     /// It is no upgrade, as far as the write alone tells, and the cluster tells nothing.
-    Unasked(Doubt),
+    Unasked(NoVerdict),
     /// A patch release, which is never held.
-    Patch(Result<Verdict, Doubt>),
+    Patch(Result<HoldVerdict, NoVerdict>),
     /// The target is `None` if it is not known.
-    Upgrade(Option<KubeVersion>, Result<Verdict, Doubt>),
+    Upgrade(Option<KubeVersion>, Result<HoldVerdict, NoVerdict>),
 }
 
 /// An audit that found errors, or was complete.
 #[derive(Debug)]
-pub struct Verdict {
-    pub standing: Standing,
+pub struct HoldVerdict {
+    pub standing: AuditSummary,
     /// `None` if it began after the write arrived.
     pub age: Option<SignedDuration>,
 }
 
 /// Why there is no verdict.
 #[derive(Clone, Debug)]
-pub enum Doubt {
+pub enum NoVerdict {
     StillRunning,
     Unreachable,
     WorkloadClustersOff,
@@ -58,8 +58,8 @@ pub enum Doubt {
 
 pub async fn decide(audits: &Arc<Audits>, trigger: &Trigger) -> Decision {
     let deadline = Instant::now() + DEADLINE;
-    if let Wanted::Unreadable(text) = &trigger.wanted {
-        return Decision::Upgrade(None, Err(Doubt::UnreadableVersion(text.clone())));
+    if let WantedVersion::Unreadable(text) = &trigger.wanted {
+        return Decision::Upgrade(None, Err(NoVerdict::UnreadableVersion(text.clone())));
     }
     let (subject, to) = (&trigger.subject, trigger.wanted.version());
     let api = connect(audits, subject, deadline).await;
@@ -72,7 +72,7 @@ pub async fn decide(audits: &Arc<Audits>, trigger: &Trigger) -> Decision {
     };
     let verdict = |target| verdict(audits, subject, api.as_ref(), target, deadline);
     let Some(running) = running.or_else(|| audits.last_running(subject)) else {
-        let doubt = api.as_ref().err().cloned().unwrap_or(Doubt::Unreachable);
+        let doubt = api.as_ref().err().cloned().unwrap_or(NoVerdict::Unreachable);
         return match (trigger.before, to) {
             (Some(before), Some(to)) if to.release <= before.release => Decision::Unasked(doubt),
             (_, Some(to)) => Decision::Upgrade(Some(to.release), verdict(to.release).await),
@@ -85,24 +85,30 @@ pub async fn decide(audits: &Arc<Audits>, trigger: &Trigger) -> Decision {
         (Some(kubelet), None) => node.is_ready && kubelet < running,
         _ => false,
     };
-    match Step::of(trigger.before, to, running) {
-        Step::Free => Decision::Free,
-        Step::Patch => Decision::Patch(verdict(running).await),
-        Step::Upgrade(target) if nodes.iter().flatten().any(|it| shows_a_start(target, it)) => {
+    match VersionChange::of(trigger.before, to, running) {
+        VersionChange::Free => Decision::Free,
+        VersionChange::Patch => Decision::Patch(verdict(running).await),
+        VersionChange::Upgrade(target)
+            if nodes.iter().flatten().any(|it| shows_a_start(target, it)) =>
+        {
             Decision::Free
         }
-        Step::Upgrade(target) => Decision::Upgrade(Some(target), verdict(target).await),
+        VersionChange::Upgrade(target) => Decision::Upgrade(Some(target), verdict(target).await),
     }
 }
 
-async fn connect(audits: &Audits, subject: &Subject, deadline: Instant) -> Result<Api, Doubt> {
-    if *subject != Subject::This && !audits.reads_workload_clusters {
-        return Err(Doubt::WorkloadClustersOff);
+async fn connect(
+    audits: &Audits,
+    subject: &HeldCluster,
+    deadline: Instant,
+) -> Result<Api, NoVerdict> {
+    if *subject != HeldCluster::This && !audits.reads_workload_clusters {
+        return Err(NoVerdict::WorkloadClustersOff);
     }
     let connected = timeout_at(deadline - FIRST_LOOK, audits.connect(subject)).await;
-    connected.map_err(|_| Doubt::Unreachable)?.map_err(|error| {
+    connected.map_err(|_| NoVerdict::Unreachable)?.map_err(|error| {
         tracing::warn!(error, "cannot reach {subject}");
-        Doubt::Unreachable
+        NoVerdict::Unreachable
     })
 }
 
@@ -121,25 +127,26 @@ async fn control_plane(api: &Api) -> Option<Vec<Node>> {
 /// if the new audit is only slow.
 async fn verdict(
     audits: &Arc<Audits>,
-    subject: &Subject,
-    api: Result<&Api, &Doubt>,
+    subject: &HeldCluster,
+    api: Result<&Api, &NoVerdict>,
     target: KubeVersion,
     deadline: Instant,
-) -> Result<Verdict, Doubt> {
+) -> Result<HoldVerdict, NoVerdict> {
     if KubeVersion::known().all(|known| known < target) {
-        return Err(Doubt::UnknownRelease);
+        return Err(NoVerdict::UnknownRelease);
     }
     let doubt = match api {
         Ok(api) => match timeout_at(deadline, audits.demand(subject, api, target)).await {
             Ok(Some(standing)) => return conclusive(standing, None),
-            Ok(None) => Doubt::Unreachable,
-            Err(_) => Doubt::StillRunning,
+            Ok(None) => NoVerdict::Unreachable,
+            Err(_) => NoVerdict::StillRunning,
         },
         Err(doubt) => doubt.clone(),
     };
     let earlier = audits.latest(subject, target).ok_or(doubt.clone())?;
     let age = Timestamp::now().duration_since(earlier.begun_at);
-    let stands_in = matches!(doubt, Doubt::StillRunning) && age <= RECENT && earlier.is_complete();
+    let stands_in =
+        matches!(doubt, NoVerdict::StillRunning) && age <= RECENT && earlier.is_complete();
     if stands_in || !earlier.errors.is_empty() {
         conclusive(earlier, Some(age))
     } else {
@@ -147,10 +154,13 @@ async fn verdict(
     }
 }
 
-fn conclusive(standing: Standing, age: Option<SignedDuration>) -> Result<Verdict, Doubt> {
+fn conclusive(
+    standing: AuditSummary,
+    age: Option<SignedDuration>,
+) -> Result<HoldVerdict, NoVerdict> {
     if standing.errors.is_empty() && !standing.is_complete() {
         let missing = standing.missing.iter().map(String::as_str);
-        return Err(Doubt::LeftOut(list(missing.chain(standing.skipped.iter().copied()), 4)));
+        return Err(NoVerdict::LeftOut(list(missing.chain(standing.skipped.iter().copied()), 4)));
     }
-    Ok(Verdict { standing, age })
+    Ok(HoldVerdict { standing, age })
 }

@@ -5,15 +5,16 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-pub use super::request::Request;
+pub use super::request::HoldRequest;
 use super::{
-    answer::{Answer, Case, Outcome, RULE},
+    answer::{Case, HoldAnswer, HoldResult, RULE},
     audits::Audits,
     decide::decide,
 };
 use crate::{
     config::Mode,
-    model::{finding::Severity, object::Object},
+    finding::Severity,
+    k8s::object::Object,
     server::{
         events::{Events, Notice},
         ledger::Ledger,
@@ -33,11 +34,11 @@ pub struct Hold {
 }
 
 impl Hold {
-    pub fn parse(&self, body: &[u8]) -> Result<Request, String> {
-        Request::parse(body, &self.audits.standard.config.triggers)
+    pub fn parse(&self, body: &[u8]) -> Result<HoldRequest, String> {
+        HoldRequest::parse(body, &self.audits.standard.config.triggers)
     }
 
-    pub async fn review(&self, write: &Request) -> Value {
+    pub async fn review(&self, write: &HoldRequest) -> Value {
         let is_on = self.hold != HoldMode::Off && self.audits.standard.config.is_on(RULE);
         let allowed = envelope(json!({"uid": write.uid, "allowed": true}));
         let Some((trigger, object)) = write.trigger.as_ref().filter(|_| is_on) else {
@@ -76,7 +77,12 @@ impl Hold {
         }
     }
 
-    fn record(&self, write: &Request, object: &Object, Answer { outcome, finding, .. }: &Answer) {
+    fn record(
+        &self,
+        write: &HoldRequest,
+        object: &Object,
+        HoldAnswer { outcome, finding, .. }: &HoldAnswer,
+    ) {
         self.metrics.count_hold(outcome.name());
         tracing::info!(
             outcome = outcome.name(),
@@ -89,15 +95,15 @@ impl Hold {
         );
         let reason = match outcome {
             _ if write.is_dry_run => return,
-            Outcome::Warned | Outcome::Passed => return,
-            Outcome::Held => "UpgradeHeld",
-            Outcome::WouldHold => "WouldDeny",
-            Outcome::Overridden => "HoldOverridden",
+            HoldResult::Warned | HoldResult::Passed => return,
+            HoldResult::Held => "UpgradeHeld",
+            HoldResult::WouldHold => "WouldDeny",
+            HoldResult::Overridden => "HoldOverridden",
         };
         // Controllers retry a denied write for as long as it is denied.
         let occasion = format!("{reason} {}", Timestamp::now().as_second() / 60);
         self.events.offer(Notice::new(reason, finding, Some(object), &occasion));
-        if *outcome == Outcome::WouldHold && self.hold == HoldMode::Deny {
+        if *outcome == HoldResult::WouldHold && self.hold == HoldMode::Deny {
             self.ledger.note(finding, &write.user);
         }
     }

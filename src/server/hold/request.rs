@@ -5,18 +5,18 @@ use serde::Deserialize;
 use super::{
     answer::RULE,
     triggers::Trigger,
-    write::{Write, word},
+    write::{HeldWrite, word},
 };
 use crate::{
     config::triggers::TriggerRow,
-    model::{identity::Kind, metered, object::Object},
+    k8s::{identity::Kind, metered, object::Object},
 };
 
 /// Of all but the objects.
 const MAX_BYTES: usize = 16 << 10;
 
 /// All that is kept of a review while the cluster is read.
-pub struct Request {
+pub struct HoldRequest {
     pub uid: String,
     pub is_dry_run: bool,
     pub is_creation: bool,
@@ -25,12 +25,12 @@ pub struct Request {
     pub trigger: Option<(Trigger, Object)>,
 }
 
-impl Request {
+impl HoldRequest {
     pub fn parse(body: &[u8], rows: &[TriggerRow]) -> Result<Self, String> {
         #[derive(Deserialize)]
         struct Envelope<'a> {
             #[serde(borrow)]
-            request: Write<'a>,
+            request: HeldWrite<'a>,
         }
 
         let refused = |cause: &dyn ToString| {
@@ -51,7 +51,7 @@ impl Request {
 }
 
 /// The object, as far as an Event or an exemption needs it.
-fn names_in(write: &Write<'_>) -> Option<Object> {
+fn names_in(write: &HeldWrite<'_>) -> Option<Object> {
     let allowed = write.object.at("metadata.annotations").get("upgate.dev/allow").text();
     let allowed = allowed.filter(|rules| rules.split(',').any(|rule| rule.trim() == RULE));
     let object = serde_json::json!({"metadata": {

@@ -8,7 +8,7 @@ use tokio::{task::JoinHandle, time::sleep};
 
 use super::{
     audits::Audits,
-    subject::{Subject, WorkloadCluster},
+    subject::{HeldCluster, WorkloadCluster},
 };
 use crate::{
     cluster::{
@@ -23,7 +23,7 @@ use crate::{
 const MANAGERS: [&str; 2] = ["cluster.x-k8s.io", "provisioning.cattle.io"];
 
 pub async fn run(audits: Arc<Audits>, readiness: Arc<Readiness>) {
-    let mut under_way: BTreeMap<Subject, JoinHandle<()>> = BTreeMap::new();
+    let mut under_way: BTreeMap<HeldCluster, JoinHandle<()>> = BTreeMap::new();
     loop {
         readiness.wait().await;
         under_way.retain(|_, audit| !audit.is_finished());
@@ -39,7 +39,7 @@ pub async fn run(audits: Arc<Audits>, readiness: Arc<Readiness>) {
 }
 
 /// Each with its object's UID.
-async fn discover(audits: &Audits) -> BTreeMap<Subject, String> {
+async fn discover(audits: &Audits) -> BTreeMap<HeldCluster, String> {
     let rows = audits.standard.config.triggers.iter();
     let rows = rows.filter(|row| row.cluster != Some(WhichCluster::This));
     let mut sources = Vec::from(MANAGERS.map(|group| (group, "clusters", None)));
@@ -65,17 +65,17 @@ async fn clusters_of(
     group: &str,
     resource: &str,
     row: Option<&TriggerRow>,
-) -> Result<Vec<(Subject, String)>, ApiError> {
+) -> Result<Vec<(HeldCluster, String)>, ApiError> {
     let served = api.get(&format!("/apis/{}", path::escape(group))).parsed::<APIGroup>().await;
     let Some(served) = found(served)? else { return Ok(Vec::new()) };
     let row = row.cloned();
-    let add = move |clusters: &mut Vec<(Subject, String)>, json: &str| {
+    let add = move |clusters: &mut Vec<(HeldCluster, String)>, json: &str| {
         let object: PartialObjectMeta<DynamicObject> =
             serde_json::from_str(json).map_err(|error| error.to_string())?;
         let namespace = object.metadata.namespace.as_deref();
         let name = object.metadata.name.as_deref().unwrap_or_default();
         let cluster = namespace.map(|within| WorkloadCluster::new(within, name, row.as_ref()));
-        clusters.extend(cluster.map(Subject::Workload).zip(object.metadata.uid));
+        clusters.extend(cluster.map(HeldCluster::Workload).zip(object.metadata.uid));
         Ok(())
     };
     // The preferred version comes first, but need not have every resource of the group.

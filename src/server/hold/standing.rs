@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use crate::{model::report::Report, text::fingerprint};
+use crate::{finding::report::Report, text::fingerprint};
 
 #[derive(Clone, Debug, Default)]
-pub struct Standing {
+pub struct AuditSummary {
     pub begun_at: Timestamp,
     /// The rule of each, by its fingerprint.
     pub errors: BTreeMap<String, &'static str>,
@@ -20,7 +20,7 @@ pub struct Standing {
     pub supersedes: BTreeSet<String>,
 }
 
-impl Standing {
+impl AuditSummary {
     pub fn of(report: &Report) -> Self {
         let errors = report.findings.iter().filter(|finding| finding.is_error());
         let topics = |blocks| {
@@ -69,26 +69,26 @@ impl Standing {
 mod tests {
     use super::*;
 
-    fn at(second: i64, errors: &[&'static str]) -> Standing {
+    fn at(second: i64, errors: &[&'static str]) -> AuditSummary {
         let errors = errors.iter().map(|&rule| (rule.into(), rule)).collect();
-        Standing {
+        AuditSummary {
             begun_at: Timestamp::from_second(second).unwrap(),
             errors,
-            ..Standing::default()
+            ..AuditSummary::default()
         }
     }
 
     #[test]
     fn an_error_stands_until_it_is_seen_to_be_gone() {
-        let errors = |scheduled, demanded: &Standing| {
+        let errors = |scheduled, demanded: &AuditSummary| {
             Vec::from_iter(
-                Standing::latest(Some(scheduled), Some(demanded)).unwrap().errors.into_values(),
+                AuditSummary::latest(Some(scheduled), Some(demanded)).unwrap().errors.into_values(),
             )
         };
-        let mended = Standing { supersedes: ["old".into()].into(), ..at(2, &[]) };
+        let mended = AuditSummary { supersedes: ["old".into()].into(), ..at(2, &[]) };
         assert_eq!(errors(at(1, &["old", "new"]), &mended), ["new"]);
         assert_eq!(errors(at(3, &[]), &at(2, &["old"])), [""; 0]);
-        let partial = Standing { skipped: ["old"].into(), ..at(3, &[]) };
+        let partial = AuditSummary { skipped: ["old"].into(), ..at(3, &[]) };
         assert_eq!(errors(partial, &at(2, &["old", "other"])), ["old"]);
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use crate::{config::triggers::TriggerRow, text::printable};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Subject {
+pub enum HeldCluster {
     /// The one that upgate runs in.
     This,
     Workload(WorkloadCluster),
@@ -38,7 +38,7 @@ impl WorkloadCluster {
     }
 }
 
-impl fmt::Display for Subject {
+impl fmt::Display for HeldCluster {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::This => f.write_str("this cluster"),

@@ -4,18 +4,18 @@ use serde_json::{Value, json};
 
 use super::{
     answer::{Case, RULE},
-    decide::{Decision, Doubt, Verdict},
-    request::Request,
-    standing::Standing,
-    subject::{Subject, WorkloadCluster},
+    decide::{Decision, HoldVerdict, NoVerdict},
+    request::HoldRequest,
+    standing::AuditSummary,
+    subject::{HeldCluster, WorkloadCluster},
     triggers::Trigger,
-    version::{Version, Wanted},
+    version::{Version, WantedVersion},
 };
 use crate::{
-    model::{
+    finding::report::Report,
+    k8s::{
         identity::{Kind, ObjectRef},
-        releases::KubeVersion,
-        report::Report,
+        version::KubeVersion,
     },
     rules,
     testing::{assert_reports, for_all, mutations_of, settings},
@@ -44,14 +44,15 @@ fn trigger(place: &str, old: &str, new: &str) -> String {
         "object": object,
         "oldObject": yaml(old),
     }});
-    let request = Request::parse(review.to_string().as_bytes(), &settings(ROWS).triggers).unwrap();
+    let request =
+        HoldRequest::parse(review.to_string().as_bytes(), &settings(ROWS).triggers).unwrap();
     let Some((Trigger { subject, before, wanted }, _)) = request.trigger else {
         return String::new();
     };
     let target = match wanted {
-        Wanted::Version(version) => version.release.to_string(),
-        Wanted::NextRelease => "the next".into(),
-        Wanted::Unreadable(text) => format!("{text}?"),
+        WantedVersion::Version(version) => version.release.to_string(),
+        WantedVersion::NextRelease => "the next".into(),
+        WantedVersion::Unreadable(text) => format!("{text}?"),
     };
     let before = before.map_or("?".into(), |before| before.release.to_string());
     format!("{subject}: {before} to {target}")
@@ -166,9 +167,9 @@ fn a_damaged_review_is_refused_or_read() {
         "resource":{"group":"config.openshift.io","version":"v1","resource":"clusterversions"},
         "object":{"spec":{"desiredUpdate":{"image":"a:4.21.0"}},"status":{"history":[{}]}}}}"#;
     let padded = REVIEW.replace("[{}]", &format!("[{}{{}}]", "{},".repeat(500_000)));
-    assert!(Request::parse(padded.as_bytes(), &[]).unwrap().trigger.is_some());
+    assert!(HoldRequest::parse(padded.as_bytes(), &[]).unwrap().trigger.is_some());
     for_all(mutations_of(REVIEW), |bytes| {
-        if let Err(cause) = Request::parse(&bytes, &[]) {
+        if let Err(cause) = HoldRequest::parse(&bytes, &[]) {
             assert!(cause.contains("not an AdmissionReview"), "{cause}");
         }
     });
@@ -176,8 +177,8 @@ fn a_damaged_review_is_refused_or_read() {
 
 #[test]
 fn each_answer_says_what_holds_the_upgrade_and_how_to_go_on() {
-    let subject = Subject::Workload(WorkloadCluster::new("team", "prod", None));
-    let wanted = Wanted::read("v1.35.0", Version::kubernetes).unwrap();
+    let subject = HeldCluster::Workload(WorkloadCluster::new("team", "prod", None));
+    let wanted = WantedVersion::read("v1.35.0", Version::kubernetes).unwrap();
     let kind = Kind::new("cluster.x-k8s.io/v1beta2", "Cluster");
     let case = Case {
         trigger: &Trigger { subject, before: None, wanted },
@@ -187,7 +188,10 @@ fn each_answer_says_what_holds_the_upgrade_and_how_to_go_on() {
     let verdict = |errors: &[&'static str], age| {
         let errors = errors.iter().map(|&rule| (rule.into(), rule)).collect();
         let unchecked = ["scheduling".into()].into();
-        Ok(Verdict { standing: Standing { errors, unchecked, ..Standing::default() }, age })
+        Ok(HoldVerdict {
+            standing: AuditSummary { errors, unchecked, ..AuditSummary::default() },
+            age,
+        })
     };
     let upgrade = |verdict| Decision::Upgrade(Some(KubeVersion(35)), verdict);
     let hold = |age| upgrade(verdict(&["pdb-blocks-drain"], age));
@@ -196,10 +200,10 @@ fn each_answer_says_what_holds_the_upgrade_and_how_to_go_on() {
         case.answer(hold(None), None),
         case.answer(hold(old), Some("dry-run mode")),
         case.answer(upgrade(verdict(&[], old)), None),
-        case.answer(upgrade(Err(Doubt::StillRunning)), None),
-        case.answer(upgrade(Err(Doubt::UnreadableVersion("a\nb".into()))), None),
+        case.answer(upgrade(Err(NoVerdict::StillRunning)), None),
+        case.answer(upgrade(Err(NoVerdict::UnreadableVersion("a\nb".into()))), None),
         case.answer(Decision::Patch(verdict(&["pdb-overlap"], None)), None),
-        case.answer(Decision::Unasked(Doubt::Unreachable), None),
+        case.answer(Decision::Unasked(NoVerdict::Unreachable), None),
         Some(case.overridden("the annotation")),
     ];
     let answers = answers.map(Option::unwrap);

@@ -2,9 +2,9 @@
 //! writes here.
 
 use super::{
-    subject::{Subject, WorkloadCluster},
-    version::{Version, Wanted},
-    write::{Write, word},
+    subject::{HeldCluster, WorkloadCluster},
+    version::{Version, WantedVersion},
+    write::{HeldWrite, word},
 };
 use crate::{
     config::triggers::{TriggerRow, WhichCluster},
@@ -14,18 +14,18 @@ use crate::{
 /// A write that asks for another version.
 #[derive(Debug, PartialEq)]
 pub struct Trigger {
-    pub subject: Subject,
+    pub subject: HeldCluster,
     pub before: Option<Version>,
-    pub wanted: Wanted,
+    pub wanted: WantedVersion,
 }
 
 struct Tool {
     group: &'static str,
     resource: &'static str,
     /// `None` if the object does not ask for a version.
-    wanted: fn(LazyJson<'_>) -> Option<Wanted>,
+    wanted: fn(LazyJson<'_>) -> Option<WantedVersion>,
     /// `None` if the write starts nothing.
-    subject: fn(&Write<'_>) -> Option<Subject>,
+    subject: fn(&HeldWrite<'_>) -> Option<HeldCluster>,
 }
 
 const TOOLS: [Tool; 8] = [
@@ -57,34 +57,34 @@ const TOOLS: [Tool; 8] = [
         group: "config.openshift.io",
         resource: "clusterversions",
         wanted: openshift,
-        subject: |_| Some(Subject::This),
+        subject: |_| Some(HeldCluster::This),
     },
     Tool {
         group: "upgrade.cattle.io",
         resource: "plans",
         wanted: k3s_or_rke2,
-        subject: |_| Some(Subject::This),
+        subject: |_| Some(HeldCluster::This),
     },
     Tool {
         group: "autopilot.k0sproject.io",
         resource: "plans",
         wanted: k0s,
-        subject: |write| (write.name() == "autopilot").then_some(Subject::This),
+        subject: |write| (write.name() == "autopilot").then_some(HeldCluster::This),
     },
     Tool {
         group: "batch",
         resource: "jobs",
-        wanted: |_| Some(Wanted::NextRelease),
+        wanted: |_| Some(WantedVersion::NextRelease),
         subject: |write| {
             let is_kubeadms = write.name().starts_with("upgrade-health-check");
-            (is_kubeadms && write.namespace == "kube-system").then_some(Subject::This)
+            (is_kubeadms && write.namespace == "kube-system").then_some(HeldCluster::This)
         },
     },
 ];
 
 impl Trigger {
     /// `None` for an unchanged version, and for whatever else starts no upgrade.
-    pub fn of(write: &Write<'_>, rows: &[TriggerRow]) -> Option<Self> {
+    pub fn of(write: &HeldWrite<'_>, rows: &[TriggerRow]) -> Option<Self> {
         let is_for = |group: &str, resource: &str| {
             write.resource.group == group && write.resource.resource == resource
         };
@@ -100,36 +100,36 @@ impl Trigger {
     }
 
     fn new(
-        write: &Write<'_>,
-        subject: Subject,
-        read: impl Fn(LazyJson<'_>) -> Option<Wanted>,
+        write: &HeldWrite<'_>,
+        subject: HeldCluster,
+        read: impl Fn(LazyJson<'_>) -> Option<WantedVersion>,
     ) -> Option<Self> {
         let before = Some(write.old_object).filter(|old| old.exists()).and_then(&read);
         let wanted = read(write.object).filter(|wanted| before.as_ref() != Some(wanted))?;
-        Some(Self { subject, before: before.as_ref().and_then(Wanted::version), wanted })
+        Some(Self { subject, before: before.as_ref().and_then(WantedVersion::version), wanted })
     }
 }
 
-fn kubernetes(text: LazyJson<'_>) -> Option<Wanted> {
-    Wanted::read(&word(text)?, Version::kubernetes)
+fn kubernetes(text: LazyJson<'_>) -> Option<WantedVersion> {
+    WantedVersion::read(&word(text)?, Version::kubernetes)
 }
 
 /// A cluster that is being created has nothing to upgrade.
-fn workload(write: &Write<'_>, name: &str, row: Option<&TriggerRow>) -> Option<Subject> {
-    let cluster = || Subject::Workload(WorkloadCluster::new(&write.namespace, name, row));
+fn workload(write: &HeldWrite<'_>, name: &str, row: Option<&TriggerRow>) -> Option<HeldCluster> {
+    let cluster = || HeldCluster::Workload(WorkloadCluster::new(&write.namespace, name, row));
     write.old_object.exists().then(cluster)
 }
 
-fn configured_subject(write: &Write<'_>, row: &TriggerRow) -> Option<Subject> {
+fn configured_subject(write: &HeldWrite<'_>, row: &TriggerRow) -> Option<HeldCluster> {
     match row.cluster {
-        Some(WhichCluster::This) => Some(Subject::This),
-        None if write.namespace.is_empty() => Some(Subject::This),
+        Some(WhichCluster::This) => Some(HeldCluster::This),
+        None if write.namespace.is_empty() => Some(HeldCluster::This),
         _ => workload(write, &write.name(), Some(row)),
     }
 }
 
 /// The control plane of a topology only follows its Cluster, whose write was the start.
-fn owning_cluster(write: &Write<'_>) -> Option<Subject> {
+fn owning_cluster(write: &HeldWrite<'_>) -> Option<HeldCluster> {
     if write.label("topology.cluster.x-k8s.io/owned").is_some() {
         return None;
     }
@@ -139,14 +139,14 @@ fn owning_cluster(write: &Write<'_>) -> Option<Subject> {
     workload(write, &name?, None)
 }
 
-fn imported_version(cluster: LazyJson<'_>) -> Option<Wanted> {
+fn imported_version(cluster: LazyJson<'_>) -> Option<WantedVersion> {
     let of = |config| kubernetes(cluster.get("spec").get(config).get("kubernetesVersion"));
     of("k3sConfig").or_else(|| of("rke2Config"))
 }
 
 /// Rancher keeps the kubeconfig beside the provisioning Cluster, which either made this one or was
 /// made from it, under the same name.
-fn imported_cluster(write: &Write<'_>) -> Option<Subject> {
+fn imported_cluster(write: &HeldWrite<'_>) -> Option<HeldCluster> {
     let is_only_noted = imported_version(write.old_object).is_none()
         && imported_version(write.object)
             == kubernetes(write.object.at("status.version.gitVersion"));
@@ -154,7 +154,7 @@ fn imported_cluster(write: &Write<'_>) -> Option<Subject> {
         return None;
     }
     if write.name() == "local" {
-        return Some(Subject::This);
+        return Some(HeldCluster::This);
     }
     let annotations = write.object.at("metadata.annotations");
     let owner = |part| word(annotations.get(&format!("objectset.rio.cattle.io/owner-{part}")));
@@ -165,14 +165,15 @@ fn imported_cluster(write: &Write<'_>) -> Option<Subject> {
             word(write.object.at("spec.fleetWorkspaceName")).filter(|it| !it.is_empty());
         (workspace.unwrap_or_else(|| "fleet-default".into()), write.name())
     });
-    Some(Subject::Workload(WorkloadCluster::new(&namespace, &name, None)))
+    Some(HeldCluster::Workload(WorkloadCluster::new(&namespace, &name, None)))
 }
 
 /// An update may name only an image, whose version the status or its tag may tell.
-fn openshift(object: LazyJson<'_>) -> Option<Wanted> {
+fn openshift(object: LazyJson<'_>) -> Option<WantedVersion> {
     let (update, status) = (object.at("spec.desiredUpdate"), object.get("status"));
-    let read =
-        |release: LazyJson<'_>| Wanted::read(&word(release.get("version"))?, Version::openshift);
+    let read = |release: LazyJson<'_>| {
+        WantedVersion::read(&word(release.get("version"))?, Version::openshift)
+    };
     let of_image = || {
         let image = update.get("image").text().filter(|image| !image.is_empty())?;
         let is_it = |release: LazyJson<'_>| release.get("image").text().as_ref() == Some(&image);
@@ -183,14 +184,14 @@ fn openshift(object: LazyJson<'_>) -> Option<Wanted> {
             status.get("desired"),
         ];
         let listed = listed.into_iter().find(|&release| is_it(release)).and_then(read);
-        let tagged = || Version::openshift(split_image(&image).1?).map(Wanted::Version);
-        listed.or_else(tagged).or_else(|| word(update.get("image")).map(Wanted::Unreadable))
+        let tagged = || Version::openshift(split_image(&image).1?).map(WantedVersion::Version);
+        listed.or_else(tagged).or_else(|| word(update.get("image")).map(WantedVersion::Unreadable))
     };
     read(update).or_else(of_image).or_else(|| read(status.get("desired")))
 }
 
 /// A Plan that follows a channel learns its version when the controller writes the status.
-fn k3s_or_rke2(plan: LazyJson<'_>) -> Option<Wanted> {
+fn k3s_or_rke2(plan: LazyJson<'_>) -> Option<WantedVersion> {
     let image = plan.at("spec.upgrade.image").text()?;
     let (repository, _) = split_image(&image);
     if !repository.ends_with("k3s-upgrade") && !repository.ends_with("rke2-upgrade") {
@@ -200,8 +201,8 @@ fn k3s_or_rke2(plan: LazyJson<'_>) -> Option<Wanted> {
 }
 
 /// The furthest that its commands go. One that cannot be read may go anywhere.
-fn k0s(plan: LazyJson<'_>) -> Option<Wanted> {
-    let mut furthest: Option<Wanted> = None;
+fn k0s(plan: LazyJson<'_>) -> Option<WantedVersion> {
+    let mut furthest: Option<WantedVersion> = None;
     plan.at("spec.commands").for_each(|command| {
         let both = furthest.take().into_iter().chain(kubernetes(command.at("k0supdate.version")));
         furthest = both.max_by_key(|wanted| (wanted.version().is_none(), wanted.version()));

@@ -1,6 +1,6 @@
 //! Versions as the upgrade tools write them.
 
-use crate::model::releases::KubeVersion;
+use crate::k8s::version::KubeVersion;
 
 /// For each major version of OpenShift, the minor release of Kubernetes that its x.0 has.
 const OPENSHIFT_STARTS: [(&str, u32); 2] = [("4.", 13), ("5.", 36)];
@@ -28,14 +28,14 @@ impl Version {
 
 /// What an object asks for.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Wanted {
+pub enum WantedVersion {
     Version(Version),
     /// kubeadm does not say where it is going.
     NextRelease,
     Unreadable(String),
 }
 
-impl Wanted {
+impl WantedVersion {
     pub fn read(text: &str, parse: fn(&str) -> Option<Version>) -> Option<Self> {
         let unreadable = || Self::Unreadable(text.into());
         (!text.is_empty()).then(|| parse(text).map_or_else(unreadable, Self::Version))
@@ -48,14 +48,14 @@ impl Wanted {
 
 /// What a write means for a cluster.
 #[derive(Debug, PartialEq)]
-pub enum Step {
+pub enum VersionChange {
     /// A rollback, or the rest of an upgrade that has begun. Holding it would strand the cluster.
     Free,
     Patch,
     Upgrade(KubeVersion),
 }
 
-impl Step {
+impl VersionChange {
     /// `before` is what the object asked for until now, and `to` is `None` for the next release.
     pub fn of(before: Option<Version>, to: Option<Version>, running: KubeVersion) -> Self {
         let Some(to) = to else { return Self::Upgrade(KubeVersion(running.0.saturating_add(1))) };
@@ -75,25 +75,29 @@ mod tests {
 
     #[test]
     fn only_a_move_to_a_later_minor_than_runs_is_an_upgrade() {
-        let upgrade = |minor| Step::Upgrade(KubeVersion(minor));
+        let upgrade = |minor| VersionChange::Upgrade(KubeVersion(minor));
         for (before, to, step) in [
             ("v1.33.4", "v1.34.0", upgrade(34)),
             ("", "v1.34.0+k3s1", upgrade(34)),
             ("v1.33.4", "1.36", upgrade(36)),
             ("v1.34.0", "v1.35.0", upgrade(35)),
             ("", "", upgrade(34)),
-            ("v1.33.4", "v1.33.10", Step::Patch),
-            ("", "v1.33.5", Step::Patch),
+            ("v1.33.4", "v1.33.10", VersionChange::Patch),
+            ("", "v1.33.5", VersionChange::Patch),
             ("v1.34.0", "v1.34.1", upgrade(34)),
-            ("v1.33.10", "v1.33.4", Step::Free),
+            ("v1.33.10", "v1.33.4", VersionChange::Free),
             ("v1.35.0", "v1.34.0", upgrade(34)),
             ("", "V1.34.1", upgrade(34)),
-            ("v1.34.0", "v1.33.4", Step::Free),
-            ("", "v1.32.0", Step::Free),
-            ("v1.32.3", "v1.33.4", Step::Free),
+            ("v1.34.0", "v1.33.4", VersionChange::Free),
+            ("", "v1.32.0", VersionChange::Free),
+            ("v1.32.3", "v1.33.4", VersionChange::Free),
         ] {
             let [before, wanted] = [before, to].map(Version::kubernetes);
-            assert_eq!(Step::of(before, wanted, KubeVersion(33)), step, "{before:?} to {to}");
+            assert_eq!(
+                VersionChange::of(before, wanted, KubeVersion(33)),
+                step,
+                "{before:?} to {to}"
+            );
         }
     }
 

@@ -9,7 +9,7 @@ const LONGEST_NAME: usize = 253;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Write<'a> {
+pub struct HeldWrite<'a> {
     pub uid: String,
     pub kind: GroupVersionKind,
     pub resource: GroupVersionResource,
@@ -18,7 +18,7 @@ pub struct Write<'a> {
     #[serde(default)]
     pub dry_run: bool,
     #[serde(default)]
-    pub user_info: User,
+    pub user_info: WriteUser,
     #[serde(default, borrow)]
     pub object: LazyJson<'a>,
     /// Lacking for a creation.
@@ -27,7 +27,7 @@ pub struct Write<'a> {
 }
 
 #[derive(Default, Deserialize)]
-pub struct User {
+pub struct WriteUser {
     #[serde(default)]
     pub username: String,
 }
@@ -37,7 +37,7 @@ pub fn word(json: LazyJson<'_>) -> Option<String> {
     json.text().map(|text| shorten(&text, LONGEST_NAME).into())
 }
 
-impl Write<'_> {
+impl HeldWrite<'_> {
     pub fn name(&self) -> String {
         word(self.object.at("metadata.name")).unwrap_or_default()
     }

@@ -11,11 +11,11 @@ use kube::{ResourceExt, api::PatchParams};
 use tokio::time::sleep;
 
 use crate::{
+    analysis::webhooks::policy::Policy,
     cluster::{
         api::{Api, ApiError},
         typed::Typed,
     },
-    policy::Policy,
     server::own::NAME,
 };
 

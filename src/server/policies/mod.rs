@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::desired::{Desired, Drift};
 use crate::{
+    analysis::webhooks::policy::{Inputs, Policy},
     cluster::{
         api::{Api, ApiError},
         cache::{State, WatchCache},
@@ -25,8 +26,7 @@ use crate::{
         watch::Alarm,
     },
     config::{Config, Mode},
-    model::releases::KubeVersion,
-    policy::{Inputs, Policy},
+    k8s::version::KubeVersion,
 };
 
 const SETTLE: Duration = Duration::from_millis(300);

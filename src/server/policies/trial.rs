@@ -1,11 +1,11 @@
 //! In dry-run mode the policy only warns the client, and the gate never sees that write. So it
 //! judges each change to a webhook configuration as its watch reports it.
 
-use crate::model::view::View;
 use crate::{
     cluster::cache::WatchCache,
-    model::{finding::Finding, snapshot::Snapshot},
+    finding::Finding,
     server::{ledger::Ledger, standard::Standard},
+    snapshot::{Snapshot, view::View},
     verdict::Change,
 };
 

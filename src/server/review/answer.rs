@@ -5,12 +5,8 @@ use serde_json::{Value, json};
 use super::request::Review;
 use crate::{
     config::Mode,
-    model::{
-        finding::Finding,
-        fix::Fix,
-        identity::{Kind, ObjectRef},
-        report::Report,
-    },
+    finding::{Finding, fix::Fix, report::Report},
+    k8s::identity::{Kind, ObjectRef},
     rules,
     text::{counted, printable, shorten},
 };

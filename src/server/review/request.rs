@@ -12,7 +12,7 @@ use serde::{
 use serde_json::value::RawValue;
 
 use crate::{
-    model::{
+    k8s::{
         identity::Kind, metered::Allowance, object::Object,
         schema::elision::without_harmless_schemas,
     },
@@ -202,7 +202,7 @@ mod tests {
     use super::*;
     use crate::{
         config::{Config, Mode},
-        model::snapshot::Snapshot,
+        snapshot::Snapshot,
         testing::{for_all, mutations_of},
         verdict::Judge,
     };

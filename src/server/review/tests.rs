@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::request::Review;
 use crate::{
     config::{Config, Mode},
-    model::identity::group_of,
+    k8s::identity::group_of,
     testing::snapshot,
     verdict::Judge,
 };

@@ -16,7 +16,7 @@ use rustls::{
 use tokio_rustls::TlsAcceptor;
 
 use super::error::TlsError;
-use crate::model::ca_bundle;
+use crate::k8s::ca_bundle;
 
 #[derive(Debug)]
 pub struct Certificate {

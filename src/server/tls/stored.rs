@@ -13,7 +13,7 @@ use rcgen::{
 use time::OffsetDateTime;
 
 use super::{certificate::Pair, error::TlsError};
-use crate::{model::ca_bundle, text::shorten};
+use crate::{k8s::ca_bundle, text::shorten};
 
 const FORMAT: &str = "1";
 const CLOCK_SKEW: Duration = Duration::from_secs(3600);

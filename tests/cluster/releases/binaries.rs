@@ -6,7 +6,8 @@ use crate::harness::{is_sweep, process::run, repository, tools};
 
 /// The words of the rows of one type, for the releases that can be run.
 fn rows(table: &str, row_type: &str) -> Vec<Vec<String>> {
-    let text = fs::read_to_string(repository(&format!("src/model/releases/{table}.txt"))).unwrap();
+    let text =
+        fs::read_to_string(repository(&format!("src/knowledge/releases/{table}.txt"))).unwrap();
     let rows = text.lines().map(|line| Vec::from_iter(line.split(' ').map(String::from)));
     let is_run = |release: &str| (tools::OLDEST..=tools::NEWEST).contains(&release);
     let rows: Vec<_> = rows.filter(|row| is_run(&row[0]) && row[1] == row_type).collect();

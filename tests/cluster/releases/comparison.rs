@@ -19,7 +19,7 @@ pub const TARGET: &str = "1.32";
 /// had,
 /// and for those that only kubent lists.
 pub fn every_kind() -> Vec<Value> {
-    let table = fs::read_to_string(repository("src/model/releases/builtin_kinds.txt")).unwrap();
+    let table = fs::read_to_string(repository("src/knowledge/releases/builtin_kinds.txt")).unwrap();
     let rows = table.lines().filter(|line| !line.starts_with('#'));
     let rows = rows.map(|line| Vec::from_iter(line.split(' ')));
     // A stable kind would need a valid body, and neither tool has anything against one.

@@ -1,4 +1,4 @@
-//! `make release-data`: rewrites the generated tables in `src/model/releases`. Arguments choose
+//! `make release-data`: rewrites the generated tables in `src/knowledge/releases`. Arguments choose
 //! tables by name. docs/releases.md has the whole procedure for a new release.
 
 #[path = "../../harness/mod.rs"]
@@ -35,7 +35,7 @@ fn main() {
     }
     for (name, text) in TABLES {
         if chosen.is_empty() || chosen.iter().any(|wanted| wanted == name) {
-            let path = harness::repository(&format!("src/model/releases/{name}.txt"));
+            let path = harness::repository(&format!("src/knowledge/releases/{name}.txt"));
             fs::write(&path, text()).unwrap();
             println!("Wrote {}", path.display());
         }

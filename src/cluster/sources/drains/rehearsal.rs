@@ -6,7 +6,7 @@ use crate::{
         reader::{Access, Reader, Source},
         rehearsal,
     },
-    model::inputs::Input,
+    snapshot::inputs::Input,
 };
 
 pub static SOURCE: Source = Source {

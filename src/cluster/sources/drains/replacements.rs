@@ -1,12 +1,13 @@
 //! What reading tells of the pods that would replace the evicted ones.
 
 use crate::{
+    analysis::rollout::replacement::Replacements,
     cluster::{
         api::ApiError,
         reader::{Access, Reader, Source},
         replacements,
     },
-    model::{drains::replacement::Replacements, inputs::Observation},
+    snapshot::inputs::Observation,
 };
 
 pub static SOURCE: Source = Source {

@@ -11,10 +11,8 @@ use crate::{
         path,
         reader::{Access, Reader, Source},
     },
-    model::{
-        inputs::Observation, object::Object, observations::DeadBackends, service::ServiceRef,
-        snapshot::Snapshot, view::View,
-    },
+    k8s::{object::Object, service::ServiceRef},
+    snapshot::{Snapshot, health::DeadBackends, inputs::Observation, view::View},
 };
 
 pub static SOURCE: Source = Source {

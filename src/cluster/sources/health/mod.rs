@@ -1,9 +1,9 @@
 //! The health of the API server and of what it calls.
 
 use super::tally::AnyTally;
-use crate::model::{
+use crate::snapshot::{
+    Snapshot,
     pod_tally::{OomKilledPods, PodTally},
-    snapshot::Snapshot,
 };
 
 crate::cluster::reader::declare![

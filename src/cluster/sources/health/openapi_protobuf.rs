@@ -6,9 +6,9 @@ use crate::{
         openapi::OpenApiCache,
         reader::{Access, Reader, Source},
     },
-    model::{
+    snapshot::{
+        health::{OpenApiForm, OpenApiProtobuf},
         inputs::Observation,
-        observations::{OpenApiForm, OpenApiProtobuf},
     },
 };
 

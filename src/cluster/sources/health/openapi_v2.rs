@@ -7,9 +7,9 @@ use crate::{
         openapi::OpenApiCache,
         reader::{Access, Reader, Source},
     },
-    model::{
+    snapshot::{
+        health::{OpenApiForm, OpenApiV2},
         inputs::Observation,
-        observations::{OpenApiForm, OpenApiV2},
     },
 };
 

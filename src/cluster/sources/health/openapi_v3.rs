@@ -6,9 +6,9 @@ use crate::{
         openapi::OpenApiCache,
         reader::{Access, Reader, Source},
     },
-    model::{
+    snapshot::{
+        health::{OpenApiForm, OpenApiV3},
         inputs::Observation,
-        observations::{OpenApiForm, OpenApiV3},
     },
 };
 

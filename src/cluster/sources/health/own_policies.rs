@@ -3,18 +3,18 @@
 use k8s_openapi::api::admissionregistration::v1::ValidatingAdmissionPolicyBinding;
 
 use crate::{
+    analysis::webhooks::policy::Policy,
     cluster::{
         api::{ApiError, found},
         own_binding, path,
         reader::{Access, Reader, Source},
         typed::Typed,
     },
-    model::{
-        identity::{Kind, ObjectRef},
+    k8s::identity::{Kind, ObjectRef},
+    snapshot::{
+        health::{Inert, InertBindings},
         inputs::Observation,
-        observations::{Inert, InertBindings},
     },
-    policy::Policy,
 };
 
 pub static SOURCE: Source = Source {

@@ -9,7 +9,7 @@ use crate::{
         reader::{Access, Reader, Source},
         readiness,
     },
-    model::{inputs::Observation, observations::Readyz},
+    snapshot::{health::Readyz, inputs::Observation},
 };
 
 /// Where OpenShift's API server writes its events.

@@ -6,9 +6,9 @@ use crate::{
         body,
         reader::{Access, Reader, Source},
     },
-    model::{
+    snapshot::{
         inputs::Observation,
-        platform::metrics::{DeprecatedRequests, samples},
+        metrics::{DeprecatedRequests, samples},
     },
 };
 

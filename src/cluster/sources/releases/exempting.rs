@@ -1,11 +1,13 @@
 //! Lists that are reduced to an observation, while the verdict still finds `upgate.dev/allow`.
 
-use crate::cluster::{
-    api::ApiError,
-    list::{self, Paging},
-    reader::Reader,
+use crate::{
+    cluster::{
+        api::ApiError,
+        list::{self, Paging},
+        reader::Reader,
+    },
+    k8s::{identity::Kind, object::Object},
 };
-use crate::model::{identity::Kind, object::Object};
 
 /// Folds the items of `collection`, and puts those that have the annotation into the snapshot.
 pub async fn fold<S: Clone + Default + Send + Sync + 'static>(

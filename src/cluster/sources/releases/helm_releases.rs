@@ -4,14 +4,14 @@ use super::exempting;
 use crate::{
     cluster::{
         api::ApiError,
+        helm::Driver,
         list::Paging,
         path,
         reader::{Access, Reader, Source},
     },
-    model::{
+    snapshot::{
+        helm::{HelmReleases, SELECTOR, kind_of},
         inputs::{GapCause, Observation},
-        platform::helm::{HelmReleases, SELECTOR, kind_of},
-        releases::helm::Driver,
     },
 };
 

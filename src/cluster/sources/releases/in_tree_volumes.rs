@@ -8,7 +8,8 @@ use crate::{
         path,
         reader::{Access, Reader, Source},
     },
-    model::{identity::Kind, inputs::Observation, platform::volumes::InTreeVolumes},
+    k8s::{identity::Kind, volume::InTreeVolumes},
+    snapshot::inputs::Observation,
 };
 
 pub static SOURCE: Source = Source {

@@ -13,12 +13,10 @@ use crate::{
         reader::{Access, Reader, Source},
     },
     input::yaml_options,
-    model::{
+    k8s::node::{Kubelet, Kubelets, Node, Nodes},
+    snapshot::{
         inputs::{GapCause, Observation},
-        platform::{
-            metrics::samples,
-            nodes::{Kubelet, Kubelets, Node, Nodes},
-        },
+        metrics::samples,
     },
     text::list,
 };

@@ -3,7 +3,10 @@
 mod exempting;
 
 use super::tally::AnyTally;
-use crate::model::{platform::pods::PodFeatures, pod_tally::PodTally, snapshot::Snapshot};
+use crate::{
+    analysis::releases::components::PodFeatures,
+    snapshot::{Snapshot, pod_tally::PodTally},
+};
 
 crate::cluster::reader::declare![
     nodes,

@@ -2,23 +2,23 @@
 
 use super::exempting;
 use crate::{
+    analysis::releases::components::PodFeatures,
     cluster::{
         api::ApiError,
         list::Paging,
         path,
         reader::{Access, Reader, Source},
     },
-    model::{
+    k8s::{
+        component::API_SERVER,
         identity::Kind,
-        inputs::{
-            GapCause::{Unknowable, Unreadable},
-            Observation,
-        },
-        platform::{
-            nodes::{Node, Nodes},
-            pods::PodFeatures,
-        },
-        releases::{KubeVersion, components::API_SERVER, dropped::Dropped},
+        node::{Node, Nodes},
+        version::KubeVersion,
+    },
+    knowledge::releases::dropped::Dropped,
+    snapshot::inputs::{
+        GapCause::{Unknowable, Unreadable},
+        Observation,
     },
     text::list,
 };

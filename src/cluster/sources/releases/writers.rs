@@ -12,12 +12,9 @@ use crate::{
         path,
         reader::{Access, Reader, Source},
     },
-    model::{
-        identity::Kind,
-        inputs::{GapCause, Observation},
-        platform::writers::Writers,
-        releases::{KubeVersion, kinds::BuiltInKind},
-    },
+    k8s::{identity::Kind, version::KubeVersion, writers::Writers},
+    knowledge::releases::kinds::BuiltInKind,
+    snapshot::inputs::{GapCause, Observation},
     text::list,
 };
 

@@ -1,13 +1,16 @@
-mod advice;
-mod helm;
-mod traces;
-mod webhooks;
-
-use self::advice::{move_to, successor_words};
-use super::horizon::Horizon;
+use crate::analysis::releases::{clients, helm, successors, webhook_versions};
 use crate::{
-    model::{finding::Severity, fix::Fix, object::Object, owner::Owner},
-    rules::framework::{Check, Context, Example, Fault, Rule},
+    analysis::{
+        context::Context,
+        fault::Fault,
+        releases::{
+            judged::JudgedReleases,
+            successors::{move_to, successor_words},
+        },
+    },
+    finding::{Severity, fix::Fix},
+    k8s::{object::Object, owner::Owner},
+    rules::rule::{Check, Example, Rule},
 };
 
 pub static RULE: Rule = Rule {
@@ -41,9 +44,9 @@ metadata: {name: backup, namespace: shop}
 
 fn check_manifest(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
     let kind = &subject.id.kind;
-    let removed = advice::removed(context, kind.api_version(), kind.name());
-    let Some(api) = removed else { return webhooks::check(context, subject) };
-    let horizon = Horizon::of(context);
+    let removed = successors::removed(context, kind.api_version(), kind.name());
+    let Some(api) = removed else { return webhook_versions::check(context, subject) };
+    let horizon = JudgedReleases::of(context);
     if !horizon.reaches(api.release) {
         return Vec::new();
     }
@@ -67,10 +70,10 @@ fn check_manifest(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
 
 fn check_cluster(context: &Context<'_>) -> Vec<Fault> {
     let mut faults = helm::check(context);
-    faults.extend(traces::of_writers(context, &RULE));
-    faults.extend(traces::of_requests(context));
+    faults.extend(clients::of_writers(context, RULE.name));
+    faults.extend(clients::of_requests(context));
     let configurations = context.view.webhook_configurations();
-    faults.extend(configurations.flat_map(|object| webhooks::check(context, object)));
+    faults.extend(configurations.flat_map(|object| webhook_versions::check(context, object)));
     faults
 }
 

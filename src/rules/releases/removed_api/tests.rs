@@ -1,21 +1,15 @@
 use serde_json::{Value, json};
 
 use crate::{
-    model::{
-        identity::Kind,
-        platform::{
-            helm::HelmReleases,
-            metrics::{DeprecatedRequests, samples},
-            writers::Writers,
-        },
-        releases::{
-            KubeVersion,
-            helm::{Driver, tests::stored},
-        },
-        report::Report,
-        snapshot::Snapshot,
-    },
+    cluster::helm::{Driver, tests::stored},
+    finding::report::Report,
+    k8s::{identity::Kind, version::KubeVersion, writers::Writers},
     rules::releases::testing::{cluster, lines},
+    snapshot::{
+        Snapshot,
+        helm::HelmReleases,
+        metrics::{DeprecatedRequests, samples},
+    },
     testing::{audit, manifests, observing, settings, snapshot},
     verdict::Judge,
 };

@@ -1,9 +1,8 @@
-mod options;
-mod volumes;
-
+use crate::analysis::releases::{options, volumes};
 use crate::{
-    model::finding::Severity,
-    rules::framework::{Check, Context, Example, Fault, Rule},
+    analysis::{context::Context, fault::Fault},
+    finding::Severity,
+    rules::rule::{Check, Example, Rule},
 };
 
 pub static RULE: Rule = Rule {
@@ -40,7 +39,7 @@ spec:
 
 fn check_cluster(context: &Context<'_>) -> Vec<Fault> {
     let mut faults = volumes::in_cluster(context);
-    faults.extend(options::check(context, &RULE));
+    faults.extend(options::check(context, RULE.name));
     faults
 }
 

@@ -1,12 +1,10 @@
 use serde_json::{Value, json};
 
 use crate::{
-    model::{
-        platform::{
-            nodes::{Kubelet, Kubelets, Node},
-            volumes::InTreeVolumes,
-        },
-        releases::KubeVersion,
+    k8s::{
+        node::{Kubelet, Kubelets, Node},
+        version::KubeVersion,
+        volume::InTreeVolumes,
     },
     rules::releases::testing::{cluster, lines, node, pod, running},
     testing::{audit, audit_to, check, observing},

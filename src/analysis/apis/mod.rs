@@ -1,0 +1,4 @@
+//! CRDs and APIServices that serve one API.
+
+pub mod built_in;
+pub mod clash;

@@ -1,0 +1,56 @@
+//! Many objects with one cause are one finding.
+
+use std::{borrow::Cow, collections::BTreeMap, fmt};
+
+use super::{context::Context, fault::Fault, harm::Harm};
+use crate::{finding::fix::Fix, k8s::identity::ObjectRef, text::list};
+
+pub struct Group {
+    first: ObjectRef,
+    rest: Vec<ObjectRef>,
+}
+
+/// A finding is exempted by its first object, so exempted objects form groups of their own.
+pub fn by_cause<Cause: Ord>(
+    context: &Context<'_>,
+    rule: &str,
+    objects: impl IntoIterator<Item = (Cause, ObjectRef)>,
+) -> impl Iterator<Item = (Cause, Group)> {
+    let now = context.view.audited_at();
+    let is_exempted = |id: &ObjectRef| {
+        context.view.get(id).is_some_and(|object| object.allows(rule))
+            || context.config.exemptions(rule, now).any(|exemption| exemption.covers(id))
+    };
+    let mut groups: BTreeMap<_, Vec<ObjectRef>> = BTreeMap::new();
+    for (cause, id) in objects {
+        groups.entry((cause, is_exempted(&id))).or_default().push(id);
+    }
+    groups.into_iter().map(|((cause, _), mut ids)| {
+        ids.sort();
+        ids.dedup();
+        (cause, Group { first: ids.remove(0), rest: ids })
+    })
+}
+
+impl Group {
+    pub fn first(&self) -> &ObjectRef {
+        &self.first
+    }
+
+    pub fn fault(self, state: impl Into<Cow<'static, str>>, message: String, fix: Fix) -> Fault {
+        let harm = Harm::Shared { first: self.first.clone(), state: state.into() };
+        Fault::doing(&self.first, vec![harm], message, fix).hurting(self.rest)
+    }
+}
+
+/// `Node a`, or `Node a, b, c and 40 more`.
+impl fmt::Display for Group {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = |id: &ObjectRef| match &id.namespace {
+            Some(namespace) => format!("{namespace}/{}", id.name),
+            None => id.name.to_string(),
+        };
+        let names = list([&self.first].into_iter().chain(&self.rest).map(name), 3);
+        write!(f, "{} {names}", self.first.kind.name())
+    }
+}

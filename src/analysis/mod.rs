@@ -1,0 +1,10 @@
+//! What follows from the facts of a snapshot, in a folder for each subject. Nothing here does I/O.
+
+pub mod apis;
+pub mod context;
+pub mod fault;
+pub mod group;
+pub mod harm;
+pub mod releases;
+pub mod rollout;
+pub mod webhooks;

@@ -1,0 +1,36 @@
+//! Whether an API is removed, and what to move to.
+
+use super::judged::JudgedReleases;
+use crate::{
+    analysis::context::Context,
+    knowledge::releases::kinds::{BuiltInKind, RemovedApi},
+};
+
+/// A CRD may serve a kind where no built-in one does.
+pub fn removed(context: &Context<'_>, api_version: &str, kind: &str) -> Option<RemovedApi> {
+    let api = RemovedApi::find(api_version, kind)?;
+    let (group, version) = api_version.split_once('/')?;
+    let mut crds = context.view.crds_of(group);
+    (!crds.any(|(_, crd)| crd.names.kind == kind && crd.serves(version))).then_some(api)
+}
+
+pub fn move_to(api: RemovedApi, horizon: JudgedReleases) -> Option<&'static BuiltInKind> {
+    api.successor(horizon.running, horizon.certain)
+}
+
+pub fn successor_words(successor: &BuiltInKind, horizon: JudgedReleases) -> String {
+    let BuiltInKind { api_version, first, .. } = successor;
+    if horizon.running.unwrap_or(horizon.certain) < *first {
+        format!("{api_version}, which exists from {first}")
+    } else {
+        (*api_version).into()
+    }
+}
+
+/// Completes "Have it ...".
+pub fn change(api: RemovedApi, horizon: JudgedReleases) -> String {
+    match move_to(api, horizon) {
+        Some(successor) => format!("write {} in {}", api.kind, successor_words(successor, horizon)),
+        None => format!("write no {}", api.kind),
+    }
+}

@@ -1,0 +1,14 @@
+//! What the drain of each node would meet: budgets, pods and their replacements.
+
+pub mod budget_fix;
+pub mod budget_index;
+pub mod budget_pods;
+pub mod drain_problem;
+pub mod operators;
+pub mod overlaps;
+pub mod planned;
+pub mod plans;
+pub mod pod_summary;
+pub mod refused_pods;
+pub mod refusers;
+pub mod replacement;

@@ -1,0 +1,78 @@
+//! Admission policies that take their parameters from a CRD, which a starting API server does not
+//! serve yet. Until it does, such a policy fails whatever its bindings and match conditions say.
+
+use serde_json::json;
+
+use super::{
+    matching,
+    requests::{
+        matcher::rule_covers,
+        request::{Impact, Request},
+    },
+};
+use crate::{
+    analysis::{context::Context, fault::Fault},
+    finding::{
+        Caveat,
+        fix::{Command, Effect, Fix, Patch},
+    },
+    k8s::{
+        admission_policy::{AdmissionPolicy, MatchConstraints, NamedRule},
+        identity::{Kind, group_of},
+        object::Object,
+        policy_binding::PolicyBinding,
+        version::KubeVersion,
+        webhook::FailurePolicy,
+    },
+    text,
+};
+
+pub fn fault(context: &Context<'_>, subject: &Object) -> Option<Fault> {
+    let policy = subject.body::<AdmissionPolicy>()?;
+    let parameters = policy.param_kind.as_ref()?;
+    let mut built_in = KubeVersion::known().flat_map(KubeVersion::built_in);
+    let is_built_in = built_in.any(|(api, _)| group_of(api) == group_of(&parameters.api_version));
+    if is_built_in || policy.failure_policy != FailurePolicy::Fail {
+        return None;
+    }
+    let binding = context.view.all(&Kind::POLICY_BINDING).find(|binding| {
+        binding.body::<PolicyBinding>().is_some_and(|own| own.policy_name == *subject.id.name)
+    })?;
+    let requests = matching::requests(context);
+    let covered = |impact| {
+        let of_impact = requests.iter().filter(move |request| request.impact == impact);
+        of_impact.filter(|request| may_cover(&policy.match_constraints, request))
+    };
+    let mut hits = covered(Impact::Startup).chain(covered(Impact::ControlPlane)).peekable();
+    hits.peek()?;
+    let message = format!(
+        "{subject} fails closed on {}, and takes its parameters from the custom resource {}. A \
+         starting API server refuses those writes until it has found that kind.",
+        text::list(hits, 2),
+        parameters.kind,
+    );
+    let mut fix = Fix::new(
+        "Take its parameters from a ConfigMap, or leave those writes out of its matchConstraints.",
+    );
+    if context.is_audit() {
+        let open = Patch::Merge(json!({"spec": {"failurePolicy": "Ignore"}}));
+        let command = Command::patch(&subject.id, open).having(Effect::NeedsDecision);
+        fix = fix.say(" Or let it fail open for the upgrade: ").run(command);
+    }
+    let fault = Fault::new(&subject.id, "needs a CRD to admit the control plane", message, fix);
+    let caveat = Caveat::unproved("the server may find the kind in time");
+    Some(fault.resting_on([binding.id.clone()]).only_a_warning(caveat))
+}
+
+fn may_cover(constraints: &MatchConstraints, request: &Request) -> bool {
+    let covers = |named: &NamedRule| {
+        let is_named = request.name.as_ref().is_some_and(|own| named.resource_names.contains(own));
+        rule_covers(&named.rule, request.shape) && (is_named || named.resource_names.is_empty())
+    };
+    let in_namespace = (request.namespace.as_ref())
+        .map_or(Some(true), |namespace| constraints.namespace_selector.decide(&namespace.labels));
+    constraints.resource_rules.iter().any(covers)
+        && !constraints.exclude_resource_rules.iter().any(covers)
+        && in_namespace != Some(false)
+        && constraints.object_selector.decide(request.object_labels()) != Some(false)
+}

@@ -1,0 +1,84 @@
+//! All that the policies take from the cluster.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    analysis::webhooks::requests::{
+        pods,
+        request::{Impact, Request},
+        shapes::POD,
+        table,
+    },
+    config::Config,
+    k8s::{
+        identity::Kind,
+        service::{Service, ServiceRef},
+    },
+    knowledge::upgrade_path::UpgradePath,
+    snapshot::{Snapshot, view::View},
+};
+
+/// Past this the cost budget is at risk. The audit still judges the other workloads.
+const MOST_WORKLOADS: usize = 120;
+/// Of the workloads after each namespace's first. A policy must fit in 1.5 MiB of etcd.
+const MOST_LABEL_BYTES: usize = 64_000;
+const MOST_SERVICES: usize = 200;
+
+#[derive(PartialEq)]
+pub struct Inputs {
+    /// The first workload of a namespace comes with all else, so that one fix covers the most.
+    pub(super) requests: Vec<Request>,
+    /// As `NAMESPACE/NAME`, the likely backends that select pods. A Service that is not known may
+    /// be an ExternalName made a moment ago, so a webhook behind it is not denied as a deadlock.
+    pub(super) with_pods: Vec<String>,
+    /// A webhook behind one of these cannot block its own backend.
+    pub(super) without_pods: Vec<String>,
+}
+
+impl Inputs {
+    pub fn new(snapshot: &Snapshot, config: &Config) -> Self {
+        let view = &View::new(snapshot);
+        let path = UpgradePath { running: snapshot.release, target: None };
+        let mut all = table::requests(view, config, path);
+        // With every release to allow for, there is no room for guesses about any of them.
+        all.retain(|own| path.running.is_some() || own.release.is_none() || own.doubt.is_none());
+        let mut namespaces = BTreeSet::new();
+        let workloads = all.iter().filter_map(|request| request.workload.clone());
+        let firsts: BTreeSet<_> =
+            workloads.filter(|id| namespaces.insert(id.namespace.clone())).collect();
+        let (mut requests, later): (Vec<Request>, Vec<Request>) = (all.into_iter())
+            .partition(|request| request.workload.as_ref().is_none_or(|id| firsts.contains(id)));
+        // A backend's pods are often created with its webhook, so their labels are never known.
+        let nothing = Snapshot::default();
+        let backend = ServiceRef { namespace: "any".into(), name: "any".into() };
+        requests.extend(pods::of_backend(&View::new(&nothing), &backend));
+        requests
+            .sort_by_key(|own| (own.impact != Impact::CriticalPod, own.impact != Impact::Backend));
+        let mut bytes = 0;
+        let later = later.into_iter().filter(|request| request.shape == POD).take_while(|pod| {
+            bytes += label_bytes(pod);
+            bytes <= MOST_LABEL_BYTES
+        });
+        requests.extend(later.take(MOST_WORKLOADS.saturating_sub(firsts.len())));
+        for namespace in requests.iter_mut().filter_map(|request| request.namespace.as_mut()) {
+            // The policy runs on a real cluster, where even kube-system may have an opt-out label.
+            namespace.labels.complete = namespace.is_seen;
+        }
+        let services = |is_meant: fn(&Service) -> bool| {
+            let meant = view.all(&Kind::SERVICE).filter(|own| own.service().is_some_and(is_meant));
+            let names = meant.map(|own| format!("{}/{}", own.id.namespace(), own.id.name));
+            names.take(MOST_SERVICES).collect()
+        };
+        Self {
+            requests,
+            with_pods: services(|own| own.suits_a_webhook && own.pod_selector().is_some()),
+            without_pods: services(|own| own.pod_selector().is_none()),
+        }
+    }
+}
+
+fn label_bytes(request: &Request) -> usize {
+    let of_namespace = request.namespace.iter().flat_map(|own| own.labels.labels.iter());
+    let labels = request.labels.labels.iter().chain(of_namespace);
+    labels.map(|(key, value)| key.len() + value.len()).sum()
+}

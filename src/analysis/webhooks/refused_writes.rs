@@ -1,0 +1,87 @@
+//! The part of `webhook-blocks-control-plane` that only a rehearsal can find.
+
+use crate::{
+    analysis::{
+        context::Context,
+        fault::Fault,
+        rollout::{
+            refusers,
+            replacement::{RefusedWrite, Rehearsal},
+        },
+    },
+    finding::{Caveat, fix::Fix},
+    k8s::{object::Object, refusal::RefusalCause},
+    text,
+};
+
+/// If `subject`, a webhook configuration or a policy, denied a starting API server's write.
+pub fn fault(context: &Context<'_>, subject: &Object) -> Option<Fault> {
+    let rehearsal = context.is_audit().then(|| context.view.consult::<Rehearsal>()).flatten()?;
+    let refuser = &subject.id;
+    let is_its_own = |write: &&RefusedWrite| match &write.refusal.cause {
+        RefusalCause::WebhookDenied { webhook } => {
+            subject.webhooks().iter().any(|it| it.name == *webhook)
+        }
+        RefusalCause::Policy { policy, .. } => {
+            refuser.kind.name() == "ValidatingAdmissionPolicy" && *refuser.name == **policy
+        }
+        _ => false,
+    };
+    let writes: Vec<&RefusedWrite> = rehearsal.refused_writes.iter().filter(is_its_own).collect();
+    let worst = writes
+        .iter()
+        .min_by_key(|write| (!write.stops_the_server, write.doubt, write.guess.is_some()))?;
+    let mut requests: Vec<&str> = writes.iter().map(|write| write.request.as_str()).collect();
+    requests.dedup();
+    let message = format!(
+        "{refuser} denied a dry run of {}, which a new API server makes as it starts: \"{}\".{}",
+        text::list(requests, 3),
+        text::shorten(&worst.refusal.message, 600),
+        if worst.stops_the_server { " That server would not become ready." } else { "" },
+    );
+    let fix = Fix::new(
+        "Spare the API server, with the match condition \
+         request.userInfo.username != 'system:apiserver'.",
+    );
+    let fault = Fault::new(refuser, "denies a starting API server", message, fix);
+    let fault = worst.release.into_iter().fold(fault, Fault::biting_in);
+    let guess = worst.guess.clone().map(Caveat::unproved);
+    Some(match worst.doubt.map(refusers::caveat).or(guess) {
+        Some(caveat) => fault.only_a_warning(caveat),
+        None if worst.stops_the_server => fault,
+        None => fault.only_a_warning(Caveat::tolerable("the server starts without that write")),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        analysis::{context::Moment, fault::Weight, rollout::replacement::Doubt},
+        k8s::{identity::Kind, refusal::Refusal},
+        testing::{observing, settings, snapshot},
+    };
+
+    #[test]
+    fn a_denial_is_an_error_only_if_it_is_sure_to_stop_the_server() {
+        let kind = Kind::written("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy");
+        let policy =
+            Object::from_json(&kind, r#"{"metadata": {"name": "p"}, "spec": {}}"#).unwrap();
+        for (name, stops_the_server, doubt, guess, is_error) in [
+            ("p", true, None, None, Some(true)),
+            ("p", false, None, None, Some(false)),
+            ("p", true, Some(Doubt::OtherWriter), None, Some(false)),
+            ("p", true, None, Some("unseen".into()), Some(false)),
+            ("other", true, None, None, None),
+        ] {
+            let refusal = Refusal::read(&format!("ValidatingAdmissionPolicy '{name}' denied"));
+            let request = "CREATE clusterroles".into();
+            let write =
+                RefusedWrite { request, release: None, stops_the_server, guess, refusal, doubt };
+            let rehearsal = Rehearsal { refused_writes: vec![write], ..Rehearsal::default() };
+            let (snapshot, config) = (observing(snapshot(""), rehearsal), settings(""));
+            let fault = fault(&Context::new(&snapshot, &config, None, Moment::Audit), &policy);
+            assert_eq!(fault.map(|fault| fault.weight == Weight::Normal), is_error);
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! The smallest change to a webhook that spares some requests and keeps its purpose.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{
+    matcher::{Match, matches},
+    repair,
+    request::{Actor, Request},
+};
+use crate::{
+    analysis::webhooks::conditions::{ConditionEvaluator, ConditionResult},
+    k8s::{
+        labels::{NAMESPACE_NAME, Requirement, SelectorOperator},
+        webhook::{MatchCondition, RuleWithOperations, Webhook},
+    },
+};
+
+pub const API_SERVER: &str = "request.userInfo.username != 'system:apiserver'";
+/// What `sparing_system_users` puts before the name of a namespace and its closing quote. Other
+/// namespaces' ServiceAccounts and anonymous callers begin with `system:` too, and stay checked.
+pub const SYSTEM_USERS: &str = "!request.userInfo.username.matches(\
+    '^system:(apiserver|kube-|node:|bootstrap:|serviceaccount:kube-system:)') \
+    || (has(request.namespace) ? request.namespace : '') != '";
+/// No one but the control plane writes these, or creates a Node.
+pub const SYSTEM_RESOURCES: [&str; 5] =
+    ["nodes/status", "csinodes", "ipaddresses", "tokenreviews", "subjectaccessreviews"];
+pub const FAIL_OPEN: &str = "set failurePolicy: Ignore";
+/// A condition can lack several things, which come to light one after another.
+const MOST_REPAIRS: usize = 8;
+
+pub fn sparing_the_api_server() -> MatchCondition {
+    MatchCondition { name: "spare-the-api-server".into(), expression: API_SERVER.into() }
+}
+
+/// In one namespace only, since the same controllers create every tenant's pods. The empty name
+/// stands for cluster-scoped objects.
+pub fn sparing_system_users(namespace: &str) -> MatchCondition {
+    let prefix = if namespace.is_empty() { String::new() } else { format!("{namespace}/") };
+    let expression = format!("{SYSTEM_USERS}{}'", namespace.escape_default());
+    MatchCondition { name: format!("{prefix}spare-system-users"), expression }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Remedy {
+    /// New expressions for the webhook's own conditions, by name.
+    repaired: BTreeMap<String, String>,
+    excluded: BTreeSet<String>,
+    added: BTreeSet<MatchCondition>,
+    fails_open: bool,
+    timeout: Option<u32>,
+}
+
+/// Nearly every pod is a controller's, so to spare those of a namespace is to spare the namespace.
+/// That is then the plainer fix, unless the webhook guards more or was aimed at that namespace.
+fn may_exclude_namespaces(webhook: &Webhook) -> bool {
+    let mut resources = webhook.rules.iter().flat_map(|rule| &rule.resources);
+    webhook.namespace_selector.only_excludes()
+        && resources.all(|entry| entry == "pods" || entry.starts_with("pods/"))
+}
+
+/// Whether sparing system users would leave the webhook nothing to see.
+fn is_for_system_users(
+    webhook: &Webhook,
+    requests: &[&Request],
+    conditions: &ConditionEvaluator,
+) -> bool {
+    let is_systems = |rule: &RuleWithOperations| {
+        rule.resources.iter().all(|entry| {
+            SYSTEM_RESOURCES.contains(&entry.as_str())
+                || (entry == "nodes" && rule.operations == ["CREATE"])
+        })
+    };
+    let spares_tenants = |request: &&Request| {
+        let tenants = Request { actor: Actor::Tenant, ..Request::clone(request) };
+        matches(webhook, &tenants, conditions) == Match::No
+    };
+    webhook.rules.iter().all(is_systems) || requests.iter().all(spares_tenants)
+}
+
+impl Remedy {
+    pub fn timeout(seconds: u32) -> Self {
+        Self { timeout: Some(seconds), ..Self::default() }
+    }
+
+    /// Repairs the conditions that raise errors for `requests`, and spares those that are left.
+    pub fn sparing(
+        webhook: &Webhook,
+        requests: &[&Request],
+        conditions: &ConditionEvaluator,
+    ) -> Self {
+        let (mut remedy, mut webhook) = (Self::default(), webhook.clone());
+        for condition in &mut webhook.match_conditions {
+            if let Some(expression) = repaired(&condition.expression, requests, conditions) {
+                remedy.repaired.insert(condition.name.clone(), expression.clone());
+                condition.expression = expression;
+            }
+        }
+        let is_left = |request: &&Request| matches(&webhook, request, conditions) != Match::No;
+        let left: Vec<&Request> = requests.iter().copied().filter(is_left).collect();
+        if may_exclude_namespaces(&webhook) {
+            remedy.excluded.extend(left.iter().map(|request| request.namespace_name().into()));
+        } else if !left.is_empty() && is_for_system_users(&webhook, &left, conditions) {
+            remedy.fails_open = true;
+        } else {
+            remedy.added.extend(left.iter().map(|request| match request.actor {
+                Actor::ApiServer => sparing_the_api_server(),
+                _ => sparing_system_users(request.namespace_name()),
+            }));
+        }
+        remedy
+    }
+
+    pub fn fails_open(&self) -> bool {
+        self.fails_open
+    }
+
+    pub fn spares_users(&self) -> bool {
+        !self.added.is_empty()
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.repaired.extend(other.repaired.clone());
+        self.excluded.extend(other.excluded.iter().cloned());
+        self.added.extend(other.added.iter().cloned());
+        self.fails_open |= other.fails_open;
+        self.timeout = self.timeout.into_iter().chain(other.timeout).min();
+    }
+
+    fn exclusion(&self) -> Option<Requirement> {
+        (!self.excluded.is_empty()).then(|| Requirement {
+            key: NAMESPACE_NAME.into(),
+            operator: SelectorOperator::NotIn,
+            values: self.excluded.iter().cloned().collect(),
+        })
+    }
+
+    /// What to paste into the webhook's manifest. JSON is also YAML.
+    pub fn edits(&self) -> String {
+        let repairs = self.repaired.iter().map(|(name, expression)| {
+            format!(
+                "replace in matchConditions: {}",
+                json!({"name": name, "expression": expression})
+            )
+        });
+        let edits: Vec<String> = repairs
+            .chain(
+                self.exclusion().map(|entry| append("namespaceSelector.matchExpressions", &entry)),
+            )
+            .chain(self.added.iter().map(condition_edit))
+            .chain(self.fails_open.then(|| FAIL_OPEN.into()))
+            .chain(self.timeout.map(|seconds| format!("set timeoutSeconds: {seconds}")))
+            .collect();
+        edits.join(" and ")
+    }
+
+    /// The new value of each field of `webhook` that changes.
+    pub fn fields(&self, webhook: &Webhook) -> Vec<(&'static str, Value)> {
+        let selector = self.exclusion().map(|requirement| {
+            let mut selector = webhook.namespace_selector.clone();
+            selector.match_expressions.push(requirement);
+            json!(selector)
+        });
+        let conditions = (!self.repaired.is_empty() || !self.added.is_empty()).then(|| {
+            let mut conditions = webhook.match_conditions.clone();
+            for MatchCondition { name, expression } in &mut conditions {
+                self.repaired.get(name).inspect(|repaired| expression.clone_from(repaired));
+            }
+            conditions.extend(self.added.iter().cloned());
+            json!(conditions)
+        });
+        let fields = [
+            ("namespaceSelector", selector),
+            ("matchConditions", conditions),
+            ("failurePolicy", self.fails_open.then(|| json!("Ignore"))),
+            ("timeoutSeconds", self.timeout.map(Value::from)),
+        ];
+        fields.into_iter().filter_map(|(field, value)| Some((field, value?))).collect()
+    }
+}
+
+/// `None` if it raises no error for `requests`, or cannot be made not to.
+fn repaired(
+    source: &str,
+    requests: &[&Request],
+    conditions: &ConditionEvaluator,
+) -> Option<String> {
+    let mut expression = source.to_owned();
+    for _ in 0..MOST_REPAIRS {
+        let raised = requests.iter().find_map(|request| {
+            let ConditionResult::Raises(missing) = conditions.evaluate(&expression, request) else {
+                return None;
+            };
+            Some(missing)
+        });
+        match raised {
+            Some(missing) => expression = repair::guarded(&expression, &missing)?,
+            None => return (expression != source).then_some(expression),
+        }
+    }
+    None
+}
+
+pub fn condition_edit(condition: &MatchCondition) -> String {
+    append("matchConditions", condition)
+}
+
+/// The edit that excludes one namespace.
+pub fn exclusion_edit(namespace: &str) -> String {
+    Remedy { excluded: [namespace.into()].into(), ..Remedy::default() }.edits()
+}
+
+fn append(field: &str, entry: &impl Serialize) -> String {
+    format!("append to {field}: {}", serde_json::to_string(entry).unwrap_or_default())
+}

@@ -1,0 +1,213 @@
+//! One request that an upgrade depends on.
+
+use std::fmt;
+
+use crate::{
+    k8s::{
+        identity::ObjectRef,
+        labels::{KnownLabels, Labels, NAMESPACE_NAME},
+        version::KubeVersion,
+    },
+    snapshot::view::View,
+};
+
+pub const KUBE_SYSTEM: &str = "kube-system";
+pub const NODE_LEASES: &str = "kube-node-lease";
+
+/// The part of a request that a webhook's `rules` are matched against. All are `v1`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Shape {
+    pub operation: Operation,
+    pub group: &'static str,
+    pub resource: &'static str,
+    pub subresource: &'static str,
+    pub kind: &'static str,
+    pub namespaced: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Operation {
+    Create,
+    Update,
+    Delete,
+}
+
+impl Operation {
+    pub fn name(self) -> &'static str {
+        match self {
+            Operation::Create => "CREATE",
+            Operation::Update => "UPDATE",
+            Operation::Delete => "DELETE",
+        }
+    }
+}
+
+impl Shape {
+    /// Whether an entry of a rule's `resources` covers this shape. `*` covers no subresource,
+    /// and `pods/*` covers pods too.
+    pub fn is_covered_by(&self, entry: &str) -> bool {
+        let (resource, subresource) = entry.split_once('/').unwrap_or((entry, ""));
+        ["*", self.resource].contains(&resource) && ["*", self.subresource].contains(&subresource)
+    }
+
+    pub fn scope(&self) -> &'static str {
+        if self.namespaced { "Namespaced" } else { "Cluster" }
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.operation.name(), self.resource)?;
+        if self.subresource.is_empty() { Ok(()) } else { write!(f, "/{}", self.subresource) }
+    }
+}
+
+/// What is lost while the request is blocked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Impact {
+    CriticalPod,
+    /// An upgraded API server exits, or stays unready.
+    Startup,
+    ControlPlane,
+    SystemObject,
+    /// A pod behind a webhook's own Service.
+    Backend,
+}
+
+/// Who sends the request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Actor {
+    ApiServer,
+    Kubelet,
+    /// A kubelet that has a bootstrap token and no certificate yet.
+    Bootstrap,
+    Scheduler,
+    ControllerManager,
+    /// One controller, by the name of its ServiceAccount.
+    Controller(&'static str),
+    /// What upgrades add-ons and drains nodes, taken to be a ServiceAccount of `kube-system`.
+    Installer,
+    /// An ordinary user or ServiceAccount, whom webhooks are written for.
+    Tenant,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RequestNamespace {
+    pub name: String,
+    pub labels: KnownLabels,
+    /// False if its labels are only assumed.
+    pub is_seen: bool,
+}
+
+impl RequestNamespace {
+    pub fn find(view: &View, name: &str) -> Self {
+        let seen = view.namespace_labels(name);
+        let labels = seen.cloned().map(KnownLabels::all).unwrap_or_else(|| KnownLabels {
+            // The API server creates these two itself, with no other label.
+            complete: matches!(name, KUBE_SYSTEM | NODE_LEASES),
+            ..KnownLabels::some(Labels::default().with(NAMESPACE_NAME, name))
+        });
+        Self { name: name.into(), labels, is_seen: seen.is_some() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    pub shape: Shape,
+    pub impact: Impact,
+    pub actor: Actor,
+    /// What `namespaceSelector` sees: the request's namespace, or the Namespace being written.
+    pub namespace: Option<RequestNamespace>,
+    pub labels: KnownLabels,
+    /// `None` where it differs from cluster to cluster.
+    pub name: Option<String>,
+    /// Why the request is made, for messages.
+    pub purpose: String,
+    pub workload: Option<ObjectRef>,
+    /// The release whose start makes it.
+    pub release: Option<KubeVersion>,
+    /// Why it is only a guess that an upgrade depends on it.
+    pub doubt: Option<String>,
+}
+
+/// What tells one request from another, before and after a change.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RequestId {
+    shape: Shape,
+    namespace: Option<String>,
+    purpose: String,
+    pub workload: Option<ObjectRef>,
+}
+
+impl Request {
+    /// A cluster-scoped request for an object without labels.
+    pub(super) fn new(impact: Impact, shape: Shape, actor: Actor, purpose: &str) -> Self {
+        Self {
+            shape,
+            impact,
+            actor,
+            namespace: None,
+            labels: KnownLabels::all(Labels::default()),
+            name: None,
+            purpose: purpose.into(),
+            workload: None,
+            release: None,
+            doubt: None,
+        }
+    }
+
+    pub(super) fn within(self, namespace: &RequestNamespace) -> Self {
+        Self { namespace: Some(namespace.clone()), ..self }
+    }
+
+    /// The value of `request.namespace`, which is empty for most cluster-scoped objects.
+    pub fn namespace_name(&self) -> &str {
+        self.namespace.as_ref().map_or("", |namespace| &namespace.name)
+    }
+
+    /// What `objectSelector` sees. A Namespace that is being written is its own object.
+    pub fn object_labels(&self) -> &KnownLabels {
+        let written = self.namespace.as_ref().filter(|_| !self.shape.namespaced);
+        written.map_or(&self.labels, |namespace| &namespace.labels)
+    }
+
+    pub fn id(&self) -> RequestId {
+        RequestId {
+            shape: self.shape,
+            namespace: self.namespace.as_ref().map(|namespace| namespace.name.clone()),
+            purpose: self.purpose.clone(),
+            workload: self.workload.clone(),
+        }
+    }
+}
+
+impl RequestId {
+    /// The same for requests that are alike.
+    pub fn sort(&self) -> String {
+        format!("{} {}", self.shape, self.namespace.as_deref().unwrap_or_default())
+    }
+
+    /// Whether the two differ at most in whom they are made for.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.shape == other.shape && self.namespace == other.namespace
+    }
+}
+
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.id().fmt(f)
+    }
+}
+
+impl fmt::Display for RequestId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.namespace {
+            Some(namespace) if self.shape.namespaced => {
+                write!(f, "{} in {}", self.shape, namespace)?
+            }
+            Some(namespace) => write!(f, "{} {}", self.shape, namespace)?,
+            None => self.shape.fmt(f)?,
+        }
+        write!(f, " ({})", self.purpose)
+    }
+}

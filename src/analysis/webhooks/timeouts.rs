@@ -1,0 +1,137 @@
+//! Webhooks that may hold a request for longer than its sender waits.
+
+use super::{
+    hits::{Hits, WebhookFault, harm},
+    matching,
+    requests::{
+        matcher::Match,
+        remedy::Remedy,
+        request::Request,
+        shapes::{LEASE, POD},
+    },
+};
+use crate::{
+    analysis::{context::Context, harm::Interference},
+    k8s::{identity::Kind, object::Object, webhook::Webhook},
+};
+
+/// Leader election gives a renewal this long.
+const RENEWAL_SECONDS: u32 = 5;
+/// What one webhook may take of that.
+pub const LEASE_SECONDS: u32 = 3;
+/// About when the API server gives up on a write.
+pub const REQUEST_SECONDS: u32 = 30;
+
+pub(super) fn find(context: &Context<'_>, subject: &Object) -> Vec<WebhookFault> {
+    let requests = matching::requests(context);
+    let timed = || requests.iter().filter(|it| it.shape == POD || is_lease(it));
+    let waits = || -> Vec<Wait> { timed().map(|it| Wait::of(context, subject, it)).collect() };
+    let is_in_view = context.view.get(&subject.id) == Some(subject);
+    let waits = if is_in_view { context.derived(waits) } else { waits().into() };
+    let is_slow = |(request, wait): &(&Request, &Wait)| match is_lease(request) {
+        true => wait.webhooks > 1 && wait.mutating > 0 && wait.total() >= RENEWAL_SECONDS,
+        false => wait.total() >= REQUEST_SECONDS,
+    };
+    let (slow_leases, slow_pods): (Vec<_>, Vec<_>) =
+        timed().zip(&*waits).filter(is_slow).partition(|(request, _)| is_lease(request));
+    let obstacles = |webhook| {
+        let together = |slow, outcome| in_sum(context, subject, webhook, slow, outcome);
+        [
+            together(&slow_leases, "the Lease expires")
+                .or_else(|| on_leases(context, subject, webhook)),
+            together(&slow_pods, "the request times out"),
+        ]
+    };
+    subject.webhooks().iter().flat_map(obstacles).flatten().collect()
+}
+
+fn is_lease(request: &Request) -> bool {
+    request.shape.resource == LEASE.resource
+}
+
+fn is_called(context: &Context<'_>, webhook: &Webhook, request: &Request) -> bool {
+    matching::matches(context, webhook, request) == Match::Yes
+}
+
+fn on_leases(context: &Context<'_>, subject: &Object, webhook: &Webhook) -> Option<WebhookFault> {
+    if webhook.timeout_seconds <= LEASE_SECONDS {
+        return None;
+    }
+    let requests = matching::requests(context);
+    let leases = requests.iter().filter(|request| {
+        is_lease(request)
+            && !matches!(matching::matches(context, webhook, request), Match::Raises(_))
+    });
+    let hits = Hits::find(context, webhook, leases)?;
+    let message = format!(
+        "Webhook {} of {subject} may take {} s on {}. If its backend hangs, the Lease expires \
+         first.",
+        webhook.name,
+        webhook.timeout_seconds,
+        hits.requests(),
+    );
+    let delay = |request: &Request| harm(subject, Interference::Delays, request);
+    let obstacle = hits.obstacle(context, subject, webhook, message, delay);
+    Some(WebhookFault { remedy: Remedy::timeout(LEASE_SECONDS), ..obstacle })
+}
+
+fn in_sum(
+    context: &Context<'_>,
+    subject: &Object,
+    webhook: &Webhook,
+    slow: &[(&Request, &Wait)],
+    outcome: &str,
+) -> Option<WebhookFault> {
+    let adds_to = |wait: &Wait| {
+        subject.id.kind == Kind::MUTATING_WEBHOOKS || webhook.timeout_seconds >= wait.validating
+    };
+    let delayed = || {
+        slow.iter().filter(|(request, wait)| adds_to(wait) && is_called(context, webhook, request))
+    };
+    let hits = Hits::find(context, webhook, delayed().map(|(request, _)| *request))?;
+    let message = format!(
+        "Webhook {} of {subject} may take {} s on {}, of {} s for all webhooks together. If they \
+         hang, {outcome} whatever their failure policy.",
+        webhook.name,
+        webhook.timeout_seconds,
+        hits.requests(),
+        delayed().map(|(_, wait)| wait.total()).max()?,
+    );
+    let delay = |request: &Request| harm(subject, Interference::Delays, request);
+    let mut obstacle = hits.obstacle(context, subject, webhook, message, delay);
+    // A webhook that is meant for these requests can only be made quicker.
+    if obstacle.remedy.fails_open() {
+        let shares_a_renewal = hits.all().into_iter().any(is_lease);
+        obstacle.remedy = Remedy::timeout(if shares_a_renewal { 1 } else { LEASE_SECONDS });
+    }
+    Some(obstacle)
+}
+
+/// The longest that all webhooks together can hold up one request, in seconds.
+#[derive(Default)]
+struct Wait {
+    webhooks: u32,
+    mutating: u32,
+    validating: u32,
+}
+
+impl Wait {
+    fn of(context: &Context<'_>, subject: &Object, request: &Request) -> Self {
+        let mut wait = Self::default();
+        for (object, webhook) in matching::webhooks(context, subject)
+            .filter(|(_, webhook)| !webhook.is_providers() && is_called(context, webhook, request))
+        {
+            wait.webhooks += 1;
+            if object.id.kind == Kind::MUTATING_WEBHOOKS {
+                wait.mutating = wait.mutating.saturating_add(webhook.timeout_seconds);
+            } else {
+                wait.validating = wait.validating.max(webhook.timeout_seconds);
+            }
+        }
+        wait
+    }
+
+    fn total(&self) -> u32 {
+        self.mutating.saturating_add(self.validating)
+    }
+}

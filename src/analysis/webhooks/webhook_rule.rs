@@ -1,0 +1,39 @@
+//! The rules whose fixes edit a webhook, and so must be made together.
+
+use crate::finding::Severity;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum WebhookRule {
+    CriticalPods,
+    Deadlock,
+    ControlPlane,
+    SystemObjects,
+    Timeout,
+}
+
+impl WebhookRule {
+    pub const ALL: [Self; 5] = [
+        Self::CriticalPods,
+        Self::Deadlock,
+        Self::ControlPlane,
+        Self::SystemObjects,
+        Self::Timeout,
+    ];
+
+    pub const fn severity(self) -> Severity {
+        match self {
+            Self::CriticalPods | Self::Deadlock | Self::ControlPlane => Severity::Error,
+            Self::SystemObjects | Self::Timeout => Severity::Warning,
+        }
+    }
+
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::CriticalPods => "webhook-blocks-critical-pods",
+            Self::Deadlock => "webhook-deadlock",
+            Self::ControlPlane => "webhook-blocks-control-plane",
+            Self::SystemObjects => "webhook-on-system-objects",
+            Self::Timeout => "webhook-timeout",
+        }
+    }
+}

@@ -1,0 +1,289 @@
+//! A fix: words, and commands that stay arguments until they are shown.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
+
+use crate::{
+    k8s::identity::ObjectRef,
+    text::{printable, shell_word},
+};
+
+/// Its first command is the one to run. Any later ones are alternatives or follow-ups.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Fix(Vec<Piece>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Piece {
+    Words(String),
+    Command(Command),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Command {
+    pub action: Action,
+    pub effect: Effect,
+    /// The live object that a patch was made for, where its kind counts generations.
+    pub made_for: Option<LiveRevision>,
+    destination: Destination,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LiveRevision {
+    pub uid: Box<str>,
+    pub generation: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    Patch {
+        object: ObjectRef,
+        patch: Patch,
+        subresource: Option<&'static str>,
+    },
+    /// The program, then its arguments.
+    Run(Vec<String>),
+    /// The same, for a command that creates this object.
+    Create(ObjectRef, Vec<String>),
+    /// Saves the object to a file, and only then deletes it.
+    SetAside {
+        object: ObjectRef,
+        file: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Patch {
+    /// RFC 6902 operations.
+    Json(Vec<Value>),
+    Merge(Value),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effect {
+    Reads,
+    /// It takes nothing down, and leaves its object its purpose.
+    Changes,
+    /// It has placeholders, or is right only if the user confirms something.
+    NeedsDecision,
+    /// It deletes an object or data, ends a protection, or costs downtime.
+    Destroys,
+}
+
+/// The cluster that was read, so that a pasted command reaches the same one.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Destination {
+    pub kubeconfig: Option<Arc<str>>,
+    pub context: Option<Arc<str>>,
+}
+
+impl Patch {
+    /// As RFC 6902 operations, which can be joined and guarded. A merge patch's parents must exist.
+    pub fn operations(&self) -> Vec<Value> {
+        fn set(path: String, value: &Value) -> Vec<Value> {
+            let Some(fields) = value.as_object() else {
+                return vec![json!({"op": "add", "path": path, "value": value})];
+            };
+            fields.iter().flat_map(|(key, value)| set(pointer(&path, key), value)).collect()
+        }
+
+        match self {
+            Self::Json(operations) => operations.clone(),
+            Self::Merge(fields) => set(String::new(), fields),
+        }
+    }
+}
+
+/// The JSON pointer to the field `key` of `parent`.
+pub fn pointer(parent: &str, key: &str) -> String {
+    format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+impl Fix {
+    pub fn new(words: impl Into<String>) -> Self {
+        Self::default().say(words)
+    }
+
+    /// Adds words exactly as they are, so they bring their own spaces.
+    pub fn say(mut self, words: impl Into<String>) -> Self {
+        self.0.push(Piece::Words(printable(&words.into()).into()));
+        self
+    }
+
+    pub fn run(mut self, command: Command) -> Self {
+        self.0.push(Piece::Command(command));
+        self
+    }
+
+    pub fn then(mut self, more: Fix) -> Self {
+        self.0.extend(more.0);
+        self
+    }
+
+    pub fn pieces(&self) -> &[Piece] {
+        &self.0
+    }
+
+    pub fn commands(&self) -> impl Iterator<Item = &Command> {
+        self.0.iter().filter_map(|piece| match piece {
+            Piece::Command(command) => Some(command),
+            Piece::Words(_) => None,
+        })
+    }
+
+    pub fn commands_mut(&mut self) -> impl Iterator<Item = &mut Command> {
+        self.0.iter_mut().filter_map(|piece| match piece {
+            Piece::Command(command) => Some(command),
+            Piece::Words(_) => None,
+        })
+    }
+
+    pub fn aim_at(&mut self, destination: &Destination) {
+        self.commands_mut().for_each(|command| command.destination = destination.clone());
+    }
+}
+
+/// One printable line, with each command in backticks.
+impl fmt::Display for Fix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|piece| match piece {
+            Piece::Words(words) => f.write_str(words),
+            Piece::Command(command) => write!(f, "`{command}`"),
+        })
+    }
+}
+
+impl Serialize for Fix {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl Command {
+    fn doing(action: Action, effect: Effect) -> Self {
+        Self { action, effect, made_for: None, destination: Destination::default() }
+    }
+
+    /// `words` begins with the program.
+    pub fn new<T: Into<String>>(effect: Effect, words: impl IntoIterator<Item = T>) -> Self {
+        Self::doing(Action::Run(words.into_iter().map(Into::into).collect()), effect)
+    }
+
+    pub fn patch(object: &ObjectRef, patch: Patch) -> Self {
+        let action = Action::Patch { object: object.clone(), patch, subresource: None };
+        Self::doing(action, Effect::Changes)
+    }
+
+    pub fn patch_status(object: &ObjectRef, patch: Patch) -> Self {
+        let action = Action::Patch { object: object.clone(), patch, subresource: Some("status") };
+        Self::doing(action, Effect::Changes)
+    }
+
+    pub fn create(object: &ObjectRef, words: Vec<String>) -> Self {
+        Self::doing(Action::Create(object.clone(), words), Effect::Changes)
+    }
+
+    pub fn delete(object: &ObjectRef) -> Self {
+        Self::new(Effect::Destroys, kubectl("delete", object))
+    }
+
+    pub fn describe(object: &ObjectRef) -> Self {
+        Self::new(Effect::Reads, kubectl("describe", object))
+    }
+
+    pub fn set_aside(object: &ObjectRef, file: String) -> Self {
+        Self::doing(Action::SetAside { object: object.clone(), file }, Effect::Destroys)
+    }
+
+    pub fn having(self, effect: Effect) -> Self {
+        Self { effect, ..self }
+    }
+
+    /// Another action on the same cluster.
+    pub fn replaced(&self, action: Action) -> Self {
+        Self { action, ..self.clone() }
+    }
+
+    /// `words` as a shell command on the same cluster.
+    pub fn line(&self, words: &[String]) -> String {
+        let Destination { kubeconfig, context } = &self.destination;
+        let program = words.iter().find(|word| *word != "env" && !word.contains('='));
+        let context_flag = match program.map(String::as_str) {
+            Some("helm") => "--kube-context",
+            _ => "--context",
+        };
+        let flags = [("--kubeconfig", kubeconfig), (context_flag, context)];
+        let flags = flags.into_iter().filter_map(|(flag, value)| Some([flag, value.as_deref()?]));
+        let words = words.iter().map(String::as_str).chain(flags.flatten());
+        words.map(shell_word).collect::<Vec<_>>().join(" ")
+    }
+}
+
+/// The start of a kubectl command on one object.
+pub fn kubectl(verb: &str, object: &ObjectRef) -> Vec<String> {
+    let kind = &object.kind;
+    let mut target = kind.name().to_lowercase();
+    // Custom resources of different groups often share a kind.
+    if kind.group().contains('.') && kind.known().is_none() {
+        target = format!("{target}.{}", kind.group());
+    }
+    let mut words = vec!["kubectl".into(), verb.into(), format!("{target}/{}", object.name)];
+    if let Some(namespace) = &object.namespace {
+        words.extend(["-n".into(), namespace.to_string()]);
+    }
+    words
+}
+
+/// One line that is safe to paste into a POSIX shell.
+impl fmt::Display for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.action {
+            Action::Run(words) | Action::Create(_, words) => f.write_str(&self.line(words)),
+            Action::Patch { object, patch, subresource } => {
+                let (patch_type, json) = match patch {
+                    Patch::Json(operations) => {
+                        ("json", Value::from(operations.clone()).to_string())
+                    }
+                    Patch::Merge(fields) => ("merge", fields.to_string()),
+                };
+                let mut words = kubectl("patch", object);
+                words.extend(subresource.map(|name| format!("--subresource={name}")));
+                let json = printable(&json).replace('\'', r"'\''");
+                write!(f, "{} --type={patch_type} -p '{json}'", self.line(&words))
+            }
+            Action::SetAside { object, file } => write!(
+                f,
+                "{} -o yaml > {} && {}",
+                self.line(&kubectl("get", object)),
+                shell_word(file),
+                self.line(&kubectl("delete", object)),
+            ),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::k8s::identity::Kind;
+
+    #[test]
+    fn every_command_carries_the_users_context() {
+        let budget = ObjectRef::namespaced(Kind::PDB, "shop", "web");
+        let mut fix = Fix::new("Run ")
+            .run(Command::patch(&budget, Patch::Merge(json!({"a": "it's"}))))
+            .run(Command::new(Effect::Changes, ["helm", "upgrade"]))
+            .run(Command::set_aside(&budget, "web.yaml".into()));
+        fix.aim_at(&Destination { kubeconfig: None, context: Some("prod eu".into()) });
+        let web = "poddisruptionbudget/web -n shop --context 'prod eu'";
+        assert_eq!(
+            fix.commands().map(Command::to_string).collect::<Vec<_>>(),
+            [
+                format!(r#"kubectl patch {web} --type=merge -p '{{"a":"it'\''s"}}'"#),
+                "helm upgrade --kube-context 'prod eu'".into(),
+                format!("kubectl get {web} -o yaml > web.yaml && kubectl delete {web}"),
+            ]
+        );
+    }
+}

@@ -1,0 +1,140 @@
+//! A finding, in the shape of the JSON output.
+
+pub mod fix;
+pub mod report;
+
+use std::{borrow::Cow, fmt, sync::Arc};
+
+use serde::Serialize;
+
+use self::fix::Fix;
+use crate::{
+    k8s::{identity::ObjectRef, owner::Owner, version::KubeVersion},
+    text::printable,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Severity::Error => "error",
+            Severity::Warning => "warning",
+        }
+    }
+}
+
+/// Why a fault is only a warning, whatever the config says.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Caveat {
+    Preexisting,
+    SelfRegistered,
+    /// It rests on an object that could not be read live.
+    Unconfirmed,
+    /// It rests on something that is not known, which this names.
+    Unproved(Cow<'static, str>),
+    /// It is so, but need not stop an upgrade, for this reason.
+    Tolerable(Cow<'static, str>),
+    /// The rule's own documentation says that such a fault is a warning.
+    Advisory,
+}
+
+impl Caveat {
+    pub fn unproved(because: impl Into<Cow<'static, str>>) -> Self {
+        Self::Unproved(because.into())
+    }
+
+    pub fn tolerable(because: impl Into<Cow<'static, str>>) -> Self {
+        Self::Tolerable(because.into())
+    }
+
+    fn because(&self) -> Option<&str> {
+        Some(match self {
+            Self::Preexisting => "this was so before the change",
+            Self::SelfRegistered => {
+                "the webhook's own controller registers it, and would lose its checks unnoticed"
+            }
+            Self::Unconfirmed => "the API server could not be asked whether that is still so",
+            Self::Unproved(because) | Self::Tolerable(because) => because,
+            Self::Advisory => return None,
+        })
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub rule: &'static str,
+    pub severity: Severity,
+    pub object: ObjectRef,
+    /// A single line of printable text.
+    pub message: String,
+    pub fix: Fix,
+    pub related: Vec<ObjectRef>,
+    /// The release that it bites in, if that is a particular one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release: Option<KubeVersion>,
+    /// Where the fix belongs, lest it be undone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<Owner>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<Source>,
+    /// Why it does not count. Set on the entries of `Report::exempted`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exemption: Option<String>,
+    /// The webhook meant, within a webhook configuration.
+    #[serde(skip)]
+    pub part: Option<String>,
+    /// The position of `object` in the install, which can have several of one name.
+    #[serde(skip)]
+    pub position: Option<usize>,
+    /// A fingerprint for each sort of harm that it does, whichever objects suffer it.
+    #[serde(skip)]
+    pub harms: Vec<String>,
+    /// Stays the same for as long as the same fault lasts, whatever the message's figures.
+    #[serde(skip)]
+    pub identity: String,
+}
+
+impl Finding {
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
+    /// The namespace whose tenants may read it: that of all the objects that it names. Their
+    /// right to read Events need not reach to Secrets.
+    pub fn home(&self) -> Option<&str> {
+        let namespace = self.object.namespace.as_deref()?;
+        let mut named = self.related.iter().chain([&self.object]);
+        named
+            .all(|id| id.namespace() == namespace && id.kind.name() != "Secret")
+            .then_some(namespace)
+    }
+
+    /// Makes it a warning, and says why.
+    pub fn lower(&mut self, caveat: &Caveat) {
+        self.severity = Severity::Warning;
+        if let Some(because) = caveat.because() {
+            self.message += &format!(" Only a warning, because {}.", printable(because));
+        }
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{}] {} Fix: {}", self.rule, self.message, self.fix)
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Source {
+    pub file: Arc<str>,
+    pub line: usize,
+    /// The lines from `line` on.
+    #[serde(skip)]
+    pub snippet: String,
+}

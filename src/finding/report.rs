@@ -1,0 +1,132 @@
+//! The outcome of one check or audit, in the shape of the JSON output.
+
+use jiff::Timestamp;
+use serde::{Serialize, Serializer};
+
+use super::{Finding, Severity, fix::Destination};
+use crate::{
+    k8s::version::KubeVersion,
+    snapshot::inputs::{GapCause, Input},
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    /// `None` for a check.
+    pub audited: Option<Audited>,
+    pub findings: Vec<Finding>,
+    pub exempted: Vec<Finding>,
+    pub skipped: Vec<Skipped>,
+    pub unchecked: Vec<Unchecked>,
+    /// Inputs that the rules asked for and that nobody has tried to read.
+    pub wanted: Vec<Input>,
+    /// Inputs that RBAC refused, and that the auditor's ClusterRole grants.
+    pub refused: Vec<Input>,
+    pub config: Option<ConfigUse>,
+    pub destination: Destination,
+}
+
+/// Which config was used, and what is amiss with it. All of it is printable.
+#[derive(Clone, Debug, Serialize)]
+pub struct ConfigUse {
+    pub source: String,
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Audited {
+    /// The kubeconfig context, or another name for the cluster.
+    pub cluster: Option<String>,
+    pub release: Option<KubeVersion>,
+    pub target: Option<KubeVersion>,
+    pub time: Timestamp,
+}
+
+/// A rule that could not run.
+#[derive(Clone, Debug, Serialize)]
+pub struct Skipped {
+    pub rule: &'static str,
+    pub reason: String,
+    #[serde(skip)]
+    pub cause: GapCause,
+}
+
+/// Something that was not looked at.
+#[derive(Clone, Debug, Serialize)]
+pub struct Unchecked {
+    pub subject: String,
+    pub reason: String,
+    /// The subject, without any object's name.
+    #[serde(skip)]
+    pub topic: String,
+    #[serde(skip)]
+    pub cause: GapCause,
+    #[serde(skip)]
+    pub blocks_verdict: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Safe,
+    CannotTell,
+    DoNotUpgrade,
+}
+
+impl Report {
+    pub fn count(&self, severity: Severity) -> usize {
+        self.findings.iter().filter(|finding| finding.severity == severity).count()
+    }
+
+    /// Whether having no error would mean that nothing is wrong.
+    pub fn is_complete(&self) -> bool {
+        self.skipped.is_empty() && !self.unchecked.iter().any(|entry| entry.blocks_verdict)
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        match (self.count(Severity::Error), self.is_complete()) {
+            (0, true) => Verdict::Safe,
+            (0, false) => Verdict::CannotTell,
+            _ => Verdict::DoNotUpgrade,
+        }
+    }
+
+    pub fn aim_fixes_at(&mut self, destination: &Destination) {
+        for finding in self.findings.iter_mut().chain(&mut self.exempted) {
+            finding.fix.aim_at(destination);
+        }
+        self.destination = destination.clone();
+    }
+
+    /// Errors first, then in the order of the input.
+    pub fn sort(&mut self) {
+        let key = |finding: &Finding| {
+            let place = finding.source.as_ref().map(|source| (source.file.clone(), source.line));
+            (finding.severity, place, finding.object.clone(), finding.rule)
+        };
+        self.findings.sort_by_cached_key(key);
+        self.exempted.sort_by_cached_key(key);
+    }
+}
+
+impl Serialize for Report {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Json<'a> {
+            #[serde(skip_serializing_if = "Option::is_none")]
+            verdict: Option<Verdict>,
+            #[serde(flatten)]
+            audited: &'a Option<Audited>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            config: &'a Option<ConfigUse>,
+            findings: &'a [Finding],
+            exempted: &'a [Finding],
+            skipped: &'a [Skipped],
+            unchecked: &'a [Unchecked],
+        }
+
+        let Self { audited, config, findings, exempted, skipped, unchecked, .. } = self;
+        let verdict = audited.is_some().then(|| self.verdict());
+        Json { verdict, audited, config, findings, exempted, skipped, unchecked }
+            .serialize(serializer)
+    }
+}

@@ -1,0 +1,219 @@
+//! One Kubernetes object of any kind, reduced on arrival to what the rules read.
+
+use std::{fmt, sync::Arc};
+
+use super::{
+    apiservice::ApiService,
+    body::{AnyBody, Body, Decoded},
+    crd::Crd,
+    identity::{Kept, Kind, ObjectRef, group_of},
+    known,
+    lenient::{self, FieldError},
+    owner::Owner,
+    pdb::Pdb,
+    service::{Service, ServiceRef},
+    webhook::{Webhook, WebhookConfiguration},
+    wire::Metadata,
+    workload::Workload,
+};
+use crate::{knowledge::releases::volumes::dropped_types, lazy_json::LazyJson, text::shorten};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Object {
+    pub id: ObjectRef,
+    pub uid: Option<Box<str>>,
+    pub generation: Option<u32>,
+    pub owner: Option<Box<Owner>>,
+    /// Read from manifests only: the volume types that some release no longer mounts.
+    pub dropped_volumes: Box<[&'static str]>,
+    /// Why the rest of it could not be read. It then has no body.
+    pub unreadable: Option<Box<str>>,
+    allow: Option<Box<str>>,
+    body: Option<Arc<dyn AnyBody>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum DecodeError {
+    #[error("{0}")]
+    Syntax(#[from] serde_json::Error),
+    #[error(transparent)]
+    Field(#[from] FieldError),
+    #[error("metadata.name is missing")]
+    Unnamed,
+}
+
+impl Kind {
+    /// The known kind with this name in this group. Other groups reuse names such as `Service`.
+    pub fn find(group: &str, name: &str) -> Option<&'static Kind> {
+        known::kinds().find(|kind| kind.name() == name && kind.group() == group)
+    }
+
+    /// The known kind that `name` differs from in case alone.
+    pub fn misspelt(group: &str, name: &str) -> Option<&'static Kind> {
+        let is_meant = |kind: &&Kind| kind.name().eq_ignore_ascii_case(name);
+        known::kinds().filter(is_meant).find(|kind| kind.group() == group && kind.name() != name)
+    }
+
+    /// As an object or an owner reference gives it.
+    pub fn written(api_version: &str, name: &str) -> Kind {
+        match Kind::find(group_of(api_version), name) {
+            Some(kind) if kind.api_version() == api_version => kind.clone(),
+            _ => Kind::new(api_version, name),
+        }
+    }
+
+    pub fn watched() -> impl Iterator<Item = &'static Kind> {
+        known::kinds().filter(|kind| kind.kept() == Kept::Watched)
+    }
+}
+
+impl Object {
+    /// Reads what an API server wrote.
+    pub fn from_json(kind: &Kind, json: &str) -> Result<Self, DecodeError> {
+        Self::new(kind, known::decode(kind, &mut serde_json::Deserializer::from_str(json))?, "")
+    }
+
+    /// The same, for a snapshot: an object that cannot be read stays there as a gap.
+    pub fn or_gap(kind: &Kind, json: &str) -> Result<Self, DecodeError> {
+        Self::from_json(kind, json).or_else(|error| {
+            let named = Self::new(kind, names_in(json).into(), "")?;
+            Ok(Self { unreadable: Some(shorten(&error.to_string(), 200).into()), ..named })
+        })
+    }
+
+    /// The same, within a larger JSON text.
+    pub fn deserialize_as<'de, D: serde::Deserializer<'de>>(
+        kind: &Kind,
+        json: D,
+    ) -> Result<Self, D::Error> {
+        Self::new(kind, known::decode(kind, json)?, "").map_err(serde::de::Error::custom)
+    }
+
+    /// Reads what a person or a template wrote. `namespace` is used if it names none.
+    ///
+    /// Only a known kind in its known version can be refused: upgate has no schema for the rest.
+    pub fn from_manifest(
+        api_version: &str,
+        kind: &str,
+        json: &str,
+        namespace: &str,
+    ) -> Result<Self, DecodeError> {
+        let kind = Kind::written(api_version, kind);
+        let object = known::decode(&kind, &mut serde_json::Deserializer::from_str(json))
+            .or_else(|_| lenient::read(json, |reader| known::decode(&kind, reader)))
+            .map_err(DecodeError::from)
+            .and_then(|decoded| Self::new(&kind, decoded, namespace));
+        let object = match object {
+            Err(_) if kind.known().is_none() => Self::new(&kind, names_in(json).into(), namespace),
+            object => object,
+        };
+        let dropped_volumes = dropped_types(kind.group(), kind.name(), json).into();
+        Ok(Self { dropped_volumes, ..object? })
+    }
+
+    /// An APIService with a Service of no name, to ask what the rules would say of a real one.
+    pub fn any_backend_for(group: &str, version: &str) -> Self {
+        let api = ApiService {
+            group: group.into(),
+            version: version.into(),
+            service: Some(ServiceRef::default()),
+            availability: None,
+        };
+        let (id, body) = (ApiService::id_for(group, version), Arc::new(api));
+        Self {
+            id,
+            uid: None,
+            generation: None,
+            owner: None,
+            dropped_volumes: Box::default(),
+            unreadable: None,
+            allow: None,
+            body: Some(body),
+        }
+    }
+
+    fn new(kind: &Kind, decoded: Decoded, namespace: &str) -> Result<Self, DecodeError> {
+        let Decoded { metadata, body, is_numerous } = decoded;
+        let owner = Owner::of(&metadata).map(Box::new);
+        let name = metadata.name.or(metadata.generate_name).ok_or(DecodeError::Unnamed)?;
+        let own_namespace = metadata.namespace.filter(|namespace| !namespace.is_empty());
+        let namespace = match kind
+            .known()
+            .or_else(|| Kind::find(kind.group(), kind.name())?.known())
+        {
+            Some(known) if known.is_namespaced => own_namespace.or_else(|| Some(namespace.into())),
+            Some(_) => None,
+            None => own_namespace,
+        };
+        Ok(Self {
+            id: ObjectRef { kind: kind.clone(), namespace, name },
+            uid: metadata.uid.filter(|_| !is_numerous),
+            generation: metadata.generation.filter(|_| !is_numerous),
+            owner,
+            dropped_volumes: Box::default(),
+            unreadable: None,
+            allow: metadata.annotations.allow,
+            body,
+        })
+    }
+
+    /// Whether the `upgate.dev/allow` annotation names `rule`.
+    pub fn allows(&self, rule: &str) -> bool {
+        self.allow.as_ref().is_some_and(|rules| rules.split(',').any(|name| name.trim() == rule))
+    }
+
+    /// Makes a manifest look as it would once applied over `existing`.
+    pub fn applied_over(mut self, existing: Option<&Object>) -> Self {
+        let live = existing.and_then(|object| object.body.as_deref());
+        self.body = self.body.map(|body| body.applied(live).unwrap_or(body));
+        self.generation = None;
+        self
+    }
+
+    pub fn body<T: Body>(&self) -> Option<&T> {
+        self.body.as_deref()?.typed()
+    }
+
+    pub fn crd(&self) -> Option<&Crd> {
+        self.body()
+    }
+
+    pub fn api_service(&self) -> Option<&ApiService> {
+        self.body()
+    }
+
+    pub fn pdb(&self) -> Option<&Pdb> {
+        self.body()
+    }
+
+    pub fn workload(&self) -> Option<&Workload> {
+        self.body()
+    }
+
+    pub fn service(&self) -> Option<&Service> {
+        self.body()
+    }
+
+    /// Empty unless this is a webhook configuration.
+    pub fn webhooks(&self) -> &[Webhook] {
+        self.body::<WebhookConfiguration>().map_or(&[], |configuration| &configuration.webhooks)
+    }
+}
+
+/// Whatever names can be had from an object that is not otherwise readable.
+pub fn names_in(json: &str) -> Metadata {
+    let metadata = LazyJson::parse(json).get("metadata");
+    let text =
+        |field: &str| metadata.get(field).text().map(|text| Arc::from(&*shorten(&text, 253)));
+    let name = Some(text("name").unwrap_or_default());
+    Metadata { name, namespace: text("namespace"), ..Metadata::default() }
+}
+
+impl fmt::Display for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.owner.as_deref() {
+            Some(Owner::HelmRelease { name, .. }) => write!(f, "{} (Helm release {name})", self.id),
+            _ => self.id.fmt(f),
+        }
+    }
+}

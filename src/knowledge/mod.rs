@@ -1,0 +1,4 @@
+//! What upgate knows without asking a cluster. Each table names its source.
+
+pub mod releases;
+pub mod upgrade_path;

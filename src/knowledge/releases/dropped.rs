@@ -1,0 +1,130 @@
+//! What each release has dropped besides APIs: volume types, flags, feature gates and platforms.
+
+use std::{fmt, sync::LazyLock};
+
+use super::rows;
+use crate::k8s::version::KubeVersion;
+
+/// `release_notes.txt` says what each means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Dropped {
+    Volume(&'static str),
+    Flag {
+        component: &'static str,
+        name: &'static str,
+    },
+    /// With a value, the gate is locked to the other one.
+    Gate {
+        name: &'static str,
+        value: Option<bool>,
+    },
+    CgroupV1,
+    Runtime {
+        name: &'static str,
+        least: Version,
+    },
+    Etcd {
+        least: Version,
+        next: &'static str,
+    },
+    SelinuxMount,
+}
+
+/// The version of a program other than Kubernetes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version(pub u32, pub u32, pub u32);
+
+const TABLES: [&str; 2] = [include_str!("dropped_options.txt"), include_str!("release_notes.txt")];
+
+static DROPPED: LazyLock<Vec<(KubeVersion, Dropped)>> = LazyLock::new(|| {
+    let row = |words: Vec<&'static str>| {
+        let (release, rest) = words.split_first()?;
+        Some((release.parse().ok()?, Dropped::parse(rest)?))
+    };
+    let mut all: Vec<_> = TABLES.into_iter().flat_map(rows).filter_map(row).collect();
+    all.sort();
+    all
+});
+
+impl Dropped {
+    fn parse(words: &[&'static str]) -> Option<Self> {
+        Some(match *words {
+            ["volume", field] => Self::Volume(field),
+            ["flag", component, name] => Self::Flag { component, name },
+            ["gate", setting] => match setting.split_once('=') {
+                Some((name, value)) => Self::Gate { name, value: Some(value.parse().ok()?) },
+                None => Self::Gate { name: setting, value: None },
+            },
+            ["cgroup-v1"] => Self::CgroupV1,
+            ["runtime", name, least] => Self::Runtime { name, least: Version::parse(least)? },
+            ["etcd", least, next] => Self::Etcd { least: Version::parse(least)?, next },
+            ["selinux-mount"] => Self::SelinuxMount,
+            _ => return None,
+        })
+    }
+
+    pub fn refuses_gate(self, gate: &str, is_on: bool) -> bool {
+        matches!(self, Self::Gate { name, value } if name == gate && value != Some(!is_on))
+    }
+
+    /// Each with the release that drops it, oldest first.
+    pub fn all() -> impl Iterator<Item = (KubeVersion, Self)> {
+        DROPPED.iter().copied()
+    }
+
+    /// What a component loses on its way from one release to another.
+    pub fn between(
+        from: KubeVersion,
+        to: KubeVersion,
+    ) -> impl Iterator<Item = (KubeVersion, Self)> {
+        Self::all().filter(move |&(release, _)| from < release && release <= to)
+    }
+}
+
+impl Version {
+    /// Takes `3.5.16`, `v3.5.16-0` and `1.7.22-k3s1`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut numbers = text.trim_start_matches('v').split(['.', '-', '+', '~']).map(str::parse);
+        let mut next = || numbers.next()?.ok();
+        Some(Self(next()?, next()?, next()?))
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.0, self.1, self.2)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_row_is_read() {
+        assert_eq!(DROPPED.len(), TABLES.into_iter().flat_map(rows).count());
+    }
+
+    #[test]
+    fn every_fact_that_was_read_names_its_source() {
+        let facts = TABLES[1].lines().filter(|line| line.starts_with("1."));
+        assert_eq!(Vec::from_iter(facts.filter(|line| !line.contains(" # "))), [""; 0]);
+    }
+
+    #[test]
+    fn a_hop_loses_what_its_target_drops() {
+        let flag = Dropped::Flag { component: "kube-apiserver", name: "--cloud-provider" };
+        let loses = |from, to| {
+            Dropped::between(KubeVersion(from), KubeVersion(to)).any(|(_, lost)| lost == flag)
+        };
+        assert_eq!([loses(31, 32), loses(32, 33), loses(33, 34)], [false, true, false]);
+    }
+
+    #[test]
+    fn vendors_versions_parse() {
+        for text in ["1.7.22", "v1.7.22-0", "1.7.22-k3s1.28", "1.7.22+bottlerocket", "1.7.22~ds1"] {
+            assert_eq!(Version::parse(text), Some(Version(1, 7, 22)));
+        }
+        assert_eq!(Version::parse("latest"), None);
+    }
+}

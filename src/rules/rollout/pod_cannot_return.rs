@@ -1,0 +1,100 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    analysis::{
+        context::Context,
+        fault::Fault,
+        rollout::refused_pods::{DrainEffect, Evidence, RefusedPods},
+    },
+    finding::Severity,
+    k8s::identity::ObjectRef,
+    rules::rule::{Check, Example, Rule},
+    text,
+};
+
+pub static RULE: Rule = Rule {
+    name: "pod-cannot-return",
+    severity: Severity::Error,
+    summary: "A workload's replacement pod, or its eviction, would be refused",
+    what: "By reading: a PriorityClass, ServiceAccount or RuntimeClass that is gone, a quota that \
+           is exceeded, or a controller that reports `FailedCreate`. With `--rehearse`, whatever \
+           the API server refuses in a dry run of one new pod and one eviction: Pod Security, \
+           quotas, limit ranges, policies and webhooks. It is a warning where the answer could \
+           differ for the real writer, or the workload has no pod to lose.",
+    why: "Admission judges a pod only when it is created. Under a budget the first eviction \
+          succeeds, no replacement comes, and the drain stalls. Without one the workload is lost.",
+    example: Example::Cluster {
+        bad: "a Deployment runs with a PriorityClass that has since been deleted.",
+        good: "the class exists.",
+    },
+    check: Check::Live(check),
+};
+
+fn check(context: &Context<'_>) -> Vec<Fault> {
+    let view = &context.view;
+    let Some((census, replacements)) = view.observed().zip(view.observed()) else {
+        return Vec::new();
+    };
+    let evidence = Evidence { view, census, replacements, rehearsal: view.observed() };
+    let mut by_cause: BTreeMap<_, Vec<RefusedPods>> = BTreeMap::new();
+    for setback in evidence.setbacks() {
+        // An exempt workload gets a finding of its own, which leaves the others' standing.
+        let is_exempt = is_exempt(context, &setback.workload);
+        let subject = if is_exempt { &setback.workload } else { &setback.refuser };
+        let caveat = setback.caveat.as_ref().map(|caveat| format!("{caveat:?}"));
+        let cause = (subject.clone(), setback.refuser.clone(), setback.sort, caveat);
+        by_cause.entry(cause).or_default().push(setback);
+    }
+    by_cause
+        .into_iter()
+        .filter_map(|((subject, ..), setbacks)| fault(&subject, &setbacks))
+        .collect()
+}
+
+fn is_exempt(context: &Context<'_>, workload: &ObjectRef) -> bool {
+    let mut exemptions = context.config.exemptions(RULE.name, context.view.audited_at());
+    exemptions.any(|exemption| exemption.covers(workload))
+        || context.view.get(workload).is_some_and(|object| object.allows(RULE.name))
+}
+
+fn fault(subject: &ObjectRef, setbacks: &[RefusedPods]) -> Option<Fault> {
+    // Of two Pod Security levels, the lower one takes all the pods.
+    let first =
+        setbacks.iter().rev().max_by_key(|it| it.fix.to_string().contains("=privileged"))?;
+    let mut fates: BTreeMap<DrainEffect, BTreeSet<&ObjectRef>> = BTreeMap::new();
+    for setback in setbacks {
+        fates.entry(setback.fate).or_default().insert(&setback.workload);
+    }
+    let workloads: BTreeSet<&ObjectRef> = fates.values().flatten().copied().collect();
+    let refused = match first.fate {
+        DrainEffect::NotEvicted => "No pod can be evicted from",
+        _ => "No new pod can be created for",
+    };
+    let behind = match first.refuser == first.workload {
+        true => String::new(),
+        false => format!(", because of {}", first.refuser),
+    };
+    let mut message = format!("{refused} {}{behind}: {}.", text::list(&workloads, 3), first.reason);
+    for (fate, own) in &fates {
+        let whose = match fates.len() {
+            1 => "these pods".into(),
+            _ => format!("the pods of {}", text::list(own, 3)),
+        };
+        message += &match fate {
+            DrainEffect::NotEvicted => format!(" A drain stalls on {whose}."),
+            DrainEffect::Stalls => {
+                format!(" A drain stalls on {whose}, as their budget never frees again.")
+            }
+            DrainEffect::Vanishes => format!(" A drain finishes, and loses {whose}."),
+            DrainEffect::MissingOnFreshNodes => {
+                format!(" A rollout loses {whose}: no fresh node gets one.")
+            }
+            DrainEffect::Unchanged => String::new(),
+        };
+    }
+    let proof = if first.caveat.is_some() { "may refuse" } else { "refuses" };
+    let fault = Fault::new(subject, format!("{proof} {}", first.sort), message, first.fix.clone());
+    let named = workloads.into_iter().chain([&first.refuser]);
+    let fault = fault.hurting(named.filter(|id| *id != subject).cloned());
+    Some(first.caveat.clone().into_iter().fold(fault, Fault::only_a_warning))
+}

@@ -1,0 +1,390 @@
+//! The drain rules on pods and answers that are written out here.
+
+use serde_json::{Value, json};
+
+use super::{pod_blocks_drain, pod_cannot_return};
+use crate::{
+    analysis::rollout::{
+        pod_summary::PodSummary,
+        replacement::{Doubt, DryRun, PodDryRuns, Rehearsal, Replacement, Replacements},
+    },
+    finding::Finding,
+    k8s::{
+        identity::{Kind, ObjectRef},
+        object::Object,
+        pod::Pod,
+        refusal::{Dependency, Refusal},
+    },
+    snapshot::{Snapshot, pod_tally::PodTally},
+    testing::{assert_reports, audit, check, observing, snapshot, verdicts},
+};
+
+fn yaml(text: &str) -> Value {
+    serde_saphyr::from_str(&format!("{{{text}}}")).unwrap()
+}
+
+/// Running and ready, in `default`, and labelled `app=web`. `owner` is `API_VERSION KIND NAME`.
+fn pod(name: &str, owner: &str) -> Value {
+    let mut pod = yaml(
+        "metadata: {namespace: default, labels: {app: web}}, spec: {nodeName: a}, \
+         status: {phase: Running, conditions: [{type: Ready, status: 'True'}]}",
+    );
+    pod["metadata"]["name"] = name.into();
+    if let [api_version, kind, name] = owner.split(' ').collect::<Vec<_>>()[..] {
+        pod["metadata"]["ownerReferences"] =
+            json!([{"apiVersion": api_version, "kind": kind, "name": name, "controller": true}]);
+    }
+    pod
+}
+
+fn with(mut object: Value, pointer: [&str; 2], fields: &str) -> Value {
+    object[pointer[0]][pointer[1]] = yaml(fields);
+    object
+}
+
+fn unready(mut pod: Value) -> Value {
+    pod["status"]["conditions"][0]["status"] = "False".into();
+    pod
+}
+
+const WEB: &str = "apps/v1 ReplicaSet web";
+
+fn replicas() -> Vec<Value> {
+    vec![pod("web-1", WEB), pod("web-2", WEB)]
+}
+
+fn counted(snapshot: Snapshot, pods: &[Value]) -> Snapshot {
+    let mut census = PodSummary::new(&snapshot);
+    for json in pods.iter().map(Value::to_string) {
+        census.add(&Pod::from_json(&json).unwrap(), &json, &snapshot);
+    }
+    observing(snapshot, census)
+}
+
+/// `budget` is the whole of one but its name. It selects every pod unless it says otherwise.
+fn under(budget: &str, pods: &[Value]) -> Snapshot {
+    let mut budget = yaml(&format!("metadata: {{namespace: default, name: web}}, {budget}"));
+    if budget["spec"]["selector"].is_null() {
+        budget["spec"]["selector"] = json!({});
+    }
+    let mut snapshot = snapshot("");
+    snapshot.apply(Object::from_json(&Kind::PDB, &budget.to_string()).unwrap());
+    counted(snapshot, pods)
+}
+
+fn of_rule(rule: &str, snapshot: &Snapshot) -> Vec<Finding> {
+    audit(snapshot).findings.into_iter().filter(|finding| finding.rule == rule).collect()
+}
+
+fn budget_finding(budget: &str, pods: &[Value]) -> Finding {
+    of_rule("pdb-blocks-drain", &under(budget, pods)).remove(0)
+}
+
+#[test]
+fn a_budgets_fix_is_one_that_can_work() {
+    let bare = [pod("a", ""), pod("b", "")];
+    let custom = [pod("a", "x.io/v1 Db db"), pod("b", "x.io/v1 Db db")];
+    let with_job = [replicas(), vec![pod("j", "batch/v1 Job j")]].concat();
+    let crashing = [unready(pod("a", WEB)), unready(pod("b", WEB))];
+    let degraded = [pod("a", WEB), unready(pod("b", WEB))];
+    for (spec, pods, fix) in [
+        ("minAvailable: 2", &replicas()[..], "Run more replicas, or use maxUnavailable: 1;"),
+        ("maxUnavailable: 0", &replicas(), "Use maxUnavailable: 1;"),
+        ("minAvailable: 100%", &replicas(), "Use maxUnavailable: 1;"),
+        ("minAvailable: 2", &bare, "Use minAvailable: 0. That means downtime"),
+        ("minAvailable: 1", &bare, "Put the pods under a controller, or use minAvailable: 0."),
+        ("maxUnavailable: 1", &bare, "Put the pods under a controller, or use minAvailable: 0."),
+        ("minAvailable: 2", &custom, "Run more replicas, or use minAvailable: 1;"),
+        ("minAvailable: 3", &with_job, "Run more replicas, or use minAvailable: 1;"),
+        ("maxUnavailable: 1", &with_job, "Keep the pods of Job default/j out of the selector"),
+        ("minAvailable: 1", &crashing, "Repair Pod default/a, or use unhealthyPodEvictionPolicy"),
+        ("minAvailable: 1", &degraded, "Repair Pod default/b, as the ready pods stay until then"),
+    ] {
+        let finding = budget_finding(&format!("spec: {{{spec}}}"), pods);
+        assert!(finding.is_error() && finding.fix.to_string().starts_with(fix), "{finding}");
+    }
+}
+
+#[test]
+fn a_custom_owner_is_without_scale_once_the_controller_says_so() {
+    let pods = [pod("a", "x.io/v1 Db db"), pod("b", "x.io/v1 Db db")];
+    assert!(audit(&under("spec: {maxUnavailable: 1}", &pods)).findings.is_empty());
+    let failed = "status: {conditions: [{type: DisruptionAllowed, reason: SyncFailed}]}";
+    let finding = budget_finding(&format!("spec: {{maxUnavailable: 1}}, {failed}"), &pods);
+    assert!(finding.message.contains("a pod of Db default/db, which has no scale"), "{finding}");
+}
+
+#[test]
+fn an_operators_budget_is_excused_only_while_it_can_be_lifted() {
+    let labelled = |name: &str, labels: &str| with(pod(name, WEB), ["metadata", "labels"], labels);
+    for (guarded, helpers) in [
+        ("cnpg.io/cluster: a", &["app.kubernetes.io/name: cloudnative-pg"][..]),
+        (
+            "strimzi.io/cluster: a",
+            &["strimzi.io/kind: cluster-operator", "app: strimzi-drain-cleaner"],
+        ),
+        ("application: spilo, spilo-role: master, cluster-name: a", &["name: postgres-operator"]),
+        ("longhorn.io/component: a", &["app: longhorn-manager", "app: longhorn-manager"]),
+        (
+            "kubevirt.io/created-by: a",
+            &[
+                "kubevirt.io: virt-controller",
+                "kubevirt.io: virt-handler",
+                "kubevirt.io: virt-handler",
+            ],
+        ),
+    ] {
+        let budget =
+            format!("spec: {{maxUnavailable: 0, selector: {{matchLabels: {{{guarded}}}}}}}");
+        let mut pods: Vec<Value> = helpers.iter().map(|labels| labelled("op", labels)).collect();
+        pods.extend([labelled("a", guarded), labelled("b", guarded)]);
+        let excused = budget_finding(&budget, &pods);
+        assert!(!excused.is_error() && !excused.message.contains("for ever"), "{excused}");
+        let needs_replica = ["cnpg", "strimzi", "spilo"].iter().any(|name| guarded.contains(name));
+        for broken in 0..helpers.len() + usize::from(needs_replica) {
+            let mut pods = pods.clone();
+            pods[broken] = unready(pods[broken].take());
+            let finding = budget_finding(&budget, &pods);
+            assert!(finding.is_error() && finding.fix.commands().count() == 0, "{finding}");
+        }
+    }
+}
+
+#[test]
+fn rook_needs_its_operator_and_every_osd() {
+    let labelled = |app: &str| with(pod(app, WEB), ["metadata", "labels"], &format!("app: {app}"));
+    let budget = "{apiVersion: policy/v1, kind: PodDisruptionBudget, \
+                  metadata: {name: rook-ceph-osd}, spec: {maxUnavailable: 0, selector: {}}}";
+    let (operator, osd) = (labelled("rook-ceph-operator"), labelled("rook-ceph-osd"));
+    for (other, is_error) in [(None, false), (Some(unready(osd.clone())), true)] {
+        let pods = Vec::from_iter([operator.clone(), osd.clone()].into_iter().chain(other));
+        let findings = of_rule("pdb-blocks-drain", &counted(snapshot(budget), &pods));
+        assert_eq!(findings[0].is_error(), is_error);
+    }
+    assert!(of_rule("pdb-blocks-drain", &counted(snapshot(budget), &[osd]))[0].is_error());
+}
+
+#[test]
+fn overlapping_budgets_are_one_finding_each_whatever_their_stale_status_says() {
+    let budget = |nth: usize| {
+        format!(
+            "---\n{{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {{name: b{nth}}}, \
+             spec: {{maxUnavailable: 1, selector: {{}}}}, status: {{observedGeneration: 1}}}}\n"
+        )
+    };
+    for (budgets, findings) in [(2, 1), (150, 150)] {
+        let cluster = counted(snapshot(&String::from_iter((0..budgets).map(budget))), &replicas());
+        assert_eq!(verdicts(&audit(&cluster)), vec!["pdb-overlap=error"; findings]);
+    }
+}
+
+#[test]
+fn a_cron_job_counts_between_its_runs() {
+    let template = "template: {metadata: {labels: {app: web}}}";
+    let cron = manifest("batch/v1", "CronJob", &format!("jobTemplate: {{spec: {{{template}}}}}"));
+    let objects = cron + &manifest("apps/v1", "ReplicaSet", &format!("replicas: 2, {template}"));
+    for (amount, is_error) in [("minAvailable: 2", true), ("maxUnavailable: 1", false)] {
+        let budget =
+            manifest("policy/v1", "PodDisruptionBudget", &format!("{amount}, selector: {{}}"));
+        let cluster = counted(snapshot(&format!("{objects}{budget}")), &replicas());
+        let finding = of_rule("pdb-blocks-drain", &cluster).remove(0);
+        assert_eq!(finding.is_error(), is_error, "{finding}");
+        assert!(finding.fix.to_string().contains("use minAvailable: 1;"), "{finding}");
+    }
+}
+
+fn manifest(api_version: &str, kind: &str, spec: &str) -> String {
+    format!(
+        "---\n{{apiVersion: {api_version}, kind: {kind}, metadata: {{name: web}}, spec: \
+         {{{spec}}}}}\n"
+    )
+}
+
+#[test]
+fn manifests_are_counted_as_the_controller_would_count_their_pods() {
+    const PODS: &str = "template: {metadata: {labels: {app: web}}}";
+    let apps = |kind, replicas: &str| manifest("apps/v1", kind, &format!("{replicas}{PODS}"));
+    let (two, set) = (apps("Deployment", "replicas: 2, "), apps("StatefulSet", "replicas: 3, "));
+    let cron = manifest("batch/v1", "CronJob", &format!("jobTemplate: {{spec: {{{PODS}}}}}"));
+    let keda = |minimum| {
+        let spec = format!("scaleTargetRef: {{name: web}}, minReplicaCount: {minimum}");
+        apps("Deployment", "") + &manifest("keda.sh/v1alpha1", "ScaledObject", &spec)
+    };
+    let (at_rest, target) = (apps("Deployment", "replicas: 0, "), "scaleTargetRef: {name: web}");
+    let job = |counts| manifest("batch/v1", "Job", &format!("{counts}, {PODS}"));
+    let all = "matchLabels: {app: web}";
+    let no_jobs = "matchExpressions: [{key: job-name, operator: DoesNotExist}]";
+    let first = "matchLabels: {statefulset.kubernetes.io/pod-name: web-0}";
+    for (workloads, amount, selector, is_warned) in [
+        (two.clone() + &cron, "maxUnavailable: 1", all, true),
+        (two.clone() + &cron, "maxUnavailable: 1", no_jobs, false),
+        (two.clone() + &cron, "minAvailable: 1", all, false),
+        (two.clone() + &cron, "minAvailable: 2", all, true),
+        (two.clone() + &manifest("batch/v1", "Job", PODS), "minAvailable: 2", all, false),
+        (two.clone() + &apps("DaemonSet", ""), "minAvailable: 50%", all, true),
+        (two.clone() + &apps("DaemonSet", ""), "minAvailable: 2", all, false),
+        (apps("DaemonSet", ""), "maxUnavailable: 0", all, false),
+        (apps("ReplicaSet", ""), "minAvailable: 1", all, true),
+        (keda(3), "minAvailable: 1", all, false),
+        (keda(0), "minAvailable: 1", all, true),
+        (
+            at_rest + &manifest("keda.sh/v1alpha1", "ScaledObject", target),
+            "minAvailable: 1",
+            all,
+            true,
+        ),
+        (job("parallelism: 5, completions: 1"), "minAvailable: 1", all, true),
+        (job("parallelism: 5, completions: 2"), "minAvailable: 1", all, false),
+        (manifest("argoproj.io/v1alpha1", "Rollout", PODS), "maxUnavailable: 0", all, true),
+        (String::new(), "minAvailable: 100%", all, true),
+        (String::new(), "minAvailable: 9", all, false),
+        (set.clone(), "minAvailable: 1", first, true),
+        (set.clone(), "maxUnavailable: 1", first, true),
+        (set.clone(), "minAvailable: 0", first, false),
+        (set, "minAvailable: 1", "matchLabels: {apps.kubernetes.io/pod-index: '3'}", false),
+        (two, "minAvailable: 2", "matchLabels: {pod-template-hash: abc}", false),
+    ] {
+        let spec = format!("{amount}, selector: {{{selector}}}");
+        let yaml = workloads + &manifest("policy/v1", "PodDisruptionBudget", &spec);
+        let expected = Vec::from_iter(is_warned.then_some("pdb-blocks-drain=warning"));
+        assert_eq!(verdicts(&check("", "", &yaml)), expected, "{yaml}");
+    }
+}
+
+#[test]
+fn pods_that_hinder_a_drain() {
+    let report = |pods: &[Value]| audit(&counted(snapshot(""), pods));
+    assert_reports(&pod_blocks_drain::RULE, &report(&[pod("a", "")]), &report(&replicas()));
+
+    let deleted = |minutes_ago: i64| {
+        let mut pod = pod("a", WEB);
+        let due = jiff::Timestamp::now() - jiff::SignedDuration::from_mins(minutes_ago);
+        pod["metadata"]["deletionTimestamp"] = due.to_string().into();
+        pod
+    };
+    let annotated = |text| with(pod("a", WEB), ["metadata", "annotations"], text);
+    for (pod, is_warned) in [
+        (deleted(11), true),
+        (deleted(1), false),
+        (annotated("cluster-autoscaler.kubernetes.io/safe-to-evict: 'false'"), true),
+        (annotated("cluster-autoscaler.kubernetes.io/safe-to-evict: 'true'"), false),
+        (
+            with(pod("a", WEB), ["metadata", "labels"], "cluster.x-k8s.io/drain: wait-completed"),
+            true,
+        ),
+        (with(pod("a", ""), ["metadata", "annotations"], "kubernetes.io/config.mirror: x"), false),
+    ] {
+        assert_eq!(
+            report(std::slice::from_ref(&pod)).findings.len(),
+            usize::from(is_warned),
+            "{pod}"
+        );
+    }
+    let many: Vec<Value> = (0..50).map(|nth| pod(&format!("p{nth}"), "")).collect();
+    let findings = report(&many).findings;
+    assert!(findings.len() == 20 && findings.iter().any(|it| it.message.contains("30 other pods")));
+}
+
+#[test]
+fn the_limit_of_a_grace_period_is_the_platforms() {
+    let aks = "{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: a, namespace: kube-system}, \
+               spec: {template: {metadata: {labels: {kubernetes.azure.com/managedby: aks}}}}}";
+    for (version, objects, limit) in
+        [("v1.34.1-eks-113cf36", "", 900), ("v1.34.1", aks, 1800), ("v1.34.1-gke.1", "", 3600)]
+    {
+        for seconds in [limit, limit + 1] {
+            let (mut snapshot, mut pod) = (snapshot(objects), pod("a", WEB));
+            snapshot.git_version = Some(version.into());
+            pod["spec"]["terminationGracePeriodSeconds"] = seconds.into();
+            assert_eq!(audit(&counted(snapshot, &[pod])).findings.len(), seconds - limit);
+        }
+    }
+}
+
+fn replacement(name: &str) -> Replacement {
+    let id = ObjectRef::namespaced(Kind::REPLICA_SET, "default", name);
+    Replacement { has_template: true, ..Replacement::new(&id, &id) }
+}
+
+fn replacing(snapshot: Snapshot, all: Vec<Replacement>) -> Snapshot {
+    observing(snapshot, Replacements { all, ..Replacements::default() })
+}
+
+fn lacking_a_class(name: &str) -> Replacement {
+    Replacement { missing: vec![(Dependency::PriorityClass, "high".into())], ..replacement(name) }
+}
+
+#[test]
+fn one_cause_is_one_finding_that_tells_each_workloads_fate() {
+    let mut pods = [replicas(), vec![pod("api-1", "apps/v1 ReplicaSet api")]].concat();
+    pods[2]["metadata"]["labels"] = json!({});
+    for pod in &mut pods {
+        pod["spec"] = yaml("priorityClassName: high, priority: 7");
+    }
+    let cluster = || under("spec: {maxUnavailable: 1, selector: {matchLabels: {app: web}}}", &pods);
+    let bad = replacing(cluster(), vec![lacking_a_class("web"), lacking_a_class("api")]);
+    let good = replacing(cluster(), vec![replacement("web"), replacement("api")]);
+    assert_reports(&pod_cannot_return::RULE, &audit(&bad), &audit(&good));
+
+    let mut excused = bad;
+    let api = "{\"metadata\": {\"namespace\": \"default\", \"name\": \"api\", \
+               \"annotations\": {\"upgate.dev/allow\": \"pod-cannot-return\"}}, \"spec\": {}}";
+    excused.apply(Object::from_json(&Kind::REPLICA_SET, api).unwrap());
+    let report = audit(&excused);
+    assert_eq!((report.findings[0].related.len(), report.exempted.len()), (1, 1));
+}
+
+#[test]
+fn evidence_is_weighed() {
+    let denied = |webhook: &str| Refusal::read(&format!("admission webhook \"{webhook}\" denied"));
+    let full = |used: u8| {
+        let amounts = format!("requested: pods=1, used: pods={used}, limited: pods=2");
+        Refusal::read(&format!("exceeded quota: q, {amounts}"))
+    };
+    let creation = |creation| PodDryRuns { creation, ..PodDryRuns::default() };
+    let refused = |refusal, doubt| creation(DryRun::Refused(refusal, doubt));
+    let admitted = |as_writer| creation(DryRun::Admitted { as_writer });
+    let kept =
+        |refusal, doubt| PodDryRuns { eviction: DryRun::Refused(refusal, doubt), ..admitted(true) };
+    let reporting = |refusal| Replacement { reported: Some(refusal), ..replacement("web") };
+    let (web, other_writer) = (|| replacement("web"), Some(Doubt::OtherWriter));
+    let kubevirt =
+        |why| Refusal::read(&format!("admission webhook \"a.kubevirt.io\" denied: {why}"));
+    let retry = Some(Doubt::AskedToRetry);
+    let cases = [
+        (web(), refused(denied("w"), None), "error"),
+        (web(), refused(denied("w"), other_writer), "warning"),
+        (reporting(denied("w")), refused(denied("w"), other_writer), "error"),
+        (reporting(denied("w")), PodDryRuns::default(), "error"),
+        (reporting(denied("w")), admitted(false), "warning"),
+        (reporting(denied("w")), admitted(true), ""),
+        (reporting(Refusal::read("etcd is down")), PodDryRuns::default(), "warning"),
+        (replacement("without-pods"), refused(denied("w"), None), "warning"),
+        (lacking_a_class("web"), admitted(false), ""),
+        (
+            Replacement { has_template: false, ..lacking_a_class("web") },
+            PodDryRuns::default(),
+            "warning",
+        ),
+        (web(), refused(full(2), None), ""),
+        (web(), refused(full(3), None), "error"),
+        (reporting(full(2)), PodDryRuns::default(), "warning"),
+        (web(), kept(denied("w"), None), "error"),
+        (web(), kept(denied("w"), Some(Doubt::AskedToRetry)), "warning"),
+        (web(), kept(denied("strimzi-drain-cleaner.strimzi.io"), None), "warning"),
+        (web(), kept(kubevirt("Eviction triggered evacuation of VMI a"), retry), "warning"),
+        (web(), kept(kubevirt("VMI a is not live-migratable"), retry), "error"),
+    ];
+    for (replacement, trials, expected) in cases {
+        let case = format!("{replacement:?} {trials:?}");
+        let trials = [(replacement.controller.clone(), trials)].into();
+        let cluster = replacing(counted(snapshot(""), &replicas()), vec![replacement]);
+        let cluster = observing(cluster, Rehearsal { trials, ..Rehearsal::default() });
+        let findings = of_rule("pod-cannot-return", &cluster);
+        assert_eq!(
+            findings.iter().map(|it| it.severity.name()).collect::<String>(),
+            expected,
+            "{case}"
+        );
+    }
+}
