@@ -1,4 +1,4 @@
-.PHONY: demo test test-fast fmt lint bench docs oracle release-data
+.PHONY: demo test test-fast lint bench docs oracle release-data
 
 # With UPGATE_CORPUS set, the tests that need real add-ons' manifests run too.
 CORPUS_TESTS := $(if $(UPGATE_CORPUS),--include-ignored)
@@ -19,16 +19,8 @@ test:
 	cargo test --locked -- $(CORPUS_TESTS)
 	tests/install.sh
 
-# Rules and kinds are declared by macros, whose files rustfmt does not find on its own.
-DECLARED = $(shell find src/model src/rules src/cluster/sources -name '*.rs')
-
-fmt:
-	cargo fmt
-	rustfmt --edition 2024 $(DECLARED)
-
 lint:
 	cargo fmt --check
-	rustfmt --edition 2024 --check $(DECLARED)
 	cargo clippy --locked --all-targets -- -D warnings
 	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 

@@ -11,9 +11,7 @@ use crate::harness::{
 const CONTEXTS: usize = 20;
 
 pub fn compare() {
-    println!(
-        "\nAuditing {CONTEXTS} contexts, each answer 100 ms late (target: a third of the time)"
-    );
+    println!("\nAuditing {CONTEXTS} contexts, each answer 100 ms late");
     let cluster = Cluster::start();
     let proxy = Proxy::start(&cluster);
     proxy.on("/", Action::Delay(Duration::from_millis(100)));
@@ -29,5 +27,6 @@ pub fn compare() {
     let in_turn: f64 = names.iter().map(|name| audit("--context", name)).sum();
     let together = audit("--contexts", "site-*");
     let share = 100.0 * together / in_turn;
+    println!("  one audit {:.2} s", in_turn / CONTEXTS as f64);
     println!("  in turn {in_turn:.1} s, together {together:.1} s: {share:.0}%");
 }

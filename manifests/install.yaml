@@ -229,6 +229,10 @@ spec:
             - --config=/etc/upgate/config.yaml
             - --audit-interval=5m
             - --hold=warn
+          env:
+            # Otherwise an image built with glibc keeps each thread's freed memory, and passes its limit.
+            - name: GLIBC_TUNABLES
+              value: glibc.malloc.arena_max=2:glibc.malloc.mmap_threshold=2097152:glibc.malloc.trim_threshold=4194304
           ports:
             - {name: webhook, containerPort: 8443}
             - {name: admin, containerPort: 8080}

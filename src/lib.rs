@@ -9,7 +9,6 @@
 )]
 
 mod analysis;
-mod buffer;
 mod cli;
 mod cluster;
 mod config;

@@ -4,24 +4,20 @@ use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed, TestRunner},
 };
+use serde_json::Value;
 
 use crate::{
-    analysis::{releases::components::PodFeatures, rollout::pod_summary::PodSummary},
     config::Config as Settings,
     finding::report::Report,
-    k8s::{
-        node::{Node, Nodes},
-        pod::Pod,
-        version::KubeVersion,
-    },
+    k8s::{identity::Kind, object::Object, version::KubeVersion},
     manifest::Manifests,
     rules::{self, rule::Rule},
     snapshot::{
         Snapshot,
+        facts::Fact,
         health::{OpenApiAnswer, OpenApiForm, OpenApiV2},
-        inputs::Observation,
         openapi::OpenApiIndex,
-        pod_tally::PodTally,
+        pods::PodSorter,
     },
     verdict::Judge,
 };
@@ -89,24 +85,36 @@ pub fn snapshot(yaml: &str) -> Snapshot {
     snapshot
 }
 
-/// The same, with its pods and nodes as an audit observes them. Each object has its namespace.
+/// The same, with its pods as an audit reads them. Each of those has its namespace.
 pub fn live(yaml: &str) -> Snapshot {
-    let objects: Vec<serde_json::Value> = serde_saphyr::from_multiple(yaml).unwrap();
-    let of_kind =
-        |kind| objects.iter().filter(move |it| it["kind"] == kind).map(|it| it.to_string());
-    let snapshot = snapshot(yaml);
-    let (mut census, mut features) = (PodSummary::new(&snapshot), PodFeatures::default());
-    for json in of_kind("Pod") {
-        let pod = Pod::from_json(&json).unwrap();
-        census.add(&pod, &json, &snapshot);
-        features.add(&pod, &json, &snapshot);
-    }
-    let nodes = of_kind("Node").map(|json| Node::from_json(&json).unwrap());
-    let nodes = Nodes(nodes.map(|node| (node.id.name.to_string(), node)).collect());
-    observing(observing(observing(snapshot, census), features), nodes)
+    let mut objects: Vec<Value> = serde_saphyr::from_multiple(yaml).unwrap();
+    objects.retain(|object| object["kind"] == "Pod");
+    with_pods(snapshot(yaml), &objects)
 }
 
-pub fn observing(mut snapshot: Snapshot, observation: impl Observation) -> Snapshot {
+pub fn with_pods(snapshot: Snapshot, pods: &[Value]) -> Snapshot {
+    let mut sorter = PodSorter::default();
+    pods.iter().for_each(|pod| sorter.add(&pod.to_string()).unwrap());
+    observing(snapshot, sorter.finish())
+}
+
+pub fn with_objects(mut snapshot: Snapshot, kind: &Kind, objects: &[Value]) -> Snapshot {
+    for object in objects {
+        snapshot.apply(Object::from_json(kind, &object.to_string()).unwrap());
+    }
+    snapshot
+}
+
+/// `base` with the fields of `more`, at any depth.
+pub fn merged(mut base: Value, more: Value) -> Value {
+    let Value::Object(fields) = more else { return more };
+    for (key, value) in fields {
+        base[&key] = merged(base[&key].take(), value);
+    }
+    base
+}
+
+pub fn observing(mut snapshot: Snapshot, observation: impl Fact) -> Snapshot {
     snapshot.observe(observation);
     snapshot
 }
@@ -128,12 +136,17 @@ pub fn check(config: &str, existing: &str, incoming: &str) -> Report {
     manifests(incoming).check(&Judge::new(&settings(config)), &manifests(existing).into_snapshot())
 }
 
+/// Each rule is tested on a snapshot that has been saved, so that saving loses nothing unnoticed.
+pub fn saved(snapshot: &Snapshot) -> Snapshot {
+    serde_json::from_slice(&serde_json::to_vec(snapshot).unwrap()).unwrap()
+}
+
 pub fn audit(snapshot: &Snapshot) -> Report {
-    Judge::new(&settings("")).audit(snapshot)
+    Judge::new(&settings("")).audit(&saved(snapshot))
 }
 
 pub fn audit_to(snapshot: &Snapshot, target: KubeVersion) -> Report {
-    Judge { target: Some(target), ..Judge::new(&settings("")) }.audit(snapshot)
+    Judge { target: Some(target), ..Judge::new(&settings("")) }.audit(&saved(snapshot))
 }
 
 /// Each finding as `RULE=SEVERITY`.

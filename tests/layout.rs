@@ -9,10 +9,15 @@ use std::{
 use syn::{Item, UseTree, visit::Visit};
 
 /// Each may import those before it. Whatever is not named here is a utility, below them all.
-const LAYERS: [&[&str]; 6] = [
-    &["model"],
+const LAYERS: [&[&str]; 11] = [
+    &["k8s"],
+    &["knowledge"],
+    &["snapshot"],
+    &["finding"],
     &["config"],
-    &["requests", "rules", "policy", "verdict"],
+    &["analysis"],
+    &["rules"],
+    &["verdict"],
     &["manifest", "cluster", "report"],
     &["server"],
     &["cli"],
@@ -133,10 +138,10 @@ fn circles(imports: &BTreeSet<(Module, Module)>) -> BTreeMap<String, BTreeSet<St
 fn no_files_or_folders_import_each_other() {
     let imports = imports();
     let module = |path: &str| -> Module { path.split('/').map(Into::into).collect() };
-    assert!(imports.contains(&(module("verdict/judge"), module("model/snapshot"))));
+    assert!(imports.contains(&(module("verdict/judge"), module("snapshot"))));
     assert_eq!(circles(&imports), BTreeMap::new());
 
-    for (from, to) in [("model/labels", "model/object"), ("config", "rules/apis")] {
+    for (from, to) in [("k8s/labels", "k8s/object"), ("config", "rules/apis")] {
         let mut with_a_circle = imports.clone();
         with_a_circle.insert((module(from), module(to)));
         assert!(circles(&with_a_circle).contains_key(from), "{from}");
@@ -163,4 +168,23 @@ fn no_line_is_too_long_for_rustfmt() {
         long.extend(lines.map(|(_, number)| format!("{}:{number}", file.display())));
     }
     assert!(long.is_empty(), "{}", long.join("\n"));
+}
+
+#[test]
+fn one_word_names_one_public_type() {
+    let mut homes: BTreeMap<String, Vec<PathBuf>> = BTreeMap::new();
+    for file in files("src") {
+        for item in syn::parse_file(&fs::read_to_string(&file).unwrap()).unwrap().items {
+            let (Item::Struct(syn::ItemStruct { vis, ident, .. })
+            | Item::Enum(syn::ItemEnum { vis, ident, .. })) = item
+            else {
+                continue;
+            };
+            if !matches!(vis, syn::Visibility::Inherited) {
+                homes.entry(ident.to_string()).or_default().push(file.clone());
+            }
+        }
+    }
+    homes.retain(|_, files| files.len() > 1);
+    assert_eq!(homes, BTreeMap::new());
 }

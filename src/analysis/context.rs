@@ -7,6 +7,8 @@ use std::{
     rc::Rc,
 };
 
+use jiff::Timestamp;
+
 use crate::{
     config::Config,
     k8s::{identity::ObjectRef, object::Object, version::KubeVersion},
@@ -71,6 +73,12 @@ impl<'a> Context<'a> {
     /// An audit always has a target, unless the running release could not be read.
     pub fn path(&self) -> UpgradePath {
         UpgradePath { running: self.view.release(), target: self.target }
+    }
+
+    /// By its annotation, or by the config.
+    pub fn is_exempt(&self, rule: &str, id: &ObjectRef) -> bool {
+        self.view.get(id).is_some_and(|object| object.allows(rule))
+            || self.config.exemptions(rule, Timestamp::now()).any(|exemption| exemption.covers(id))
     }
 
     /// An object as it is before the change.

@@ -16,14 +16,9 @@ pub fn by_cause<Cause: Ord>(
     rule: &str,
     objects: impl IntoIterator<Item = (Cause, ObjectRef)>,
 ) -> impl Iterator<Item = (Cause, Group)> {
-    let now = context.view.audited_at();
-    let is_exempted = |id: &ObjectRef| {
-        context.view.get(id).is_some_and(|object| object.allows(rule))
-            || context.config.exemptions(rule, now).any(|exemption| exemption.covers(id))
-    };
     let mut groups: BTreeMap<_, Vec<ObjectRef>> = BTreeMap::new();
     for (cause, id) in objects {
-        groups.entry((cause, is_exempted(&id))).or_default().push(id);
+        groups.entry((cause, context.is_exempt(rule, &id))).or_default().push(id);
     }
     groups.into_iter().map(|((cause, _), mut ids)| {
         ids.sort();

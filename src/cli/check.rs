@@ -117,7 +117,11 @@ impl Checker<'_> {
             None => {
                 let mut snapshot = read_existing(session, &args.existing, options)?;
                 let config = match args.existing.cluster {
-                    true => session.config_for(&mut snapshot)?,
+                    true => {
+                        snapshot =
+                            session.gather(&Needs::only(session.config_input()), snapshot)?;
+                        session.config_in(&mut snapshot)
+                    }
                     false => session.config.clone(),
                 };
                 (snapshot, config)
@@ -126,7 +130,7 @@ impl Checker<'_> {
         let judge = Judge { target: args.target.version, ..Judge::new(&config) };
         let mut report = incoming.check(&judge, &snapshot);
         // The OpenAPI document is costly, so it is read only once a rule has asked for it.
-        report.wanted.retain(|input| matches!(input, Input::Observed(_)));
+        report.wanted.retain(|input| *input == Input::OpenApiV2);
         if args.existing.cluster && !report.wanted.is_empty() {
             snapshot = session.gather(&Needs::only(report.wanted), snapshot)?;
             report = incoming.check(&judge, &snapshot);

@@ -1,15 +1,12 @@
 //! `upgate audit --contexts`: which clusters are meant, and their audits side by side.
 
+use std::collections::BTreeMap;
+
 use futures::{StreamExt, stream};
 use wildmatch::WildMatch;
 
 use super::outcome::CliError;
-use crate::{
-    cluster::api::Connection,
-    finding::report::Report,
-    report::subject::ClusterOutcome,
-    text::{self, with_causes},
-};
+use crate::{cluster::api::Connection, text};
 
 /// An audit mostly waits, and holds a small record of each object.
 const AT_ONCE: usize = 10;
@@ -27,33 +24,23 @@ pub fn matching(connection: &Connection, patterns: &[String]) -> Result<Vec<Stri
 }
 
 /// Each audit is a task of its own, so that one that fails or hangs holds up no other.
-pub async fn audit_each<F>(
-    contexts: Vec<String>,
+pub async fn side_by_side<F>(
+    contexts: &[String],
     progress: &dyn Fn(&str),
     audit: impl Fn(&str) -> F,
-) -> Vec<ClusterOutcome>
+) -> Result<Vec<F::Output>, CliError>
 where
-    F: Future<Output = Result<Report, CliError>> + Send + 'static,
+    F: Future<Output: Send> + Send + 'static,
 {
-    let total = contexts.len();
-    let audits = stream::iter(contexts.into_iter().enumerate()).map(|(position, context)| {
-        let task = tokio::spawn(audit(&context));
-        async move {
-            let report = match task.await {
-                Ok(report) => report.map_err(|error| with_causes(&error)),
-                Err(crash) => Err(crash.to_string()),
-            };
-            let report = report.map_err(|reason| text::printable(&reason).into());
-            (position, ClusterOutcome { context, report })
-        }
+    let audits = stream::iter(contexts.iter().enumerate()).map(|(position, context)| {
+        let task = tokio::spawn(audit(context));
+        async move { (position, task.await) }
     });
-    let mut audits = audits.buffer_unordered(AT_ONCE);
-    let mut outcomes = Vec::new();
+    let (mut audits, mut done) = (audits.buffer_unordered(AT_ONCE), BTreeMap::new());
     loop {
-        progress(&format!("{total} clusters, of which {} are done", outcomes.len()));
-        let Some(outcome) = audits.next().await else { break };
-        outcomes.push(outcome);
+        progress(&format!("{} clusters, of which {} are done", contexts.len(), done.len()));
+        let Some((position, outcome)) = audits.next().await else { break };
+        done.insert(position, outcome.map_err(|crash| CliError::Stopped(crash.into()))?);
     }
-    outcomes.sort_by_key(|(position, _)| *position);
-    outcomes.into_iter().map(|(_, outcome)| outcome).collect()
+    Ok(done.into_values().collect())
 }

@@ -4,6 +4,7 @@ use std::io;
 
 use crate::{
     cluster::api::ApiError, config::ConfigError, manifest::ManifestError, server::ServeError,
+    snapshot::file::FileError,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,6 +24,8 @@ pub enum CliError {
     Api(#[from] ApiError),
     #[error(transparent)]
     Serve(#[from] ServeError),
+    #[error(transparent)]
+    Snapshot(#[from] FileError),
     #[error("cannot start")]
     Start(#[source] io::Error),
     #[error("cannot finish")]

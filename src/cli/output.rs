@@ -66,7 +66,7 @@ fn style_for(stream: &impl IsTerminal) -> Style {
 }
 
 /// Shows what is being read, on standard error if that is a terminal, until it is dropped.
-pub fn progress() -> impl Fn(&str) + Sync {
+pub fn progress() -> impl Fn(&str) + Send + Sync {
     let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
     spinner.enable_steady_tick(Duration::from_millis(100));
     move |what| spinner.set_message(format!("Reading {what}"))

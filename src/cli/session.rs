@@ -2,15 +2,21 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::{outcome::CliError, output};
 use crate::{
     cluster::{
         api::{Api, Connection},
-        gate_config,
         gather::{Needs, gather},
     },
     config::Config,
-    snapshot::Snapshot,
+    rules,
+    snapshot::{
+        Snapshot,
+        health::GateConfig,
+        inputs::{Gap, GapCause, Input},
+    },
 };
 
 #[derive(Clone)]
@@ -51,15 +57,31 @@ impl Session {
         self.with_cluster(async |api| Ok(gather(&api, needs, &output::progress(), snapshot).await?))
     }
 
-    /// The config that was given, or else that of the gate in the cluster.
-    pub async fn config_in(&self, api: &Api, snapshot: &mut Snapshot) -> Config {
-        match self.config.source() {
-            Some(_) => self.config.clone(),
-            None => gate_config::read(api, snapshot).await,
-        }
+    /// What `config_in` needs to have been read.
+    pub fn config_input(&self) -> Option<Input> {
+        self.config.source().is_none().then_some(Input::GateConfig)
     }
 
-    pub fn config_for(&self, snapshot: &mut Snapshot) -> Result<Config, CliError> {
-        self.with_cluster(async |api| Ok(self.config_in(&api, snapshot).await))
+    /// The config that was given, or else that of the gate in the cluster, or else the defaults.
+    pub fn config_in(&self, snapshot: &mut Snapshot) -> Config {
+        let input = &Input::GateConfig;
+        let mut gaps = snapshot.gaps_in(input).to_vec();
+        snapshot.mark_read(input, Timestamp::now());
+        if self.config.source().is_some() {
+            return self.config.clone();
+        }
+        if let Some(GateConfig { source, yaml }) = snapshot.observed() {
+            match Config::parse(yaml, &rules::known_to_config()) {
+                Ok(config) => return config.read_from(source),
+                Err(problem) => {
+                    gaps.push(Gap::of(input, GapCause::Failed, format!("{source}, line {problem}")))
+                }
+            }
+        }
+        for gap in gaps {
+            let reason = format!("{}; --config can name the same file", gap.reason);
+            snapshot.add_gap(input, Gap { reason, ..gap });
+        }
+        Config::default().read_from("the defaults")
     }
 }

@@ -111,7 +111,7 @@ impl Follower for KindFollower {
         // One kind brings the version along, so that a synced view has it.
         let release =
             if *self.kind == Kind::API_SERVICE { Some(api.version().await?.0) } else { None };
-        let listed = list::objects(api, self.kind, self.cache.snapshot()).await?;
+        let listed = list::objects(api, self.kind, self.cache.snapshot(), false).await?;
         if let Some(error) = listed.unreadable {
             tracing::warn!(error, "an object is left out of the view");
         }

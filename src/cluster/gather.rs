@@ -4,18 +4,15 @@ use std::collections::BTreeMap;
 
 use futures::{StreamExt, stream};
 use http::StatusCode;
-use jiff::Timestamp;
 
 use super::{
-    api::{Api, ApiError, found},
-    list,
-    reader::{Access, Progress, Reader, Source},
+    api::{Api, ApiError},
+    reader::{AT_ONCE, Progress, Reader},
     sources,
 };
 use crate::{
     k8s::{
         identity::{Kept, Kind},
-        known,
         version::KubeVersion,
     },
     snapshot::{
@@ -23,8 +20,6 @@ use crate::{
         inputs::{Gap, GapCause, Input},
     },
 };
-
-const LISTS_AT_ONCE: usize = 4;
 
 /// Which inputs to read.
 #[derive(Clone, Debug, Default)]
@@ -42,19 +37,20 @@ impl Needs {
 
     /// What a change is checked against.
     pub fn objects() -> Self {
-        let kinds = known::kinds().filter(|kind| kind.kept() != Kept::Never);
+        let kinds =
+            Kind::all_known().filter(|kind| matches!(kind.kept(), Kept::Watched | Kept::Listed));
         Self::only(kinds.cloned().map(Input::Objects).chain([Input::Version]))
     }
 
-    /// Everything but what must be opted into.
+    /// Everything but the installed gate's config.
     pub fn audit(target: Option<KubeVersion>) -> Self {
-        let mut needs = Self { target, ..Self::objects() };
-        for source in sources::all() {
-            let choice =
-                if source.access == Access::OptIn { Err("it was not asked for") } else { Ok(()) };
-            needs.inputs.insert(source.input.clone(), choice);
-        }
-        needs
+        let all = sources::rounds().into_iter().flatten().chain([Input::Version]);
+        Self { target, ..Self::only(all.filter(|input| *input != Input::GateConfig)) }
+    }
+
+    pub fn and(mut self, more: impl IntoIterator<Item = Input>) -> Self {
+        self.inputs.extend(Self::only(more).inputs);
+        self
     }
 
     /// Reads `input`, or lists it as unchecked with `how` to add it.
@@ -90,63 +86,42 @@ pub async fn gather(
             snapshot.add_gap(input, Gap::of(input, GapCause::NotAsked, *how));
         }
     }
-    let mut reader = Reader::new(api, progress, needs.target, snapshot);
     if needs.includes(&Input::Version) {
-        version(&mut reader).await?;
-    }
-    let sources = sources::all().filter(|source| needs.includes(&source.input));
-    let (early, late): (Vec<&Source>, Vec<&Source>) =
-        sources.partition(|source| source.precedes_objects);
-    observe(&mut reader, early).await;
-    objects(&mut reader, needs).await;
-    observe(&mut reader, late).await;
-    Ok(reader.snapshot)
-}
-
-async fn version(reader: &mut Reader<'_>) -> Result<(), ApiError> {
-    reader.begin(Input::Version, Access::Required, Timestamp::now());
-    match reader.api.version().await {
-        Ok((release, git_version)) => {
-            reader.snapshot.release = Some(release);
-            reader.snapshot.git_version = Some(git_version.into());
-        }
-        Err(error) if error.status().is_none_or(|code| code == StatusCode::UNAUTHORIZED) => {
-            return Err(error);
-        }
-        Err(error) => reader.fail(&error),
-    }
-    Ok(())
-}
-
-async fn observe(reader: &mut Reader<'_>, sources: Vec<&Source>) {
-    for source in sources {
-        reader.begin(source.input.clone(), source.access, Timestamp::now());
-        if let Err(error) = (source.read)(reader).await {
-            reader.fail(&error);
-        }
-    }
-}
-
-async fn objects(reader: &mut Reader<'_>, needs: &Needs) {
-    let (api, progress, started_at) = (reader.api, reader.progress, Timestamp::now());
-    let kinds = known::kinds().filter(|kind| kind.kept() != Kept::Never);
-    let kinds: Vec<Kind> =
-        kinds.filter(|&kind| needs.includes(&Input::Objects(kind.clone()))).cloned().collect();
-    let known = &reader.snapshot.clone();
-    let lists = stream::iter(kinds).map(|kind| async move {
-        progress(&kind.resource());
-        (list::objects(api, &kind, known.clone()).await, kind)
-    });
-    for (outcome, kind) in lists.buffered(LISTS_AT_ONCE).collect::<Vec<_>>().await {
-        // A kind that only some clusters serve has no objects on the others.
-        let outcome = if kind.kept() == Kept::Watched { outcome.map(Some) } else { found(outcome) };
-        reader.begin(Input::Objects(kind.clone()), Access::Required, started_at);
-        match outcome {
-            Ok(listed) => {
-                let objects = listed.map(|listed| reader.state_of(listed)).unwrap_or_default();
-                reader.snapshot.replace(&kind, &objects);
+        let (found, error) = read(api, needs, progress, &snapshot, Input::Version).await;
+        match error {
+            Some(error) if error.status().is_none_or(|code| code == StatusCode::UNAUTHORIZED) => {
+                return Err(error);
             }
-            Err(error) => reader.fail(&error),
+            _ => snapshot.extend(found),
         }
     }
+    for mut round in sources::rounds() {
+        round.retain(|input| needs.includes(input));
+        let known = snapshot.clone();
+        let reads = stream::iter(round).map(|input| read(api, needs, progress, &known, input));
+        let mut reads = reads.buffer_unordered(AT_ONCE);
+        while let Some((found, _)) = reads.next().await {
+            snapshot.extend(found);
+        }
+    }
+    Ok(snapshot)
+}
+
+/// The error, if there is one, is also among the gaps of what was found.
+async fn read(
+    api: &Api,
+    needs: &Needs,
+    progress: Progress<'_>,
+    known: &Snapshot,
+    input: Input,
+) -> (Snapshot, Option<ApiError>) {
+    let (target, with_writers) = (needs.target, needs.includes(&Input::Writers));
+    let mut reader =
+        Reader { api, progress, known, found: Snapshot::default(), target, with_writers, input };
+    reader.begin();
+    let error = sources::read(&mut reader).await.err();
+    if let Some(error) = &error {
+        reader.fail(reader.input.to_string(), error);
+    }
+    (reader.found, error)
 }

@@ -16,8 +16,9 @@ use super::{
 };
 use crate::{
     k8s::{
-        identity::Kind,
+        identity::{Kept, Kind},
         object::{Object, names_in},
+        writers::writers_of,
     },
     snapshot::Snapshot,
     text::fingerprint,
@@ -35,6 +36,11 @@ pub struct Paging {
     pub metadata_only: bool,
 }
 
+impl Paging {
+    pub const WHOLE: Self = Self { size: 500, metadata_only: false };
+    pub const METADATA: Self = Self { metadata_only: true, ..Self::WHOLE };
+}
+
 pub struct Listed<S> {
     pub state: S,
     pub resource_version: String,
@@ -50,8 +56,7 @@ pub async fn fold<S: Clone + Send + Sync + 'static>(
     state: S,
     add: impl Fn(&mut S, &str) -> Result<(), String> + Clone + Send + 'static,
 ) -> Result<Listed<S>, ApiError> {
-    let size = if collection == path::all(&Kind::CRD) { 50 } else { 500 };
-    fold_pages(api, collection, Paging { size, metadata_only: false }, state, add).await
+    fold_pages(api, collection, Paging::WHOLE, state, add).await
 }
 
 pub async fn fold_pages<S: Clone + Send + Sync + 'static>(
@@ -134,17 +139,34 @@ fn read_page<S>(
     Ok((listed, metadata))
 }
 
-/// All objects of one kind. Those equal to one in `current` share its memory.
+/// The objects of one kind. Those equal to one in `current` share its memory.
 pub async fn objects(
     api: &Api,
     kind: &Kind,
     current: Snapshot,
+    with_writers: bool,
 ) -> Result<Listed<Snapshot>, ApiError> {
-    let (collection, kind) = (path::all(kind), kind.clone());
+    let own_kind = kind.clone();
     let add = move |snapshot: &mut Snapshot, json: &str| {
-        let object = Object::or_gap(&kind, json).map_err(|error| error.to_string())?;
-        snapshot.apply_sharing(object, &current);
+        let mut object = Object::or_gap(&own_kind, json).map_err(|error| error.to_string())?;
+        if with_writers {
+            object.writers = writers_of(&own_kind, json).map_err(|error| error.to_string())?;
+        }
+        // Most ReplicaSets and Jobs are history, and of other kinds only the writers are read.
+        let is_idle = match own_kind.kept() {
+            Kept::Audited => object.workload().is_some_and(|workload| workload.wanted == 0),
+            kept => kept == Kept::Never,
+        };
+        if !is_idle || object.is_notable() {
+            snapshot.apply_sharing(object, &current);
+        }
         Ok(())
     };
-    fold(api, &collection, Snapshot::default(), add).await
+    let size = match kind.name() {
+        "CustomResourceDefinition" => 50,
+        "Node" => 200,
+        _ => 500,
+    };
+    let paging = Paging { size, metadata_only: kind.known().is_none() };
+    fold_pages(api, &path::all(kind), paging, Snapshot::default(), add).await
 }

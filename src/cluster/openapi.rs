@@ -1,8 +1,10 @@
 //! Asks for the OpenAPI document in its three forms.
 
-use std::{sync::Arc, time::Instant};
+use std::sync::Arc;
 
 use http::{StatusCode, header};
+
+use tokio::time::Instant;
 
 use super::{
     api::{Api, ApiError},

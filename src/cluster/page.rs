@@ -7,7 +7,6 @@ use serde::{Deserialize, de::Error};
 use serde_json::{Deserializer, Result, value::RawValue};
 
 use super::body::MAX_OBJECT_BYTES;
-use crate::buffer::reserve_mapped;
 
 const LEAST_READ: usize = 64 << 10;
 
@@ -63,9 +62,6 @@ impl<R: Read> Window<R> {
         if self.bytes.len() >= MAX_OBJECT_BYTES {
             let limit = MAX_OBJECT_BYTES >> 20;
             return Err(Error::custom(format!("the list has no whole item within {limit} MiB")));
-        }
-        if self.bytes.len() >= LEAST_READ {
-            reserve_mapped(&mut self.bytes);
         }
         let mut more = (&mut self.body).take(self.bytes.len().max(LEAST_READ) as u64);
         Ok(more.read_to_end(&mut self.bytes).map_err(serde_json::Error::io)? > 0)

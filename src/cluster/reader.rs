@@ -1,15 +1,22 @@
-//! What a source of observations is, and what it works with.
+//! What a source of facts works with.
 
-use futures::future::BoxFuture;
+use std::collections::BTreeSet;
+
 use http::StatusCode;
 use jiff::Timestamp;
 
 use super::{
     api::{Api, ApiError},
-    list::Listed,
+    list::{self, Listed, Paging},
+    path,
 };
 use crate::{
-    k8s::version::KubeVersion,
+    k8s::{
+        identity::{Kind, ObjectRef},
+        object::Object,
+        version::KubeVersion,
+        wire::id_in,
+    },
     knowledge::upgrade_path::UpgradePath,
     snapshot::{
         Snapshot,
@@ -17,85 +24,49 @@ use crate::{
     },
 };
 
+/// How many sources are read side by side, and how many requests one of them makes at once.
+pub const AT_ONCE: usize = 8;
+
 /// Told what is being read.
 pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);
-
-pub struct Source {
-    pub input: Input,
-    pub access: Access,
-    /// Otherwise it follows the objects, and the sources that are listed before it.
-    pub precedes_objects: bool,
-    /// Puts its observations into the reader's snapshot. An error becomes a gap.
-    pub read: for<'a> fn(&'a mut Reader<'_>) -> BoxFuture<'a, Result<(), ApiError>>,
-}
-
-/// Declares each source's file, and lists the sources as `SOURCES`.
-macro_rules! declare {
-    ($($file:ident),* $(,)?) => {
-        $(mod $file;)*
-        pub static SOURCES: &[&$crate::cluster::reader::Source] = &[$(&$file::SOURCE),*];
-    };
-}
-pub(super) use declare;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Access {
-    /// The auditor's ClusterRole grants it, and there is no verdict without it.
-    Required,
-    /// It takes more than that role. If RBAC refuses it, it is listed as unchecked.
-    Optional,
-    /// The same, and it is read only on request.
-    OptIn,
-}
 
 pub struct Reader<'a> {
     pub api: &'a Api,
     pub progress: Progress<'a>,
-    /// What has been read so far.
-    pub snapshot: Snapshot,
-    target: Option<KubeVersion>,
-    /// What is being read now.
-    input: Input,
-    access: Access,
+    /// What the rounds before this one have read.
+    pub known: &'a Snapshot,
+    /// What this source adds to that.
+    pub found: Snapshot,
+    pub target: Option<KubeVersion>,
+    /// Whether objects are read with the traces of their writers.
+    pub with_writers: bool,
+    pub input: Input,
 }
 
-impl<'a> Reader<'a> {
-    pub(super) fn new(
-        api: &'a Api,
-        progress: Progress<'a>,
-        target: Option<KubeVersion>,
-        snapshot: Snapshot,
-    ) -> Self {
-        Self { api, progress, snapshot, target, input: Input::Version, access: Access::Required }
-    }
-
-    pub(super) fn begin(&mut self, input: Input, access: Access, at: Timestamp) {
-        (self.progress)(&input.to_string());
-        self.snapshot.mark_read(&input, at);
-        (self.input, self.access) = (input, access);
+impl Reader<'_> {
+    pub fn begin(&mut self) {
+        (self.progress)(&self.input.to_string());
+        self.found.mark_read(&self.input, Timestamp::now());
     }
 
     pub fn path(&self) -> UpgradePath {
-        UpgradePath::audited(self.snapshot.release, self.target)
+        UpgradePath::audited(self.known.release, self.target)
     }
 
     /// Notes that a part of the input was not read.
     pub fn gap(&mut self, subject: impl Into<String>, cause: GapCause, reason: impl Into<String>) {
         let gap = Gap { subject: subject.into(), reason: reason.into(), cause };
-        self.snapshot.add_gap(&self.input, gap);
+        self.found.add_gap(&self.input, gap);
     }
 
     /// The same, for a request that failed.
-    pub fn fail_part(&mut self, subject: impl Into<String>, error: &ApiError) {
-        match (error.status() == Some(StatusCode::FORBIDDEN), self.access) {
-            (false, _) => self.gap(subject, GapCause::Failed, error.to_string()),
-            (true, Access::Required) => self.gap(subject, GapCause::Refused, error.to_string()),
-            (true, _) => self.gap(subject, GapCause::NotGranted, error.to_string()),
-        }
-    }
-
-    pub(super) fn fail(&mut self, error: &ApiError) {
-        self.fail_part(self.input.to_string(), error);
+    pub fn fail(&mut self, subject: impl Into<String>, error: &ApiError) {
+        let cause = match error.status() {
+            Some(StatusCode::FORBIDDEN) if self.input.takes_more_access() => GapCause::NotGranted,
+            Some(StatusCode::FORBIDDEN) => GapCause::Refused,
+            _ => GapCause::Failed,
+        };
+        self.gap(subject, cause, error.to_string());
     }
 
     /// What a list was folded into. An item that could not be read is a gap.
@@ -104,5 +75,60 @@ impl<'a> Reader<'a> {
             self.gap(self.input.to_string(), GapCause::Failed, reason);
         }
         listed.state
+    }
+
+    /// Folds the objects of a kind. `None`, and a gap, if they were not all read.
+    pub async fn fold<S: Clone + Default + Send + Sync + 'static>(
+        &mut self,
+        kind: &Kind,
+        (collection, paging): (&str, Paging),
+        add: impl Fn(&mut S, &str) -> serde_json::Result<()> + Clone + Send + 'static,
+    ) -> Option<S> {
+        let add = move |state: &mut S, json: &str| add(state, json).map_err(|it| it.to_string());
+        match list::fold_pages(self.api, collection, paging, S::default(), add).await {
+            Ok(Listed { state, unreadable: None, .. }) => return Some(state),
+            Ok(Listed { unreadable, .. }) => {
+                self.gap(kind.resource(), GapCause::Failed, unreadable?)
+            }
+            Err(error) => self.fail(kind.resource(), &error),
+        }
+        None
+    }
+
+    /// The names of a kind's objects, as far as `is_wanted`.
+    pub async fn names(
+        &mut self,
+        kind: &Kind,
+        is_wanted: impl Fn(&ObjectRef) -> bool + Clone + Send + 'static,
+    ) -> Option<BTreeSet<ObjectRef>> {
+        let own_kind = kind.clone();
+        let add = move |names: &mut BTreeSet<ObjectRef>, json: &str| {
+            names.extend(Some(id_in(&own_kind, json)?).filter(&is_wanted));
+            Ok(())
+        };
+        self.fold(kind, (&path::all(kind), Paging::METADATA), add).await
+    }
+
+    /// For a kind that is not kept as objects. Those with `upgate.dev/allow` are, for the verdict.
+    pub async fn fold_keeping_exemptions<S: Clone + Default + Send + Sync + 'static>(
+        &mut self,
+        kind: &Kind,
+        (collection, paging): (&str, Paging),
+        add: impl Fn(&mut S, &str) -> Result<(), String> + Clone + Send + 'static,
+    ) -> Result<S, ApiError> {
+        let own_kind = kind.clone();
+        let add = move |(state, annotated): &mut (S, Snapshot), json: &str| {
+            if json.contains("\"upgate.dev/allow\"")
+                && let Ok(object) = Object::from_json(&own_kind, json)
+            {
+                annotated.apply(object);
+            }
+            add(state, json)
+        };
+        let listed =
+            list::fold_pages(self.api, collection, paging, Default::default(), add).await?;
+        let (state, annotated) = self.state_of(listed);
+        self.found.replace(kind, &annotated);
+        Ok(state)
     }
 }

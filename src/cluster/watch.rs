@@ -19,9 +19,7 @@ use super::{
     list, path,
     readiness::Readiness,
 };
-use crate::buffer::reserve_mapped;
 
-const ORDINARY_EVENT_BYTES: usize = 64 << 10;
 /// Bookmarks come every minute where the server sends any. A watch this silent may have lost its
 /// server, so it is opened anew.
 const SILENCE: Duration = Duration::from_secs(130);
@@ -133,9 +131,6 @@ impl<F: Follower> Watch<F> {
         while let Ok(Some(frame)) = timeout(SILENCE, events.frame()).await {
             let data = frame.map_err(|error| broken(error.to_string()))?.into_data();
             for piece in data.unwrap_or_default().split_inclusive(|&byte| byte == b'\n') {
-                if line.len() + piece.len() > ORDINARY_EVENT_BYTES {
-                    reserve_mapped(&mut line);
-                }
                 line.extend_from_slice(piece);
                 if line.ends_with(b"\n") || line.len() > MAX_OBJECT_BYTES {
                     *position = None;

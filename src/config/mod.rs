@@ -18,7 +18,7 @@ use self::yaml::{Word, empty_as_default, scalar};
 use crate::{
     finding::Severity,
     input::{cause_of, decoded, hidden_cause, yaml_options},
-    k8s::{identity::Kind, known, labels::Labels},
+    k8s::{identity::Kind, labels::Labels},
     knowledge::releases::kinds::BuiltInKind,
 };
 
@@ -185,7 +185,7 @@ impl Config {
 
 fn is_known_kind(name: &str) -> bool {
     name == Kind::CLUSTER.name()
-        || known::kinds().any(|kind| kind.name() == name)
+        || Kind::all_known().any(|kind| kind.name() == name)
         || BuiltInKind::all().any(|row| row.kind == name)
 }
 

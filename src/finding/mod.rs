@@ -30,7 +30,7 @@ impl Severity {
 }
 
 /// Why a fault is only a warning, whatever the config says.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Caveat {
     Preexisting,
     SelfRegistered,

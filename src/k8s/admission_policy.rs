@@ -1,26 +1,15 @@
 //! ValidatingAdmissionPolicies: what they match and where their parameters come from.
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    body::Body,
-    identity::{Kept, Kind, KnownKind},
+    identity::Kind,
     labels::Selector,
     webhook::{FailurePolicy, RuleWithOperations},
-    wire::{Metadata, Wire},
+    wire::{Decode, Metadata, Wire},
 };
 
-impl Kind {
-    pub const ADMISSION_POLICY: Kind = Kind::Known(&KnownKind {
-        api_version: "admissionregistration.k8s.io/v1",
-        name: "ValidatingAdmissionPolicy",
-        resource: "validatingadmissionpolicies",
-        is_namespaced: false,
-        kept: Kept::Listed,
-    });
-}
-
-#[derive(Debug, Default, PartialEq, Deserialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct AdmissionPolicy {
     pub failure_policy: FailurePolicy,
@@ -28,14 +17,14 @@ pub struct AdmissionPolicy {
     pub match_constraints: MatchConstraints,
 }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ParamKind {
     pub api_version: String,
     pub kind: String,
 }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct MatchConstraints {
     pub namespace_selector: Selector,
@@ -44,7 +33,7 @@ pub struct MatchConstraints {
     pub exclude_resource_rules: Vec<NamedRule>,
 }
 
-#[derive(Debug, PartialEq, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct NamedRule {
     /// Empty for any name.
@@ -54,10 +43,10 @@ pub struct NamedRule {
     pub rule: RuleWithOperations,
 }
 
-impl Body for AdmissionPolicy {
+impl Decode for AdmissionPolicy {
     const KINDS: &'static [Kind] = &[Kind::ADMISSION_POLICY];
 
-    fn decode<'de, D: Deserializer<'de>>(json: D) -> Result<(Metadata, Self), D::Error> {
+    fn decode<'de, D: Deserializer<'de>>(_: &Kind, json: D) -> Result<(Metadata, Self), D::Error> {
         let wire = Wire::<Option<Self>>::deserialize(json)?;
         Ok((wire.metadata, wire.spec.unwrap_or_default()))
     }

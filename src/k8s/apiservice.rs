@@ -1,39 +1,27 @@
 //! APIServices.
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    body::Body,
-    identity::{Kept, Kind, KnownKind, ObjectRef},
+    identity::{Kind, ObjectRef},
     service::ServiceRef,
-    wire::{Condition, Metadata, StatusConditions, Wire},
+    wire::{Condition, Decode, Metadata, StatusConditions, Wire},
 };
 
-impl Kind {
-    pub const API_SERVICE: Kind = Kind::Known(&KnownKind {
-        api_version: "apiregistration.k8s.io/v1",
-        name: "APIService",
-        resource: "apiservices",
-        is_namespaced: false,
-        kept: Kept::Watched,
-    });
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ApiService {
     #[serde(default)]
     pub group: String,
     pub version: String,
     /// `None` when the API server itself serves the group and version.
     pub service: Option<ServiceRef>,
-    #[serde(skip)]
     pub availability: Option<Condition>,
 }
 
-impl Body for ApiService {
+impl Decode for ApiService {
     const KINDS: &'static [Kind] = &[Kind::API_SERVICE];
 
-    fn decode<'de, D: Deserializer<'de>>(json: D) -> Result<(Metadata, Self), D::Error> {
+    fn decode<'de, D: Deserializer<'de>>(_: &Kind, json: D) -> Result<(Metadata, Self), D::Error> {
         let wire = Wire::<Self, Status>::deserialize(json)?;
         let availability = wire.status.conditions.take("Available");
         Ok((wire.metadata, Self { availability, ..wire.spec }))

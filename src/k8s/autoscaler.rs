@@ -1,32 +1,13 @@
 //! Autoscalers, whose minimum is the fewest replicas that a workload may run.
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    body::Body,
-    identity::{Kept, Kind, KnownKind},
-    wire::{Metadata, Wire},
+    identity::Kind,
+    wire::{Decode, Metadata, Wire},
 };
 
-impl Kind {
-    pub const HPA: Kind = Kind::Known(&KnownKind {
-        api_version: "autoscaling/v2",
-        name: "HorizontalPodAutoscaler",
-        resource: "horizontalpodautoscalers",
-        is_namespaced: true,
-        kept: Kept::Watched,
-    });
-    /// In a cluster, KEDA keeps a HorizontalPodAutoscaler for each.
-    pub const SCALED_OBJECT: Kind = Kind::Known(&KnownKind {
-        api_version: "keda.sh/v1alpha1",
-        name: "ScaledObject",
-        resource: "scaledobjects",
-        is_namespaced: true,
-        kept: Kept::Never,
-    });
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Autoscaler {
     pub scale_target_ref: ScaleTarget,
@@ -35,7 +16,7 @@ pub struct Autoscaler {
     min_replicas: Option<u32>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ScaleTarget {
     pub kind: Box<str>,
@@ -60,11 +41,11 @@ impl Autoscaler {
     }
 }
 
-impl Body for Autoscaler {
+impl Decode for Autoscaler {
     const KINDS: &'static [Kind] = &[Kind::HPA, Kind::SCALED_OBJECT];
     const IS_NUMEROUS: bool = true;
 
-    fn decode<'de, D: Deserializer<'de>>(json: D) -> Result<(Metadata, Self), D::Error> {
+    fn decode<'de, D: Deserializer<'de>>(_: &Kind, json: D) -> Result<(Metadata, Self), D::Error> {
         let wire = Wire::<Option<Self>>::deserialize(json)?;
         Ok((wire.metadata, wire.spec.unwrap_or_default()))
     }

@@ -1,68 +1,103 @@
-//! The small typed body that an object of a known kind is reduced to.
+//! The few fields that an object of a known kind is reduced to.
 
-use std::{any::Any, fmt::Debug, sync::Arc};
+use std::sync::Arc;
 
-use serde::Deserializer;
+use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{identity::Kind, wire::Metadata};
-
-pub trait Body: Any + Debug + PartialEq + Send + Sync + Sized {
-    const KINDS: &'static [Kind];
-    /// A cluster can have thousands, so their UIDs and generations are not kept.
-    const IS_NUMEROUS: bool = false;
-
-    /// Reads a whole object.
-    fn decode<'de, D: Deserializer<'de>>(json: D) -> Result<(Metadata, Self), D::Error>;
-
-    /// What the API server would store if this were applied over `existing`. `None` for itself.
-    fn applied_over(&self, _existing: Option<&Self>) -> Option<Self> {
-        None
-    }
-}
-
-/// A `Body` of whichever type.
-pub trait AnyBody: Any + Debug + Send + Sync {
-    fn equals(&self, other: &dyn AnyBody) -> bool;
-    fn applied(&self, existing: Option<&dyn AnyBody>) -> Option<Arc<dyn AnyBody>>;
-}
-
-impl dyn AnyBody {
-    pub fn typed<T: Body>(&self) -> Option<&T> {
-        (self as &dyn Any).downcast_ref()
-    }
-}
-
-impl PartialEq for dyn AnyBody {
-    fn eq(&self, other: &Self) -> bool {
-        self.equals(other)
-    }
-}
-
-impl<T: Body> AnyBody for T {
-    fn equals(&self, other: &dyn AnyBody) -> bool {
-        other.typed() == Some(self)
-    }
-
-    fn applied(&self, existing: Option<&dyn AnyBody>) -> Option<Arc<dyn AnyBody>> {
-        Some(Arc::new(self.applied_over(existing.and_then(|body| body.typed()))?))
-    }
-}
+use super::{
+    admission_policy::AdmissionPolicy,
+    apiservice::ApiService,
+    autoscaler::Autoscaler,
+    crd::Crd,
+    identity::{Kept, Kind, ObjectRef, group_of},
+    metered::{self, Allowance},
+    namespace::Namespace,
+    node::Node,
+    pdb::Pdb,
+    policy_binding::PolicyBinding,
+    quota::Quota,
+    service::Service,
+    volume::Volume,
+    webhook::WebhookConfiguration,
+    wire::{Decode, Metadata},
+    workload::Workload,
+};
 
 pub struct Decoded {
     pub metadata: Metadata,
-    pub body: Option<Arc<dyn AnyBody>>,
+    pub body: Option<Body>,
     pub is_numerous: bool,
 }
 
-impl Decoded {
-    pub fn with_body<'de, T: Body, D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
-        let (metadata, body) = T::decode(json)?;
-        Ok(Self { metadata, body: Some(Arc::new(body)), is_numerous: T::IS_NUMEROUS })
-    }
+/// The type of one of `Body`'s variants.
+pub trait InBody {
+    fn within(body: &Body) -> Option<&Self>;
+}
 
-    pub fn without_body<'de, D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
-        Metadata::of_object(json).map(Self::from)
-    }
+macro_rules! register {
+    ($($body:ident),*) => {
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        pub enum Body {
+            $($body(Arc<$body>)),*
+        }
+
+        $(impl InBody for $body {
+            fn within(body: &Body) -> Option<&Self> {
+                if let Body::$body(own) = body { Some(own) } else { None }
+            }
+        })*
+
+        const KINDS: &[&[Kind]] = &[$($body::KINDS),*];
+
+        impl Body {
+            /// `None` if it would be stored as it is.
+            pub fn applied_over(&self, existing: Option<&Self>) -> Option<Self> {
+                Some(match self {
+                    $(Self::$body(own) => {
+                        Self::$body(own.applied_over(existing.and_then($body::within))?.into())
+                    })*
+                })
+            }
+        }
+
+        fn decode_body<'de, D: Deserializer<'de>>(
+            kind: &Kind,
+            json: D,
+        ) -> Result<Decoded, D::Error> {
+            $(if $body::KINDS.contains(kind) {
+                let (metadata, body) = $body::decode(kind, json)?;
+                let body = Some(Body::$body(body.into()));
+                return Ok(Decoded { metadata, body, is_numerous: $body::IS_NUMEROUS });
+            })*
+            Metadata::of_object(json).map(Decoded::from)
+        }
+    };
+}
+
+register!(
+    Crd,
+    ApiService,
+    WebhookConfiguration,
+    AdmissionPolicy,
+    PolicyBinding,
+    Namespace,
+    Service,
+    Pdb,
+    Workload,
+    Autoscaler,
+    Node,
+    Volume,
+    Quota
+);
+
+pub fn decode<'de, D: Deserializer<'de>>(kind: &Kind, json: D) -> Result<Decoded, D::Error> {
+    let limit = match kind.is_namespaced() {
+        true if Workload::KINDS.contains(kind) => metered::POD,
+        true => metered::NAMESPACED,
+        false => metered::CLUSTER_SCOPED,
+    };
+    decode_body(kind, Allowance::new(limit).meter(json))
 }
 
 impl From<Metadata> for Decoded {
@@ -71,38 +106,60 @@ impl From<Metadata> for Decoded {
     }
 }
 
-/// Declares the file of each body, and the module `known` that finds them by kind.
-macro_rules! declare {
-    ($($file:ident::$body:ident),* $(,)?) => {
-        $(pub mod $file;)*
+impl Kind {
+    /// The kinds that have a body.
+    pub fn all_known() -> impl Iterator<Item = &'static Kind> {
+        KINDS.iter().copied().flatten()
+    }
 
-        pub mod known {
-            use super::{
-                body::{Body, Decoded},
-                identity::Kind,
-                metered,
-            };
+    /// The known kind with this name in this group. Other groups reuse names such as `Service`.
+    pub fn find(group: &str, name: &str) -> Option<&'static Kind> {
+        Kind::all_known().find(|kind| kind.name() == name && kind.group() == group)
+    }
 
-            /// The kinds that have a body.
-            pub fn kinds() -> impl Iterator<Item = &'static Kind> {
-                [$(super::$file::$body::KINDS),*].into_iter().flatten()
-            }
+    /// The known kind that `name` differs from in case alone.
+    pub fn misspelt(group: &str, name: &str) -> Option<&'static Kind> {
+        let is_meant = |kind: &&Kind| kind.name().eq_ignore_ascii_case(name);
+        Kind::all_known().filter(is_meant).find(|kind| kind.group() == group && kind.name() != name)
+    }
 
-            pub(super) fn decode<'de, D: serde::Deserializer<'de>>(
-                kind: &Kind,
-                json: D,
-            ) -> Result<Decoded, D::Error> {
-                let allowance = metered::Allowance::new(match kind.is_namespaced() {
-                    true => metered::NAMESPACED,
-                    false => metered::CLUSTER_SCOPED,
-                });
-                let json = allowance.meter(json);
-                $(if super::$file::$body::KINDS.contains(kind) {
-                    return Decoded::with_body::<super::$file::$body, _>(json);
-                })*
-                Decoded::without_body(json)
-            }
+    /// As an object or an owner reference gives it.
+    pub fn written(api_version: &str, name: &str) -> Kind {
+        match Kind::find(group_of(api_version), name) {
+            Some(kind) if kind.api_version() == api_version => kind.clone(),
+            _ => Kind::new(api_version, name),
         }
-    };
+    }
+
+    pub fn watched() -> impl Iterator<Item = &'static Kind> {
+        Kind::all_known().filter(|kind| kind.kept() == Kept::Watched)
+    }
 }
-pub(super) use declare;
+
+impl Serialize for Kind {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (self.api_version(), self.name()).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Kind {
+    fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
+        <(String, String)>::deserialize(json).map(|(version, name)| Kind::written(&version, &name))
+    }
+}
+
+impl<'de> Deserialize<'de> for ObjectRef {
+    fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Fields {
+            api_version: String,
+            kind: String,
+            namespace: Option<Arc<str>>,
+            name: Arc<str>,
+        }
+
+        let Fields { api_version, kind, namespace, name } = Fields::deserialize(json)?;
+        Ok(Self { kind: Kind::written(&api_version, &kind), namespace, name })
+    }
+}

@@ -2,28 +2,18 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, value::RawValue};
 
 use super::{
-    body::Body,
-    identity::{Kept, Kind, KnownKind},
-    schema::{self, Outline, SchemaFault},
+    identity::Kind,
+    schema::{self, SchemaFault},
     webhook::Backend,
-    wire::{Metadata, StatusConditions, Wire},
+    wire::{Decode, Metadata, StatusConditions, Wire},
 };
 
-impl Kind {
-    pub const CRD: Kind = Kind::Known(&KnownKind {
-        api_version: "apiextensions.k8s.io/v1",
-        name: "CustomResourceDefinition",
-        resource: "customresourcedefinitions",
-        is_namespaced: false,
-        kept: Kept::Watched,
-    });
-}
-
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Crd {
     pub group: String,
     pub names: Names,
@@ -42,13 +32,15 @@ pub struct Crd {
     pub has_defaults: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Scope {
     Cluster,
     Namespaced,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct CrdVersion {
     pub name: String,
     pub served: bool,
@@ -57,7 +49,7 @@ pub struct CrdVersion {
     pub schema_faults: Vec<SchemaFault>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Names {
     pub plural: String,
@@ -100,10 +92,10 @@ impl Names {
     }
 }
 
-impl Body for Crd {
+impl Decode for Crd {
     const KINDS: &'static [Kind] = &[Kind::CRD];
 
-    fn decode<'de, D: Deserializer<'de>>(json: D) -> Result<(Metadata, Self), D::Error> {
+    fn decode<'de, D: Deserializer<'de>>(_: &Kind, json: D) -> Result<(Metadata, Self), D::Error> {
         let Wire { metadata, spec, status } = Wire::<Spec<'_>, Status>::deserialize(json)?;
         let crd = Self::new(&metadata, spec, status);
         Ok((metadata, crd))
@@ -165,13 +157,12 @@ impl Crd {
         let version = |version: VersionSpec<'_>| {
             let json = version.schema.json.map_or("", RawValue::get);
             let is_published = version.served && spec.preserve_unknown_fields != Some(true);
-            let outline = Outline::of(json);
-            has_defaults |= outline.has_default;
+            has_defaults |= schema::has_default(json);
             CrdVersion {
                 name: version.name,
                 served: version.served,
                 storage: version.storage,
-                schema_bytes: outline.bytes,
+                schema_bytes: json.len(),
                 schema_faults: if is_published { schema::faults(json) } else { Vec::new() },
             }
         };

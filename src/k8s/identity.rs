@@ -35,6 +35,8 @@ pub enum Kept {
     Watched,
     /// Listed by audits and `check --cluster`, if the cluster serves it and the user may.
     Listed,
+    /// Listed by audits only.
+    Audited,
     Never,
 }
 
@@ -45,15 +47,6 @@ pub struct TypeMeta {
 }
 
 impl Kind {
-    /// The API server as a whole, which is not an object and has no API version.
-    pub const CLUSTER: Kind = Kind::Known(&KnownKind {
-        api_version: "",
-        name: "Cluster",
-        resource: "cluster",
-        is_namespaced: false,
-        kept: Kept::Never,
-    });
-
     pub fn new(api_version: &str, name: &str) -> Self {
         Self::Other(Arc::new(TypeMeta { api_version: api_version.into(), name: name.into() }))
     }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use super::wire::Metadata;
 
 /// Values of `app.kubernetes.io/managed-by` that name a tool which only applies the user's files.
@@ -30,7 +32,7 @@ const LABELS: [(&str, &str); 6] = [
 ];
 
 /// Its name, as it begins a sentence.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Keeper(Box<str>);
 
 /// Only OpenShift and the operators that it installs have such namespaces.

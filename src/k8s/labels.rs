@@ -5,21 +5,28 @@ use std::{
     fmt,
 };
 
+use internment::ArcIntern;
 use serde::{Deserialize, Serialize};
 
 /// The label that the API server puts on every Namespace.
 pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
-type Pair = (Box<str>, Box<str>);
+/// Ends each key and each value. The API server allows it in neither.
+const END: char = '\0';
 
-/// Sorted pairs: a map would cost several times the text it holds, once per object.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+/// Sorted by key, in one text that all objects with the same labels share.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 #[serde(from = "BTreeMap<Box<str>, Box<str>>")]
-pub struct Labels(Box<[Pair]>);
+pub struct Labels(Option<ArcIntern<Box<str>>>);
 
-impl From<BTreeMap<Box<str>, Box<str>>> for Labels {
-    fn from(map: BTreeMap<Box<str>, Box<str>>) -> Self {
-        Self(map.into_iter().collect())
+impl<T: AsRef<str>> From<BTreeMap<T, T>> for Labels {
+    fn from(map: BTreeMap<T, T>) -> Self {
+        let mut text = String::new();
+        for part in map.iter().flat_map(|(key, value)| [key, value]) {
+            text.extend(part.as_ref().split(END));
+            text.push(END);
+        }
+        Self((!text.is_empty()).then(|| ArcIntern::new(text.into())))
     }
 }
 
@@ -31,22 +38,20 @@ impl Serialize for Labels {
 
 impl Labels {
     pub fn get(&self, key: &str) -> Option<&str> {
-        let at = self.0.binary_search_by(|(other, _)| (**other).cmp(key)).ok()?;
-        Some(&self.0[at].1)
+        self.iter().find_map(|(own, value)| (own == key).then_some(value))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(key, value)| (&**key, &**value))
+        let mut parts = self.0.as_deref().map_or("", |text| text).split_terminator(END);
+        std::iter::from_fn(move || parts.next().zip(parts.next()))
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.0.is_none()
     }
 
     pub fn with(&self, key: &str, value: &str) -> Self {
-        let mut map: BTreeMap<_, _> = self.0.iter().cloned().collect();
-        map.insert(key.into(), value.into());
-        map.into()
+        BTreeMap::from_iter(self.iter().chain([(key, value)])).into()
     }
 
     pub fn contains_all(&self, wanted: &Labels) -> bool {
@@ -61,7 +66,7 @@ impl fmt::Display for Labels {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Selector {
     #[serde(skip_serializing_if = "Labels::is_empty")]
@@ -70,7 +75,7 @@ pub struct Selector {
     pub match_expressions: Vec<Requirement>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub struct Requirement {
     pub key: String,
     pub operator: SelectorOperator,
@@ -78,7 +83,7 @@ pub struct Requirement {
     pub values: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub enum SelectorOperator {
     In,
     NotIn,

@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::{Value, de::StrRead, value::RawValue};
 use serde_path_to_error::Track;
 
+use super::identity::Kind;
+
+const MOST_OMISSIONS: usize = 64;
 /// Below every field that a typed body reads. Only a CRD's schema goes deeper, and it stays text.
 const NORMALISED_DEPTH: usize = 20;
 
@@ -21,18 +24,48 @@ pub struct FieldError {
 /// The slow path. Kubernetes reads `null` as absent and `2.0` as 2, and templates leave both
 /// behind; whatever still fails without them is reported with its field path.
 pub fn read<T>(
+    kind: &Kind,
     json: &str,
-    decode: impl FnOnce(PathReader<'_, '_>) -> serde_json::Result<T>,
+    decode: impl Fn(PathReader<'_, '_>) -> serde_json::Result<T>,
 ) -> Result<T, FieldError> {
-    let json = normalised(json.trim(), NORMALISED_DEPTH);
-    let mut track = Track::new();
-    let mut reader = serde_json::Deserializer::from_str(&json);
-    decode(serde_path_to_error::Deserializer::new(&mut reader, &mut track)).map_err(|error| {
+    let (mut json, mut omissions) = (normalised(json.trim(), NORMALISED_DEPTH), 0);
+    loop {
+        let (mut track, mut reader) = (Track::new(), serde_json::Deserializer::from_str(&json));
+        let error = match decode(serde_path_to_error::Deserializer::new(&mut reader, &mut track)) {
+            Ok(decoded) => return Ok(decoded),
+            Err(error) => error,
+        };
+        let path = track.path().to_string();
+        let may_omit = omissions < MOST_OMISSIONS && is_dispensable(kind, &path);
+        if let Some(reduced) = may_omit.then(|| without(&json, &path)).flatten() {
+            (json, omissions) = (reduced, omissions + 1);
+            continue;
+        }
         let position = format!(" at line {} column {}", error.line(), error.column());
         let cause = error.to_string().trim_end_matches(&position).to_owned();
-        let path = track.path().to_string();
-        FieldError { path: if path == "." { "top level".into() } else { path }, cause }
-    })
+        return Err(FieldError {
+            path: if path == "." { "top level".into() } else { path },
+            cause,
+        });
+    }
+}
+
+/// These parts of a file often hold a placeholder such as `${MEMORY}`, and `check` judges little
+/// of them.
+fn is_dispensable(kind: &Kind, path: &str) -> bool {
+    let is_all_detail = [Kind::POD, Kind::NODE, Kind::VOLUME, Kind::RESOURCE_QUOTA].contains(kind);
+    path.contains("template.spec.") || (is_all_detail && !path.starts_with("metadata"))
+}
+
+/// `json` without the innermost field on `path` that it has.
+fn without(json: &str, path: &str) -> Option<String> {
+    let mut object: Value = serde_json::from_str(json).ok()?;
+    let pointer = format!("/{}", path.replace(['.', '['], "/").replace(']', ""));
+    let mut fields = pointer.rmatch_indices('/').map(|(at, _)| pointer.split_at(at));
+    fields.find_map(|(parent, rest)| {
+        object.pointer_mut(parent)?.as_object_mut()?.remove(rest.split('/').nth(1)?)
+    })?;
+    Some(object.to_string())
 }
 
 /// Goes one level at a time, since serde_json refuses a tree as deep as a schema may be.

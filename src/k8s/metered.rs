@@ -29,6 +29,11 @@ pub fn from_str<'de, T: Deserialize<'de>>(json: &'de str, limit: usize) -> serde
     T::deserialize(Allowance::new(limit).meter(&mut json))
 }
 
+/// For what is left of a pod or a workload after its reading.
+pub fn check_kept<E: Error>(kept: &impl serde::Serialize) -> Result<(), E> {
+    Allowance::new(NAMESPACED).draw(serde_json::to_vec(kept).map_err(E::custom)?.len())
+}
+
 impl Allowance {
     pub fn new(limit: usize) -> Self {
         Self { limit, drawn: Cell::new(0) }

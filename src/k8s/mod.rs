@@ -1,37 +1,36 @@
 //! Kubernetes' own things, reduced on arrival to the fields that upgate reads.
 
+pub mod admission_policy;
+pub mod apiservice;
+pub mod autoscaler;
 pub mod body;
 pub mod ca_bundle;
 pub mod component;
+pub mod crd;
 pub mod identity;
 pub mod keeper;
+mod kinds;
 pub mod labels;
 mod lenient;
 pub mod metered;
+pub mod namespace;
 pub mod node;
 pub mod object;
 pub mod owner;
+pub mod pdb;
+pub mod placement;
 pub mod pod;
 pub mod pod_spec;
+pub mod pod_template;
+pub mod policy_binding;
 pub mod quantity;
 pub mod quota;
 pub mod refusal;
 pub mod schema;
+pub mod service;
 pub mod version;
 pub mod volume;
+pub mod webhook;
 pub mod wire;
+pub mod workload;
 pub mod writers;
-
-body::declare![
-    crd::Crd,
-    apiservice::ApiService,
-    webhook::WebhookConfiguration,
-    admission_policy::AdmissionPolicy,
-    policy_binding::PolicyBinding,
-    namespace::Namespace,
-    service::Service,
-    pdb::Pdb,
-    workload::Workload,
-    autoscaler::Autoscaler,
-    job::Job
-];

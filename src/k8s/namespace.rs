@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Deserializer, de::IgnoredAny};
+use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
 use super::{
-    body::Body,
-    identity::{Kept, Kind, KnownKind},
+    identity::Kind,
     labels::{Labels, NAMESPACE_NAME},
-    wire::Metadata,
+    wire::{Decode, Metadata},
 };
 
 /// The field managers that remove a label which they set and their next manifest lacks.
@@ -22,17 +21,8 @@ const DEPLOYERS: [&str; 6] = [
     "kustomize-controller",
 ];
 
-impl Kind {
-    pub const NAMESPACE: Kind = Kind::Known(&KnownKind {
-        api_version: "v1",
-        name: "Namespace",
-        resource: "namespaces",
-        is_namespaced: false,
-        kept: Kept::Watched,
-    });
-}
-
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Namespace {
     pub labels: Labels,
     /// Whether each label, in order, came from a manifest. One that a person or a controller
@@ -40,11 +30,11 @@ pub struct Namespace {
     is_applied: Box<[bool]>,
 }
 
-impl Body for Namespace {
+impl Decode for Namespace {
     const KINDS: &'static [Kind] = &[Kind::NAMESPACE];
     const IS_NUMEROUS: bool = true;
 
-    fn decode<'de, D: Deserializer<'de>>(json: D) -> Result<(Metadata, Self), D::Error> {
+    fn decode<'de, D: Deserializer<'de>>(_: &Kind, json: D) -> Result<(Metadata, Self), D::Error> {
         #[derive(Deserialize)]
         struct Whole {
             metadata: Box<RawValue>,

@@ -1,147 +1,84 @@
-//! What a node says of its kubelet and runtime.
+//! Nodes.
 
-use std::collections::BTreeMap;
-
-use serde::Deserialize;
+use internment::ArcIntern;
+use serde::{Deserialize, Deserializer, Serialize};
+use smol_str::SmolStr;
 
 use super::{
-    component::is_vendors_build,
-    identity::{Kind, ObjectRef},
-    version::KubeVersion,
+    identity::Kind,
+    labels::Labels,
+    placement::Taint,
+    quota::Amounts,
+    version::{KubeVersion, Version, parse_version},
+    wire::{Decode, Metadata, StatusConditions, Wire},
 };
-use crate::{
-    knowledge::releases::dropped::Version,
-    snapshot::inputs::{Input, Observation},
-};
 
-/// By name.
-#[derive(Clone, Debug, Default)]
-pub struct Nodes(pub BTreeMap<String, Node>);
-
-impl Observation for Nodes {
-    const INPUT: Input = Input::Observed("nodes");
-}
-
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Node {
-    pub id: ObjectRef,
-    /// `None` until a kubelet has reported a version that can be read.
-    pub kubelet: Option<KubeVersion>,
-    pub runtime: Option<(String, Version)>,
+    pub labels: Labels,
+    pub taints: Vec<Taint>,
+    pub allocatable: ArcIntern<Amounts>,
+    pub info: ArcIntern<NodeInfo>,
     pub is_ready: bool,
     pub is_cordoned: bool,
-    pub is_windows: bool,
-    pub options_by: Author,
-    /// Its maker sets `failCgroupV1: false` for as long as it has cgroup v1.
-    pub keeps_cgroup_v1: bool,
 }
 
-/// Who writes the flags and gates of a node's components.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Author {
-    User,
-    /// An installer writes those for the cloud, and passes the user's own through.
-    Both,
-    /// A provider or a distribution, anew for each release.
-    Vendor,
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct NodeInfo {
+    pub kubelet_version: SmolStr,
+    container_runtime_version: SmolStr,
+    operating_system: SmolStr,
+    pub os_image: SmolStr,
 }
 
-#[derive(Debug, Default)]
-pub struct Kubelets {
-    /// By the node's name.
-    pub settings: BTreeMap<String, Kubelet>,
-    /// kubeadm's configuration for them has `failCgroupV1: false`. Their own does not tell, since
-    /// that is also the default before 1.35.
-    pub may_keep_cgroup_v1: bool,
-}
+impl Decode for Node {
+    const KINDS: &'static [Kind] = &[Kind::NODE];
+    const IS_NUMEROUS: bool = true;
 
-impl Observation for Kubelets {
-    const INPUT: Input = Input::KUBELETS;
-}
-
-/// What only the kubelet itself can tell.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Kubelet {
-    /// Kubelets report it from 1.31.
-    pub is_on_cgroup_v1: Option<bool>,
-    pub gates: BTreeMap<String, bool>,
-}
-
-/// Of vendors whose kubelets report a plain version.
-const VENDOR_LABELS: [&str; 2] = ["kubernetes.azure.com/", "node.openshift.io/os_id"];
-
-impl Node {
-    pub fn from_json(json: &str) -> serde_json::Result<Self> {
-        let Wire { metadata, spec, status } = serde_json::from_str(json)?;
-        let info = status.node_info;
-        let runtime = info.container_runtime_version.split_once("://");
-        let has_label = |start: &str| metadata.labels.keys().any(|key| key.starts_with(start));
-        let options_by = if is_vendors_build(&info.kubelet_version)
-            || VENDOR_LABELS.into_iter().any(has_label)
-        {
-            Author::Vendor
-        } else if info.os_image.starts_with("Talos") || has_label("kops.k8s.io/") {
-            Author::Both
-        } else {
-            Author::User
+    fn decode<'de, D: Deserializer<'de>>(_: &Kind, json: D) -> Result<(Metadata, Self), D::Error> {
+        let Wire { metadata, spec, status } = Wire::<Option<Spec>, Status>::deserialize(json)?;
+        let Spec { unschedulable, taints } = spec.unwrap_or_default();
+        let node = Self {
+            labels: metadata.labels.clone(),
+            taints,
+            allocatable: status.allocatable.into(),
+            info: status.node_info.into(),
+            is_ready: status.conditions.holds("Ready"),
+            is_cordoned: unschedulable,
         };
-        let compute = metadata.labels.get("eks.amazonaws.com/compute-type");
-        let is_ready =
-            |condition: &Condition| condition.r#type == "Ready" && condition.status == "True";
-        Ok(Self {
-            id: ObjectRef::global(Kind::written("v1", "Node"), &metadata.name),
-            kubelet: info.kubelet_version.parse().ok(),
-            runtime: runtime.and_then(|(name, text)| Some((name.into(), Version::parse(text)?))),
-            is_ready: status.conditions.iter().any(is_ready),
-            is_cordoned: spec.unschedulable,
-            is_windows: info.operating_system == "windows",
-            options_by,
-            keeps_cgroup_v1: compute.is_some_and(|compute| compute == "fargate")
-                || info.os_image.starts_with("Bottlerocket"),
-        })
+        Ok((metadata, node))
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Wire {
-    metadata: Metadata,
-    spec: Spec,
-    status: Status,
-}
+impl Node {
+    /// `None` until a kubelet has reported a version that can be read.
+    pub fn kubelet(&self) -> Option<KubeVersion> {
+        self.info.kubelet_version.parse().ok()
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Metadata {
-    name: String,
-    labels: BTreeMap<String, String>,
+    pub fn runtime(&self) -> Option<(&str, Version)> {
+        let (name, version) = self.info.container_runtime_version.split_once("://")?;
+        Some((name, parse_version(version)?))
+    }
+
+    pub fn is_windows(&self) -> bool {
+        self.info.operating_system == "windows"
+    }
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Spec {
     unschedulable: bool,
+    taints: Vec<Taint>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Status {
-    node_info: Info,
-    conditions: Vec<Condition>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Info {
-    kubelet_version: String,
-    container_runtime_version: String,
-    operating_system: String,
-    os_image: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Condition {
-    r#type: String,
-    status: String,
+    allocatable: Amounts,
+    node_info: NodeInfo,
+    conditions: StatusConditions,
 }

@@ -2,12 +2,13 @@
 
 use std::{fmt, sync::Arc};
 
+use serde::{Deserialize, Serialize};
+
 use super::{
     apiservice::ApiService,
-    body::{AnyBody, Body, Decoded},
+    body::{self, Body, Decoded, InBody},
     crd::Crd,
-    identity::{Kept, Kind, ObjectRef, group_of},
-    known,
+    identity::{Kind, ObjectRef},
     lenient::{self, FieldError},
     owner::Owner,
     pdb::Pdb,
@@ -15,21 +16,22 @@ use super::{
     webhook::{Webhook, WebhookConfiguration},
     wire::Metadata,
     workload::Workload,
+    writers::Writer,
 };
-use crate::{knowledge::releases::volumes::dropped_types, lazy_json::LazyJson, text::shorten};
+use crate::{lazy_json::LazyJson, text::shorten};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Object {
     pub id: ObjectRef,
     pub uid: Option<Box<str>>,
     pub generation: Option<u32>,
     pub owner: Option<Box<Owner>>,
-    /// Read from manifests only: the volume types that some release no longer mounts.
-    pub dropped_volumes: Box<[&'static str]>,
+    /// Read only by an audit that looks for clients of removed APIs.
+    pub writers: Box<[Writer]>,
     /// Why the rest of it could not be read. It then has no body.
     pub unreadable: Option<Box<str>>,
     allow: Option<Box<str>>,
-    body: Option<Arc<dyn AnyBody>>,
+    body: Option<Body>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -42,35 +44,10 @@ pub enum DecodeError {
     Unnamed,
 }
 
-impl Kind {
-    /// The known kind with this name in this group. Other groups reuse names such as `Service`.
-    pub fn find(group: &str, name: &str) -> Option<&'static Kind> {
-        known::kinds().find(|kind| kind.name() == name && kind.group() == group)
-    }
-
-    /// The known kind that `name` differs from in case alone.
-    pub fn misspelt(group: &str, name: &str) -> Option<&'static Kind> {
-        let is_meant = |kind: &&Kind| kind.name().eq_ignore_ascii_case(name);
-        known::kinds().filter(is_meant).find(|kind| kind.group() == group && kind.name() != name)
-    }
-
-    /// As an object or an owner reference gives it.
-    pub fn written(api_version: &str, name: &str) -> Kind {
-        match Kind::find(group_of(api_version), name) {
-            Some(kind) if kind.api_version() == api_version => kind.clone(),
-            _ => Kind::new(api_version, name),
-        }
-    }
-
-    pub fn watched() -> impl Iterator<Item = &'static Kind> {
-        known::kinds().filter(|kind| kind.kept() == Kept::Watched)
-    }
-}
-
 impl Object {
     /// Reads what an API server wrote.
     pub fn from_json(kind: &Kind, json: &str) -> Result<Self, DecodeError> {
-        Self::new(kind, known::decode(kind, &mut serde_json::Deserializer::from_str(json))?, "")
+        Self::new(kind, body::decode(kind, &mut serde_json::Deserializer::from_str(json))?, "")
     }
 
     /// The same, for a snapshot: an object that cannot be read stays there as a gap.
@@ -86,7 +63,7 @@ impl Object {
         kind: &Kind,
         json: D,
     ) -> Result<Self, D::Error> {
-        Self::new(kind, known::decode(kind, json)?, "").map_err(serde::de::Error::custom)
+        Self::new(kind, body::decode(kind, json)?, "").map_err(serde::de::Error::custom)
     }
 
     /// Reads what a person or a template wrote. `namespace` is used if it names none.
@@ -99,16 +76,14 @@ impl Object {
         namespace: &str,
     ) -> Result<Self, DecodeError> {
         let kind = Kind::written(api_version, kind);
-        let object = known::decode(&kind, &mut serde_json::Deserializer::from_str(json))
-            .or_else(|_| lenient::read(json, |reader| known::decode(&kind, reader)))
+        let object = body::decode(&kind, &mut serde_json::Deserializer::from_str(json))
+            .or_else(|_| lenient::read(&kind, json, |reader| body::decode(&kind, reader)))
             .map_err(DecodeError::from)
             .and_then(|decoded| Self::new(&kind, decoded, namespace));
-        let object = match object {
+        match object {
             Err(_) if kind.known().is_none() => Self::new(&kind, names_in(json).into(), namespace),
             object => object,
-        };
-        let dropped_volumes = dropped_types(kind.group(), kind.name(), json).into();
-        Ok(Self { dropped_volumes, ..object? })
+        }
     }
 
     /// An APIService with a Service of no name, to ask what the rules would say of a real one.
@@ -119,13 +94,13 @@ impl Object {
             service: Some(ServiceRef::default()),
             availability: None,
         };
-        let (id, body) = (ApiService::id_for(group, version), Arc::new(api));
+        let (id, body) = (ApiService::id_for(group, version), Body::ApiService(Arc::new(api)));
         Self {
             id,
             uid: None,
             generation: None,
             owner: None,
-            dropped_volumes: Box::default(),
+            writers: Box::default(),
             unreadable: None,
             allow: None,
             body: Some(body),
@@ -150,7 +125,7 @@ impl Object {
             uid: metadata.uid.filter(|_| !is_numerous),
             generation: metadata.generation.filter(|_| !is_numerous),
             owner,
-            dropped_volumes: Box::default(),
+            writers: Box::default(),
             unreadable: None,
             allow: metadata.annotations.allow,
             body,
@@ -162,16 +137,21 @@ impl Object {
         self.allow.as_ref().is_some_and(|rules| rules.split(',').any(|name| name.trim() == rule))
     }
 
+    /// Whether it matters though no rule reads its fields.
+    pub fn is_notable(&self) -> bool {
+        self.allow.is_some() || !self.writers.is_empty() || self.unreadable.is_some()
+    }
+
     /// Makes a manifest look as it would once applied over `existing`.
     pub fn applied_over(mut self, existing: Option<&Object>) -> Self {
-        let live = existing.and_then(|object| object.body.as_deref());
-        self.body = self.body.map(|body| body.applied(live).unwrap_or(body));
+        let live = existing.and_then(|object| object.body.as_ref());
+        self.body = self.body.map(|body| body.applied_over(live).unwrap_or(body));
         self.generation = None;
         self
     }
 
-    pub fn body<T: Body>(&self) -> Option<&T> {
-        self.body.as_deref()?.typed()
+    pub fn body<T: InBody>(&self) -> Option<&T> {
+        T::within(self.body.as_ref()?)
     }
 
     pub fn crd(&self) -> Option<&Crd> {

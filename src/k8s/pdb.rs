@@ -2,27 +2,16 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    body::Body,
-    identity::{Kept, Kind, KnownKind, group_of},
+    identity::{Kind, group_of},
     keeper::Keeper,
     labels::Selector,
-    wire::{Metadata, StatusConditions, Wire},
+    wire::{Decode, Metadata, StatusConditions, Wire},
 };
 
-impl Kind {
-    pub const PDB: Kind = Kind::Known(&KnownKind {
-        api_version: "policy/v1",
-        name: "PodDisruptionBudget",
-        resource: "poddisruptionbudgets",
-        is_namespaced: true,
-        kept: Kept::Watched,
-    });
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Pdb {
     /// Absent selects nothing; empty selects the whole namespace.
@@ -31,19 +20,17 @@ pub struct Pdb {
     max_unavailable: Option<Amount>,
     unhealthy_pod_eviction_policy: Option<Box<str>>,
     /// `None` until the controller has seen this generation.
-    #[serde(skip)]
+    #[serde(rename = "observedStatus")]
     pub status: Option<Status>,
     /// Why the controller cannot count its pods.
-    #[serde(skip)]
     pub sync_failure: Option<Box<str>>,
     /// An operator that holds a budget at zero on purpose and lifts it itself.
-    #[serde(skip)]
     pub operator: Option<OwningOperator>,
-    #[serde(skip)]
     pub keeper: Option<Keeper>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Status {
     pub disruptions_allowed: u32,
     pub expected_pods: u32,
@@ -58,8 +45,8 @@ struct WireStatus {
     conditions: StatusConditions,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "serde_json::Value")]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "serde_json::Value", into = "serde_json::Value")]
 pub enum Amount {
     Pods(u32),
     Percent(u32),
@@ -141,7 +128,8 @@ impl fmt::Display for Terms {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum OwningOperator {
     CloudNativePg,
     Strimzi,
@@ -164,10 +152,10 @@ impl fmt::Display for OwningOperator {
     }
 }
 
-impl Body for Pdb {
+impl Decode for Pdb {
     const KINDS: &'static [Kind] = &[Kind::PDB];
 
-    fn decode<'de, D: Deserializer<'de>>(json: D) -> Result<(Metadata, Self), D::Error> {
+    fn decode<'de, D: Deserializer<'de>>(_: &Kind, json: D) -> Result<(Metadata, Self), D::Error> {
         let Wire { metadata, spec, status } = Wire::<Self, WireStatus>::deserialize(json)?;
         let budget = spec.complete(&metadata, status);
         Ok((metadata, budget))

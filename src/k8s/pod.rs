@@ -1,48 +1,56 @@
-//! The little that an audit reads of a pod before dropping it.
+//! A cluster's pods. Those that differ only in name, node and state are kept as one set.
 
+use std::sync::Arc;
+
+use internment::ArcIntern;
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
 use super::{
-    identity::{Kept, Kind, KnownKind, ObjectRef},
+    identity::{Kind, ObjectRef},
     keeper::is_openshifts,
     labels::Labels,
     metered,
     pod_spec::PodSpec,
+    pod_template::PodTemplate,
     wire::{Metadata, StatusConditions, Wire},
-    workload::is_system_priority,
 };
+use crate::text::shorten;
 
-impl Kind {
-    pub const POD: Kind = Kind::Known(&KnownKind {
-        api_version: "v1",
-        name: "Pod",
-        resource: "pods",
-        is_namespaced: true,
-        kept: Kept::Never,
-    });
-}
+/// The kubelet's other messages can quote a container's command.
+const REASONS_WITH_HARMLESS_MESSAGES: [&str; 4] =
+    ["CreateContainerConfigError", "ErrImagePull", "ImagePullBackOff", "InvalidImageName"];
 
-#[derive(Clone, Debug)]
-pub struct Pod {
-    pub id: ObjectRef,
-    pub labels: Labels,
-    pub system_priority: bool,
-    pub ready: bool,
-    /// It has the `upgate.dev/allow` annotation.
-    pub has_exemptions: bool,
-    pub phase: Phase,
-    /// The end of its grace period, once it is being deleted.
-    pub deleted_by: Option<Timestamp>,
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PodSet {
+    pub namespace: Arc<str>,
+    /// The part of their names that they share.
+    prefix: SmolStr,
     pub controller: Option<ObjectRef>,
-    /// It mirrors a file on its node.
+    pub labels: Labels,
+    /// Empty for pods that have finished.
+    pub template: ArcIntern<PodTemplate>,
+    pub claims: Box<[SmolStr]>,
+    /// They mirror a file on their node.
     pub is_static: bool,
-    pub mark: Option<&'static Mark>,
-    pub spec: PodSpec,
-    pub oom_kills: Vec<OomKill>,
+    pub mark: Option<Mark>,
+    pub pods: Vec<Pod>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Pod {
+    suffix: SmolStr,
+    node: Option<ArcIntern<SmolStr>>,
+    pub phase: Phase,
+    pub ready: bool,
+    /// Most pods have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trouble: Option<Box<Trouble>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Phase {
     Pending,
     /// Or unknown, which the eviction API treats alike.
@@ -50,103 +58,154 @@ pub enum Phase {
     Finished,
 }
 
-/// An annotation or label that asks a tool not to evict the pod.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Mark {
-    pub text: &'static str,
-    pub honoured_by: &'static str,
-}
-
-fn mark(Metadata { annotations, labels, .. }: &Metadata) -> Option<&'static Mark> {
-    Some(if annotations.do_not_disrupt.as_deref() == Some("true") {
-        &Mark { text: "karpenter.sh/do-not-disrupt=true", honoured_by: "Karpenter" }
-    } else if annotations.do_not_evict.as_deref() == Some("true") {
-        &Mark { text: "karpenter.sh/do-not-evict=true", honoured_by: "Karpenter before v1" }
-    } else if annotations.safe_to_evict.as_deref() == Some("false") {
-        &Mark {
-            text: "cluster-autoscaler.kubernetes.io/safe-to-evict=false",
-            honoured_by: "the Cluster Autoscaler",
-        }
-    } else if labels.get("cluster.x-k8s.io/drain") == Some("wait-completed") {
-        &Mark { text: "cluster.x-k8s.io/drain=wait-completed", honoured_by: "Cluster API" }
-    } else {
-        return None;
-    })
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Trouble {
+    /// The end of its grace period, once it is being deleted.
+    pub deleted_by: Option<Timestamp>,
+    /// Why it is not ready, in the scheduler's or the kubelet's words.
+    pub waits_for: Option<ArcIntern<String>>,
+    pub oom_kills: Box<[OomKill]>,
 }
 
 /// A container whose latest end was an out-of-memory kill.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct OomKill {
-    pub container: String,
-    pub memory_limit: Option<String>,
+    pub container: SmolStr,
     pub restarts: u32,
     pub backing_off: bool,
     pub at: Option<Timestamp>,
 }
 
+/// An annotation or label that asks a tool not to evict the pod.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Mark {
+    DoNotDisrupt,
+    DoNotEvict,
+    NotSafeToEvict,
+    WaitCompleted,
+}
+
+impl Mark {
+    fn of(Metadata { annotations, labels, .. }: &Metadata) -> Option<Self> {
+        let marks = [
+            (annotations.do_not_disrupt.as_deref(), "true", Self::DoNotDisrupt),
+            (annotations.do_not_evict.as_deref(), "true", Self::DoNotEvict),
+            (annotations.safe_to_evict.as_deref(), "false", Self::NotSafeToEvict),
+            (labels.get("cluster.x-k8s.io/drain"), "wait-completed", Self::WaitCompleted),
+        ];
+        marks.into_iter().find_map(|(own, value, mark)| (own == Some(value)).then_some(mark))
+    }
+
+    /// As it is written, and the tool that honours it.
+    pub fn text_and_tool(self) -> (&'static str, &'static str) {
+        match self {
+            Self::DoNotDisrupt => ("karpenter.sh/do-not-disrupt=true", "Karpenter"),
+            Self::DoNotEvict => ("karpenter.sh/do-not-evict=true", "Karpenter before v1"),
+            Self::NotSafeToEvict => {
+                ("cluster-autoscaler.kubernetes.io/safe-to-evict=false", "the Cluster Autoscaler")
+            }
+            Self::WaitCompleted => ("cluster.x-k8s.io/drain=wait-completed", "Cluster API"),
+        }
+    }
+}
+
 impl Pod {
-    pub fn from_json(json: &str) -> serde_json::Result<Self> {
-        let Wire { metadata, spec, status } =
-            metered::from_str::<Wire<PodSpec, Status>>(json, metered::POD)?;
+    /// The pod, and the empty set that it belongs in.
+    pub fn from_json(json: &str) -> serde_json::Result<(Self, PodSet)> {
+        let Wire { metadata, mut spec, status } =
+            metered::from_str::<Wire<PodSpec<'_>, Status>>(json, metered::POD)?;
         let phase = match &*status.phase {
             "Pending" => Phase::Pending,
             "Succeeded" | "Failed" => Phase::Finished,
             _ => Phase::Running,
         };
-        let is_over = phase == Phase::Finished || metadata.deletion_timestamp.is_some();
+        let ready = status.conditions.holds("Ready");
+        let is_active = phase != Phase::Finished && metadata.deletion_timestamp.is_none();
+        let trouble = Trouble {
+            deleted_by: metadata.deletion_timestamp,
+            waits_for: (is_active && !ready)
+                .then(|| status.waits_for())
+                .flatten()
+                .map(|it| ArcIntern::new(shorten(&it, 400).into())),
+            oom_kills: status
+                .containers()
+                .filter(|_| is_active)
+                .filter_map(ContainerStatus::oom_kill)
+                .collect(),
+        };
+        let name = metadata.name.as_deref().unwrap_or_default();
+        let prefix =
+            metadata.generate_name.as_deref().filter(|it| name.starts_with(it)).unwrap_or_default();
+        let pod = Self {
+            suffix: name[prefix.len()..].into(),
+            node: (!spec.node_name.is_empty()).then(|| spec.node_name.clone().into()),
+            phase,
+            ready,
+            trouble: (trouble != Trouble::default()).then(|| trouble.into()),
+        };
         let controller = metadata.controller().map(|owner| ObjectRef {
             kind: Kind::written(&owner.api_version, &owner.kind),
             namespace: metadata.namespace.clone(),
             name: owner.name.as_str().into(),
         });
-        let mark = mark(&metadata);
-        let oom_kill = |container: ContainerStatus| {
-            let end = container.state.terminated.or(container.last_state.terminated)?;
-            let mut specs = spec.containers.iter().chain(&spec.init_containers);
-            let limits = &specs.find(|spec| spec.name == container.name)?.resources.limits;
-            (end.reason == "OOMKilled" && !is_over).then(|| OomKill {
-                container: container.name,
-                memory_limit: limits.get("memory").map(ToString::to_string),
-                restarts: container.restart_count,
-                backing_off: container
-                    .state
-                    .waiting
-                    .is_some_and(|wait| wait.reason == "CrashLoopBackOff"),
-                at: end.finished_at,
-            })
-        };
-        let containers =
-            status.container_statuses.into_iter().chain(status.init_container_statuses);
-        Ok(Self {
-            id: ObjectRef {
-                kind: Kind::POD,
-                namespace: metadata.namespace,
-                name: metadata.name.unwrap_or_default(),
-            },
-            labels: metadata.labels,
-            has_exemptions: metadata.annotations.allow.is_some(),
-            system_priority: is_system_priority(&spec.priority_class_name),
-            ready: status.conditions.take("Ready").is_some_and(|condition| condition.holds()),
-            phase,
-            deleted_by: metadata.deletion_timestamp,
+        if phase == Phase::Finished {
+            spec = PodSpec::default();
+        } else if controller.as_ref().is_some_and(|it| it.kind == Kind::DAEMON_SET) {
+            spec.forget_node_affinity();
+        }
+        let set = PodSet {
+            prefix: prefix.into(),
             controller,
+            claims: spec.claims(),
+            template: spec.into_template(),
             is_static: metadata.annotations.mirror.is_some(),
-            mark,
-            oom_kills: containers.filter_map(oom_kill).collect(),
-            spec,
-        })
+            mark: Mark::of(&metadata),
+            namespace: metadata.namespace.unwrap_or_default(),
+            labels: metadata.labels,
+            pods: Vec::new(),
+        };
+        Ok((pod, set))
+    }
+
+    pub fn node(&self) -> Option<&str> {
+        self.node.as_ref().map(|name| name.as_str())
+    }
+
+    pub fn deleted_by(&self) -> Option<Timestamp> {
+        self.trouble.as_ref()?.deleted_by
     }
 
     pub fn is_active(&self) -> bool {
-        self.phase != Phase::Finished && self.deleted_by.is_none()
+        self.phase != Phase::Finished && self.deleted_by().is_none()
+    }
+}
+
+impl PodSet {
+    pub fn id_of(&self, pod: &Pod) -> ObjectRef {
+        let name = format!("{}{}", self.prefix, pod.suffix).into();
+        ObjectRef { kind: Kind::POD, namespace: Some(self.namespace.clone()), name }
+    }
+
+    /// Those that are neither finished nor being deleted.
+    pub fn active(&self) -> impl Iterator<Item = &Pod> {
+        self.pods.iter().filter(|pod| pod.is_active())
+    }
+
+    /// A Deployment names its ReplicaSets after itself and the hash of their template.
+    pub fn deployment(&self) -> Option<ObjectRef> {
+        let controller = self.controller.as_ref().filter(|it| it.kind == Kind::REPLICA_SET)?;
+        let name = controller.name.strip_suffix(self.labels.get("pod-template-hash")?)?;
+        Some(ObjectRef::namespaced(Kind::DEPLOYMENT, &self.namespace, name.strip_suffix('-')?))
     }
 
     /// OpenShift's operators put back their guard pods and the like, without owning them.
     pub fn comes_back(&self) -> bool {
-        self.controller.is_some() || is_openshifts(self.id.namespace())
+        self.controller.is_some() || is_openshifts(&self.namespace)
     }
 
-    /// Whether a drain leaves it where it is.
+    /// Whether a drain leaves them where they are.
     pub fn stays_on_node(&self) -> bool {
         self.is_static || self.controller.as_ref().is_some_and(|it| it.kind == Kind::DAEMON_SET)
     }
@@ -155,7 +214,7 @@ impl Pod {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Status {
-    phase: String,
+    phase: SmolStr,
     conditions: StatusConditions,
     container_statuses: Vec<ContainerStatus>,
     init_container_statuses: Vec<ContainerStatus>,
@@ -164,7 +223,7 @@ struct Status {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct ContainerStatus {
-    name: String,
+    name: SmolStr,
     restart_count: u32,
     state: State,
     last_state: State,
@@ -179,6 +238,45 @@ struct State {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct StateDetail {
-    reason: String,
+    reason: SmolStr,
+    message: String,
     finished_at: Option<Timestamp>,
+}
+
+impl Status {
+    fn containers(&self) -> impl Iterator<Item = &ContainerStatus> {
+        self.init_container_statuses.iter().chain(&self.container_statuses)
+    }
+
+    fn waits_for(&self) -> Option<String> {
+        let failing = |condition_type| {
+            let condition = self.conditions.get(condition_type).filter(|it| !it.holds())?;
+            Some(condition.message.clone()).filter(|message| !message.is_empty())
+        };
+        let waiting = self.containers().find_map(|container| {
+            let StateDetail { reason, message, .. } = container.state.waiting.as_ref()?;
+            let detail = match REASONS_WITH_HARMLESS_MESSAGES.contains(&&**reason) {
+                true => format!(": {message}"),
+                false => String::new(),
+            };
+            Some(format!("container {} is in {reason}{detail}", container.name))
+        });
+        failing("PodScheduled").or(waiting).or_else(|| failing("Ready"))
+    }
+}
+
+impl ContainerStatus {
+    fn oom_kill(&self) -> Option<OomKill> {
+        let end = self.state.terminated.as_ref().or(self.last_state.terminated.as_ref())?;
+        (end.reason == "OOMKilled").then(|| OomKill {
+            container: self.name.clone(),
+            restarts: self.restart_count,
+            backing_off: self
+                .state
+                .waiting
+                .as_ref()
+                .is_some_and(|it| it.reason == "CrashLoopBackOff"),
+            at: end.finished_at,
+        })
+    }
 }

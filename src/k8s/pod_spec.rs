@@ -1,152 +1,212 @@
-//! What a drain depends on in the spec of a pod or of a pod template.
+//! The one parser of a pod's spec, whether that is a pod's own or a controller's template.
 
-use serde::{Deserialize, de::IgnoredAny};
+use std::collections::{BTreeMap, BTreeSet};
+
+use internment::ArcIntern;
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+use serde_json::value::RawValue;
+use smol_str::SmolStr;
 
 use super::{
+    component::{self, Options},
     labels::Labels,
+    metered,
+    placement::{HostPort, NodeSelector, Placement, PodTerm, Spread, Toleration},
+    pod_template::{Container, Dependency, PodTemplate, Reference},
     quantity::Quantity,
     quota::{Amounts, Footprint},
 };
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct PodSpec {
-    pub node_name: String,
-    pub priority_class_name: String,
-    pub priority: Option<i32>,
-    pub preemption_policy: String,
-    pub service_account_name: String,
-    pub runtime_class_name: String,
-    pub termination_grace_period_seconds: Option<i64>,
-    pub containers: Vec<Container>,
-    pub init_containers: Vec<Container>,
+pub struct PodSpec<'a> {
+    pub node_name: SmolStr,
+    #[serde(borrow)]
+    containers: Vec<ContainerSpec<'a>>,
+    #[serde(borrow)]
+    init_containers: Vec<ContainerSpec<'a>>,
+    /// A volume's type is the name of its one field beside `name`.
+    #[serde(borrow)]
+    volumes: Vec<BTreeMap<SmolStr, &'a RawValue>>,
+    priority_class_name: SmolStr,
+    priority: Option<i32>,
+    preemption_policy: SmolStr,
+    service_account_name: SmolStr,
+    runtime_class_name: SmolStr,
+    scheduler_name: SmolStr,
+    host_network: bool,
+    termination_grace_period_seconds: i64,
     active_deadline_seconds: Option<i64>,
     resources: Resources,
     overhead: Amounts,
+    resource_claims: Vec<IgnoredAny>,
     node_selector: Labels,
     affinity: Affinity,
     tolerations: Vec<Toleration>,
-    volumes: Vec<Volume>,
+    topology_spread_constraints: Vec<Spread>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Container {
-    pub name: String,
-    pub resources: Resources,
-    /// Set on the init containers that keep running.
-    restart_policy: Option<IgnoredAny>,
+struct ContainerSpec<'a> {
+    name: SmolStr,
+    image: Box<str>,
+    #[serde(borrow)]
+    command: Option<&'a RawValue>,
+    #[serde(borrow)]
+    args: Option<&'a RawValue>,
+    resources: Resources,
+    ports: Vec<HostPort>,
+    restart_policy: SmolStr,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Resources {
+struct Resources {
     requests: Amounts,
-    pub limits: Amounts,
+    limits: Amounts,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Affinity {
-    node_affinity: NodeAffinity,
+    node_affinity: Required<Option<NodeSelector>>,
+    pod_affinity: Required<Vec<PodTerm>>,
+    pod_anti_affinity: Required<Vec<PodTerm>>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Default, Deserialize)]
+struct Required<T: Default> {
+    #[serde(default, rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    terms: T,
+}
+
+/// The fields that upgate reads of a volume of any type.
+#[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct NodeAffinity {
-    required_during_scheduling_ignored_during_execution: NodeSelector,
+struct VolumeSource {
+    claim_name: SmolStr,
+    path: String,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct NodeSelector {
-    node_selector_terms: Vec<NodeTerm>,
+fn parsed<T: DeserializeOwned + Default>(json: &RawValue) -> T {
+    metered::from_str(json.get(), metered::POD).unwrap_or_default()
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct NodeTerm {
-    match_expressions: Vec<NodeRequirement>,
-    match_fields: Vec<NodeRequirement>,
+/// Distributions move these directories under their own prefixes, so the end of a path decides.
+fn is_cni_directory(path: &str) -> bool {
+    let parts: Vec<&str> = path.split('/').filter(|part| !part.is_empty()).collect();
+    parts.windows(2).any(|pair| matches!(pair, ["cni", "net.d" | "bin"]))
+        || matches!(parts[..], [.., "etc" | "opt", "cni"] | [.., "args", "cni-network"])
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct NodeRequirement {
-    key: String,
-    operator: String,
-    values: Vec<String>,
+impl ContainerSpec<'_> {
+    fn is_sidecar(&self) -> bool {
+        self.restart_policy == "Always"
+    }
+
+    fn reduced(&self) -> Container {
+        let words =
+            || [self.command, self.args].into_iter().flatten().flat_map(parsed::<Vec<String>>);
+        let is_component = component::named(&self.name, &self.image).is_some();
+        Container {
+            name: self.name.clone(),
+            image: self.image.clone(),
+            memory_limit: self.resources.limits.get("memory").copied(),
+            options: is_component.then(|| Options::of(&Vec::from_iter(words())).into()),
+        }
+    }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct Toleration {
-    key: String,
-    operator: String,
-    value: String,
-    effect: String,
-}
+impl PodSpec<'_> {
+    fn sources(&self, volume_type: &str) -> impl Iterator<Item = VolumeSource> {
+        self.volumes
+            .iter()
+            .filter_map(move |volume| volume.get(volume_type))
+            .map(|json| parsed(json))
+    }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Volume {
-    persistent_volume_claim: Option<Claim>,
-}
+    pub fn claims(&self) -> Box<[SmolStr]> {
+        self.sources("persistentVolumeClaim").map(|claim| claim.claim_name).collect()
+    }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Claim {
-    claim_name: String,
-}
+    /// A DaemonSet gives each of its pods an affinity for that pod's own node.
+    pub fn forget_node_affinity(&mut self) {
+        self.affinity.node_affinity.terms = None;
+    }
 
-const HOSTNAME: &str = "kubernetes.io/hostname";
-
-impl NodeSelector {
-    /// For a volume. Storage drivers name a node by keys of their own, such as
-    /// `topology.topolvm.io/node`.
-    pub fn only_node(&self) -> Option<&str> {
-        self.only_node_by(|key| match key.split_once('/').unwrap_or(("", key)) {
-            ("node-role.kubernetes.io", _) => false,
-            (_, name) => matches!(name, "hostname" | "node" | "nodename" | "metadata.name"),
+    pub fn into_template(self) -> ArcIntern<PodTemplate> {
+        let fields = self.volumes.iter().flatten().filter(|(_, json)| json.get().starts_with('{'));
+        let volume_types: BTreeSet<SmolStr> = fields.map(|(name, _)| name.clone()).collect();
+        let mounts_cni = self.sources("hostPath").any(|host| is_cni_directory(&host.path));
+        ArcIntern::new(PodTemplate {
+            containers: self
+                .containers
+                .iter()
+                .chain(&self.init_containers)
+                .map(ContainerSpec::reduced)
+                .collect(),
+            footprint: self.footprint().into(),
+            references: self.references(),
+            volume_types: volume_types.into_iter().collect(),
+            priority: self.priority,
+            never_preempts: self.preemption_policy == "Never",
+            grace_seconds: self
+                .termination_grace_period_seconds
+                .max(0)
+                .try_into()
+                .unwrap_or(u32::MAX),
+            host_network: self.host_network,
+            mounts_cni,
+            placement: self.into_placement().into(),
         })
     }
 
-    /// The node, if every term admits that one alone.
-    fn only_node_by(&self, names_node: fn(&str) -> bool) -> Option<&str> {
-        let mut nodes = self.node_selector_terms.iter().map(|term| {
-            let requirements = term.match_expressions.iter().chain(&term.match_fields);
-            let mut naming = requirements.filter(|it| names_node(&it.key) && it.operator == "In");
-            naming.find_map(|it| if let [node] = &it.values[..] { Some(&**node) } else { None })
-        });
-        let first = nodes.next()??;
-        nodes.all(|node| node == Some(first)).then_some(first)
-    }
-}
-
-impl PodSpec {
-    /// The one node that its selector or affinity admits.
-    pub fn only_node(&self) -> Option<&str> {
-        let required =
-            &self.affinity.node_affinity.required_during_scheduling_ignored_during_execution;
-        (self.node_selector.get(HOSTNAME))
-            .or_else(|| required.only_node_by(|key| matches!(key, HOSTNAME | "metadata.name")))
-    }
-
-    pub fn tolerates_cordon(&self) -> bool {
-        self.tolerations.iter().any(|toleration| {
-            matches!(&*toleration.key, "" | "node.kubernetes.io/unschedulable")
-                && matches!(&*toleration.effect, "" | "NoSchedule")
-                && (toleration.operator == "Exists" || toleration.value.is_empty())
-        })
+    fn references(&self) -> Box<[Reference]> {
+        // Kubernetes puts back the default account and its own two classes.
+        let named = [
+            (
+                Dependency::PriorityClass,
+                &self.priority_class_name,
+                self.priority_class_name.starts_with("system-"),
+            ),
+            (
+                Dependency::ServiceAccount,
+                &self.service_account_name,
+                self.service_account_name == "default",
+            ),
+            (Dependency::RuntimeClass, &self.runtime_class_name, false),
+        ];
+        (named.into_iter())
+            .filter(|(_, name, is_built_in)| !name.is_empty() && !is_built_in)
+            .map(|(dependency, name, _)| Reference { dependency, name: name.clone() })
+            .collect()
     }
 
-    pub fn claims(&self) -> impl Iterator<Item = &str> {
-        let claims = self.volumes.iter().flat_map(|volume| &volume.persistent_volume_claim);
-        claims.map(|claim| claim.claim_name.as_str())
+    fn into_placement(mut self) -> Placement {
+        self.topology_spread_constraints.retain(|it| it.when_unsatisfiable == "DoNotSchedule");
+        let sidecars = self.init_containers.into_iter().filter(ContainerSpec::is_sidecar);
+        let ports = self.containers.into_iter().chain(sidecars).flat_map(|it| it.ports);
+        Placement {
+            node_selector: self.node_selector,
+            node_affinity: self.affinity.node_affinity.terms,
+            tolerations: self.tolerations,
+            spread: self.topology_spread_constraints,
+            affinity: self.affinity.pod_affinity.terms,
+            anti_affinity: self.affinity.pod_anti_affinity.terms,
+            host_ports: ports.filter(|port| port.host_port > 0).collect(),
+            scheduler: Some(self.scheduler_name)
+                .filter(|name| name != "default-scheduler")
+                .unwrap_or_default(),
+            has_resource_claims: !self.resource_claims.is_empty(),
+        }
     }
 
     /// As quota admission counts a pod.
-    pub fn footprint(&self) -> Footprint {
+    fn footprint(&self) -> Footprint {
         let requests = self.total(|resources| &resources.requests, true);
         let limits = self.total(|resources| &resources.limits, false);
         let all = self.containers.iter().chain(&self.init_containers);
@@ -180,7 +240,7 @@ impl PodSpec {
         };
         let (mut running, mut moments) = (Amounts::new(), Vec::new());
         for container in &self.init_containers {
-            if container.restart_policy.is_some() {
+            if container.is_sidecar() {
                 add(&mut running, side(&container.resources));
             } else {
                 let mut moment = running.clone();
@@ -208,9 +268,10 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::k8s::placement::{HOSTNAME, Taint};
 
-    fn spec(json: Value) -> PodSpec {
-        serde_json::from_value(json).unwrap()
+    fn spec(json: Value) -> ArcIntern<PodTemplate> {
+        serde_json::from_str::<PodSpec<'_>>(&json.to_string()).unwrap().into_template()
     }
 
     #[test]
@@ -226,7 +287,7 @@ mod tests {
             (json!({"containers": [asks("1")], "overhead": {"cpu": "250m"}}), "1250m"),
             (json!({"containers": [asks("1")], "resources": {"requests": {"cpu": 8}}}), "8"),
         ] {
-            let footprint = spec(json.clone()).footprint();
+            let footprint = spec(json.clone()).footprint.clone();
             assert_eq!(footprint.of("cpu").to_string(), cpu, "{json}");
             assert_eq!(footprint.of("limits.cpu"), Quantity::ZERO);
             assert!(!footprint.is_best_effort);
@@ -262,7 +323,10 @@ mod tests {
                 json!({"matchExpressions": [{"key": key, "operator": "In", "values": ["a"]}]});
             let required = json!({"nodeSelectorTerms": [term]});
             let affinity = json!({"requiredDuringSchedulingIgnoredDuringExecution": required});
-            assert_eq!(spec(json!({"affinity": {"nodeAffinity": affinity}})).only_node(), node);
+            assert_eq!(
+                spec(json!({"affinity": {"nodeAffinity": affinity}})).placement.only_node(),
+                node
+            );
         }
     }
 
@@ -277,7 +341,24 @@ mod tests {
             (json!({"key": "CriticalAddonsOnly", "operator": "Exists"}), false),
         ] {
             let spec = spec(json!({"tolerations": [toleration]}));
-            assert_eq!(spec.tolerates_cordon(), tolerates, "{toleration}");
+            assert_eq!(spec.placement.tolerates(&Taint::CORDON), tolerates, "{toleration}");
+        }
+    }
+
+    #[test]
+    fn cni_directories_are_found_under_any_prefix() {
+        for path in [
+            "/etc/cni/net.d",
+            "/opt/cni/bin/",
+            "/etc/cni",
+            "/var/lib/rancher/k3s/agent/etc/cni/net.d",
+            "/etc/kubernetes/cni/net.d",
+            "/var/lib/cni/bin",
+        ] {
+            assert!(is_cni_directory(path), "{path}");
+        }
+        for path in ["/", "/etc", "/var/log/calico/cni", "/etc/cnight", "/opt/bin"] {
+            assert!(!is_cni_directory(path), "{path}");
         }
     }
 }

@@ -1,33 +1,22 @@
 //! The bindings that put ValidatingAdmissionPolicies in force.
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    body::Body,
-    identity::{Kept, Kind, KnownKind},
-    wire::{Metadata, Wire},
+    identity::Kind,
+    wire::{Decode, Metadata, Wire},
 };
 
-impl Kind {
-    pub const POLICY_BINDING: Kind = Kind::Known(&KnownKind {
-        api_version: "admissionregistration.k8s.io/v1",
-        name: "ValidatingAdmissionPolicyBinding",
-        resource: "validatingadmissionpolicybindings",
-        is_namespaced: false,
-        kept: Kept::Listed,
-    });
-}
-
-#[derive(Debug, Default, PartialEq, Deserialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PolicyBinding {
     pub policy_name: String,
 }
 
-impl Body for PolicyBinding {
+impl Decode for PolicyBinding {
     const KINDS: &'static [Kind] = &[Kind::POLICY_BINDING];
 
-    fn decode<'de, D: Deserializer<'de>>(json: D) -> Result<(Metadata, Self), D::Error> {
+    fn decode<'de, D: Deserializer<'de>>(_: &Kind, json: D) -> Result<(Metadata, Self), D::Error> {
         let wire = Wire::<Option<Self>>::deserialize(json)?;
         Ok((wire.metadata, wire.spec.unwrap_or_default()))
     }

@@ -2,10 +2,10 @@
 
 use std::{fmt, ops, str::FromStr};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, Serializer};
 
 /// In thousandths, rounded up, as the API server stores it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 #[serde(try_from = "serde_json::Value")]
 pub struct Quantity(i128);
 
@@ -61,6 +61,12 @@ impl TryFrom<serde_json::Value> for Quantity {
 
     fn try_from(value: serde_json::Value) -> Result<Self, String> {
         value.as_str().map_or_else(|| value.to_string().parse(), str::parse)
+    }
+}
+
+impl Serialize for Quantity {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 

@@ -3,25 +3,17 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    identity::{Kept, Kind, KnownKind},
+    identity::Kind,
     quantity::Quantity,
+    wire::{Decode, Metadata, Wire},
 };
 
-impl Kind {
-    pub const RESOURCE_QUOTA: Kind = Kind::Known(&KnownKind {
-        api_version: "v1",
-        name: "ResourceQuota",
-        resource: "resourcequotas",
-        is_namespaced: true,
-        kept: Kept::Never,
-    });
-}
-
 /// What quotas see of one pod.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Footprint {
     /// By `pods`, `requests.NAME` and `limits.NAME`.
     pub usage: Vec<(Box<str>, Quantity)>,
@@ -55,14 +47,14 @@ impl Footprint {
 
 pub type Amounts = BTreeMap<Box<str>, Quantity>;
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Quota {
     spec: Spec,
     status: Tally,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Spec {
     /// As the API server spells them, for a patch to test.
@@ -71,13 +63,13 @@ struct Spec {
     scope_selector: ScopeSelector,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct ScopeSelector {
     match_expressions: Vec<ScopeRequirement>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct ScopeRequirement {
     scope_name: String,
@@ -86,7 +78,7 @@ struct ScopeRequirement {
 }
 
 /// Admission goes by the status, not by the spec.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Tally {
     pub hard: Amounts,
@@ -108,6 +100,15 @@ pub struct Shortage<'a> {
     pub needed: Quantity,
     /// False if there is room in the end, and only the order of the evictions decides.
     pub is_lasting: bool,
+}
+
+impl Decode for Quota {
+    const KINDS: &'static [Kind] = &[Kind::RESOURCE_QUOTA];
+
+    fn decode<'de, D: Deserializer<'de>>(_: &Kind, json: D) -> Result<(Metadata, Self), D::Error> {
+        let Wire { metadata, spec, status } = Wire::<Option<Spec>, Tally>::deserialize(json)?;
+        Ok((metadata, Self { spec: spec.unwrap_or_default(), status }))
+    }
 }
 
 impl From<Tally> for Quota {

@@ -1,46 +1,22 @@
 //! Who refused a write. The API server says so only in the words of its message.
 
+use serde::{Deserialize, Serialize};
+
 use super::{
-    identity::{Kind, ObjectRef},
+    pod_template::{Dependency, Reference},
     quota::{Amounts, Tally},
 };
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Refusal {
     /// The server's words, from the part that names the cause.
     pub message: String,
     pub cause: RefusalCause,
 }
 
-/// An object that a pod names, and cannot be created without.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Dependency {
-    PriorityClass,
-    ServiceAccount,
-    RuntimeClass,
-}
-
-impl Dependency {
-    pub const ALL: [Self; 3] = [Self::PriorityClass, Self::ServiceAccount, Self::RuntimeClass];
-
-    pub fn kind(self) -> Kind {
-        match self {
-            Self::PriorityClass => Kind::new("scheduling.k8s.io/v1", "PriorityClass"),
-            Self::ServiceAccount => Kind::new("v1", "ServiceAccount"),
-            Self::RuntimeClass => Kind::new("node.k8s.io/v1", "RuntimeClass"),
-        }
-    }
-
-    /// The object that a pod in `namespace` means by `name`.
-    pub fn named(self, namespace: &str, name: &str) -> ObjectRef {
-        match self {
-            Self::ServiceAccount => ObjectRef::namespaced(self.kind(), namespace, name),
-            Self::PriorityClass | Self::RuntimeClass => ObjectRef::global(self.kind(), name),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum RefusalCause {
     PodSecurity,
     QuotaFull {
@@ -63,7 +39,7 @@ pub enum RefusalCause {
     WebhookFailed {
         webhook: String,
     },
-    Missing(Dependency, String),
+    Missing(Reference),
     Other,
 }
 
@@ -87,13 +63,13 @@ const MARKERS: [(&str, Reader); 12] = [
     ("exceeded quota: ", full_quota),
     ("failed quota: ", |rest| Some(RefusalCause::QuotaUnspecified { quota: before(rest, ":")? })),
     ("no PriorityClass with name ", |rest| {
-        Some(RefusalCause::Missing(Dependency::PriorityClass, before(rest, " ")?))
+        Some(missing(Dependency::PriorityClass, before(rest, " ")?))
     }),
     ("serviceaccount \"", |rest| {
-        Some(RefusalCause::Missing(Dependency::ServiceAccount, before(rest, "\" not found")?))
+        Some(missing(Dependency::ServiceAccount, before(rest, "\" not found")?))
     }),
     ("RuntimeClass \"", |rest| {
-        Some(RefusalCause::Missing(Dependency::RuntimeClass, before(rest, "\" not found")?))
+        Some(missing(Dependency::RuntimeClass, before(rest, "\" not found")?))
     }),
     ("minimum ", |rest| rest.contains(" usage per ").then_some(RefusalCause::LimitRange)),
     ("maximum ", |rest| rest.contains(" usage per ").then_some(RefusalCause::LimitRange)),
@@ -105,6 +81,10 @@ const MARKERS: [(&str, Reader); 12] = [
 
 fn before(text: &str, end: &str) -> Option<String> {
     text.split_once(end).map(|(start, _)| start.into())
+}
+
+fn missing(dependency: Dependency, name: String) -> RefusalCause {
+    RefusalCause::Missing(Reference { dependency, name: name.into() })
 }
 
 fn full_quota(rest: &str) -> Option<RefusalCause> {
@@ -149,7 +129,7 @@ mod tests {
             policy: "p".into(),
             binding: binding.map(Into::into),
         };
-        let missing = |dependency| RefusalCause::Missing(dependency, "x".into());
+        let missing = |dependency| missing(dependency, "x".into());
         for (reason, cause) in [
             (r#"violates PodSecurity "baseline:latest": privileged"#, RefusalCause::PodSecurity),
             (

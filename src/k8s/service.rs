@@ -2,52 +2,46 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    body::Body,
-    identity::{Kept, Kind, KnownKind, ObjectRef},
+    identity::{Kind, ObjectRef},
     labels::Labels,
-    wire::{Metadata, Wire},
+    wire::{Decode, Metadata, Wire},
 };
 
-impl Kind {
-    pub const SERVICE: Kind = Kind::Known(&KnownKind {
-        api_version: "v1",
-        name: "Service",
-        resource: "services",
-        is_namespaced: true,
-        kept: Kept::Watched,
-    });
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Service {
     selector: Labels,
     r#type: Box<str>,
     /// Whether it has a port that webhooks are commonly called on.
-    #[serde(rename = "ports", deserialize_with = "has_webhook_port")]
     pub suits_a_webhook: bool,
 }
 
-fn has_webhook_port<'de, D: Deserializer<'de>>(json: D) -> Result<bool, D::Error> {
-    #[derive(Deserialize)]
-    struct Port {
-        port: Option<u32>,
-    }
-
-    let ports = Option::<Vec<Port>>::deserialize(json)?.unwrap_or_default();
-    Ok(ports.iter().any(|Port { port }| matches!(port, Some(443 | 8443 | 9443))))
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    selector: Labels,
+    r#type: Box<str>,
+    ports: Option<Vec<Port>>,
 }
 
-impl Body for Service {
+#[derive(Deserialize)]
+struct Port {
+    port: Option<u32>,
+}
+
+impl Decode for Service {
     const KINDS: &'static [Kind] = &[Kind::SERVICE];
     const IS_NUMEROUS: bool = true;
 
-    fn decode<'de, D: Deserializer<'de>>(json: D) -> Result<(Metadata, Self), D::Error> {
-        let wire = Wire::<Option<Self>>::deserialize(json)?;
-        Ok((wire.metadata, wire.spec.unwrap_or_default()))
+    fn decode<'de, D: Deserializer<'de>>(_: &Kind, json: D) -> Result<(Metadata, Self), D::Error> {
+        let wire = Wire::<Option<Spec>>::deserialize(json)?;
+        let Spec { selector, r#type, ports } = wire.spec.unwrap_or_default();
+        let suits_a_webhook =
+            ports.iter().flatten().any(|it| matches!(it.port, Some(443 | 8443 | 9443)));
+        Ok((wire.metadata, Self { selector, r#type, suits_a_webhook }))
     }
 }
 
@@ -63,7 +57,7 @@ impl Service {
 }
 
 /// The Service behind a webhook or an APIService.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ServiceRef {
     pub namespace: String,
     pub name: String,

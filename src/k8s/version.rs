@@ -2,19 +2,37 @@
 
 use std::{fmt, str::FromStr};
 
+pub use semver::Version;
+
+/// Takes `1.35`, `v3.5.16-0` and `1.7.22+k3s1`. A vendor's suffix is left out, since semantic
+/// versioning would take it for a pre-release.
+pub fn parse_version(text: &str) -> Option<Version> {
+    let plain = text.trim().trim_start_matches(['v', 'V']).split(['-', '+', '~', '_']).next()?;
+    let mut numbers = plain.split('.').map(|number| number.parse().ok());
+    Some(Version::new(numbers.next()??, numbers.next()??, numbers.next().flatten().unwrap_or(0)))
+}
+
+/// Whether a version such as `v1.30.14-eks-113cf36` or `v1.29.4+k3s1` has a vendor's suffix.
+pub fn is_vendors_build(version: &str) -> bool {
+    version.contains(['-', '+', '_'])
+}
+
 /// A minor release: `KubeVersion(34)` is 1.34.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct KubeVersion(pub u32);
+
+impl KubeVersion {
+    pub fn of(version: &Version) -> Option<Self> {
+        version.minor.try_into().ok().filter(|_| version.major == 1).map(Self)
+    }
+}
 
 impl FromStr for KubeVersion {
     type Err = String;
 
     /// Takes `1.34` as well as `v1.34.3-eks-1`.
     fn from_str(text: &str) -> Result<Self, String> {
-        let minor = text.trim().trim_start_matches(['v', 'V']).strip_prefix("1.");
-        let minor = minor.and_then(|rest| rest.split(['.', '+', '-']).next()?.parse().ok());
-        minor
-            .map(KubeVersion)
+        (parse_version(text).as_ref().and_then(Self::of))
             .ok_or_else(|| format!("{text:?} is not a Kubernetes version such as 1.34"))
     }
 }
@@ -31,6 +49,12 @@ impl serde::Serialize for KubeVersion {
     }
 }
 
+impl<'de> serde::Deserialize<'de> for KubeVersion {
+    fn deserialize<D: serde::Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
+        String::deserialize(json)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -42,5 +66,9 @@ mod tests {
             assert_eq!(text.parse(), Ok(KubeVersion(34)));
         }
         assert!("34".parse::<KubeVersion>().is_err());
+        for text in ["1.7.22", "v1.7.22-0", "1.7.22-k3s1.28", "1.7.22+bottlerocket", "1.7.22~ds1"] {
+            assert_eq!(parse_version(text), Some(Version::new(1, 7, 22)));
+        }
+        assert_eq!(parse_version("latest"), None);
     }
 }

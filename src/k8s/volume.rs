@@ -1,41 +1,64 @@
-//! PersistentVolumes of a type that some release no longer mounts.
+//! PersistentVolumes.
 
-use serde_json::Value;
+use std::collections::BTreeMap;
 
-use super::identity::{Kind, ObjectRef};
-use crate::{
-    knowledge::releases::volumes::dropped_types,
-    snapshot::inputs::{Input, Observation},
+use internment::ArcIntern;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
+use smol_str::SmolStr;
+
+use super::{
+    identity::{Kind, ObjectRef},
+    placement::NodeSelector,
+    wire::{Decode, Metadata, Wire, reread},
 };
 
-#[derive(Clone, Debug, Default)]
-pub struct InTreeVolumes(pub Vec<InTreeVolume>);
-
-impl Observation for InTreeVolumes {
-    const INPUT: Input = Input::Observed("the types of PersistentVolumes");
-}
-
-#[derive(Clone, Debug)]
-pub struct InTreeVolume {
-    pub id: ObjectRef,
-    pub field: &'static str,
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Volume {
+    /// Such as `csi` or `nfs`.
+    pub volume_type: SmolStr,
     /// `None` if it is free, or its claim is gone.
     pub claim: Option<ObjectRef>,
+    pub node_affinity: Option<ArcIntern<NodeSelector>>,
 }
 
-impl InTreeVolumes {
-    pub fn add(&mut self, json: &str) -> serde_json::Result<()> {
-        let Some(field) = dropped_types("", "PersistentVolume", json).pop() else { return Ok(()) };
-        let volume: Value = serde_json::from_str(json)?;
-        let text = |pointer: &str| volume.pointer(pointer).and_then(Value::as_str);
-        let is_left_over = matches!(text("/status/phase"), Some("Released" | "Failed"));
-        let claim = text("/spec/claimRef/namespace").zip(text("/spec/claimRef/name"));
-        let claim = claim.filter(|_| !is_left_over).map(|(namespace, name)| {
-            ObjectRef::namespaced(Kind::written("v1", "PersistentVolumeClaim"), namespace, name)
-        });
-        let name = text("/metadata/name").unwrap_or_default();
-        let id = ObjectRef::global(Kind::written("v1", "PersistentVolume"), name);
-        self.0.push(InTreeVolume { id, field, claim });
-        Ok(())
+pub fn claim_id(namespace: &str, name: &str) -> ObjectRef {
+    ObjectRef::namespaced(Kind::written("v1", "PersistentVolumeClaim"), namespace, name)
+}
+
+impl Decode for Volume {
+    const KINDS: &'static [Kind] = &[Kind::VOLUME];
+    const IS_NUMEROUS: bool = true;
+
+    fn decode<'de, D: Deserializer<'de>>(_: &Kind, json: D) -> Result<(Metadata, Self), D::Error> {
+        type Spec<'a> = Option<BTreeMap<SmolStr, &'a RawValue>>;
+        let Wire { metadata, spec, status } = Wire::<Spec<'_>, Status>::deserialize(json)?;
+        let mut volume = Self::default();
+        let is_left_over = matches!(&*status.phase, "Released" | "Failed");
+        for (field, json) in spec.into_iter().flatten().filter(|it| it.1.get().starts_with('{')) {
+            match &*field {
+                "capacity" => {}
+                "claimRef" => {
+                    let Metadata { namespace, name, .. } = reread(json)?;
+                    let claim = namespace.zip(name).filter(|_| !is_left_over);
+                    volume.claim = claim.map(|(namespace, name)| claim_id(&namespace, &name));
+                }
+                "nodeAffinity" => volume.node_affinity = reread::<Affinity, _>(json)?.required,
+                _ => volume.volume_type = field,
+            }
+        }
+        Ok((metadata, volume))
     }
+}
+
+#[derive(Deserialize)]
+struct Affinity {
+    required: Option<ArcIntern<NodeSelector>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    phase: SmolStr,
 }

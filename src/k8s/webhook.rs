@@ -4,34 +4,16 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    body::Body,
     ca_bundle,
-    identity::{Kept, Kind, KnownKind},
+    identity::Kind,
     keeper::{Keeper, is_openshifts},
     labels::Selector,
     service::ServiceRef,
-    wire::Metadata,
+    wire::{Decode, Metadata},
 };
 
-impl Kind {
-    pub const VALIDATING_WEBHOOKS: Kind = Kind::Known(&KnownKind {
-        api_version: "admissionregistration.k8s.io/v1",
-        name: "ValidatingWebhookConfiguration",
-        resource: "validatingwebhookconfigurations",
-        is_namespaced: false,
-        kept: Kept::Watched,
-    });
-    pub const MUTATING_WEBHOOKS: Kind = Kind::Known(&KnownKind {
-        api_version: "admissionregistration.k8s.io/v1",
-        name: "MutatingWebhookConfiguration",
-        resource: "mutatingwebhookconfigurations",
-        is_namespaced: false,
-        kept: Kept::Watched,
-    });
-    pub const WEBHOOKS: [Kind; 2] = [Kind::VALIDATING_WEBHOOKS, Kind::MUTATING_WEBHOOKS];
-}
-
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct WebhookConfiguration {
     pub webhooks: Vec<Webhook>,
     pub keeper: Option<Keeper>,
@@ -41,10 +23,10 @@ pub struct WebhookConfiguration {
 pub const PROVIDERS_DOMAINS: [&str; 5] =
     [".amazonaws.com", ".vpc.k8s.aws", ".azmk8s.io", ".gke.io", ".openshift.io"];
 
-impl Body for WebhookConfiguration {
+impl Decode for WebhookConfiguration {
     const KINDS: &'static [Kind] = &Kind::WEBHOOKS;
 
-    fn decode<'de, D: Deserializer<'de>>(json: D) -> Result<(Metadata, Self), D::Error> {
+    fn decode<'de, D: Deserializer<'de>>(_: &Kind, json: D) -> Result<(Metadata, Self), D::Error> {
         #[derive(Deserialize)]
         struct Whole {
             metadata: Metadata,
@@ -60,7 +42,7 @@ impl Body for WebhookConfiguration {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Webhook {
     pub name: String,
@@ -95,14 +77,14 @@ impl Webhook {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum FailurePolicy {
     #[default]
     Fail,
     Ignore,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RuleWithOperations {
     pub api_groups: Vec<String>,
@@ -119,8 +101,8 @@ pub struct MatchCondition {
 }
 
 /// Where an admission or conversion webhook is called.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(from = "ClientConfig")]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "ClientConfig", rename_all = "camelCase")]
 pub struct Backend {
     /// `None` for a URL.
     pub service: Option<ServiceRef>,
@@ -132,11 +114,13 @@ pub struct Backend {
 struct ClientConfig {
     service: Option<ServiceRef>,
     ca_bundle: Option<String>,
+    /// What a saved snapshot has in its place.
+    ca_expiry: Option<Timestamp>,
 }
 
 impl From<ClientConfig> for Backend {
     fn from(config: ClientConfig) -> Self {
         let ca_expiry = config.ca_bundle.as_deref().and_then(ca_bundle::field_expiry);
-        Self { service: config.service, ca_expiry }
+        Self { service: config.service, ca_expiry: ca_expiry.or(config.ca_expiry) }
     }
 }

@@ -4,12 +4,34 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{
-    Deserialize, Deserializer,
+    Deserialize, Deserializer, Serialize,
     de::{self, DeserializeOwned, IgnoredAny},
 };
 use serde_json::value::RawValue;
 
-use super::{labels::Labels, metered};
+use super::{
+    identity::{Kind, ObjectRef},
+    labels::Labels,
+    metered,
+};
+
+/// How an object of some kinds is reduced to the fields that upgate reads.
+pub trait Decode: Sized {
+    const KINDS: &'static [Kind];
+    /// A cluster can have thousands, so their UIDs and generations are not kept.
+    const IS_NUMEROUS: bool = false;
+
+    /// Reads a whole object.
+    fn decode<'de, D: Deserializer<'de>>(
+        kind: &Kind,
+        json: D,
+    ) -> Result<(Metadata, Self), D::Error>;
+
+    /// What the API server would store if this were applied over `existing`. `None` for itself.
+    fn applied_over(&self, _existing: Option<&Self>) -> Option<Self> {
+        None
+    }
+}
 
 /// An object with the usual three parts.
 #[derive(Deserialize)]
@@ -44,6 +66,14 @@ impl Metadata {
         }
 
         Whole::deserialize(json).map(|whole| whole.metadata)
+    }
+
+    pub fn id(self, kind: &Kind) -> ObjectRef {
+        ObjectRef {
+            kind: kind.clone(),
+            namespace: self.namespace,
+            name: self.name.unwrap_or_default(),
+        }
     }
 
     pub fn controller(&self) -> Option<&OwnerReference> {
@@ -86,7 +116,7 @@ pub struct OwnerReference {
     pub controller: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Condition {
     pub r#type: String,
@@ -100,9 +130,17 @@ pub struct Condition {
 #[derive(Default, Deserialize)]
 pub struct StatusConditions(Option<Vec<Condition>>);
 
+pub fn id_in(kind: &Kind, json: &str) -> serde_json::Result<ObjectRef> {
+    Metadata::of_object(&mut serde_json::Deserializer::from_str(json)).map(|it| it.id(kind))
+}
+
 impl StatusConditions {
+    pub fn get(&self, condition_type: &str) -> Option<&Condition> {
+        self.0.iter().flatten().find(|condition| condition.r#type == condition_type)
+    }
+
     pub fn holds(&self, condition_type: &str) -> bool {
-        self.0.iter().flatten().any(|it| it.r#type == condition_type && it.holds())
+        self.get(condition_type).is_some_and(Condition::holds)
     }
 
     pub fn take(self, condition_type: &str) -> Option<Condition> {

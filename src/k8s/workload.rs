@@ -1,99 +1,134 @@
-//! DaemonSets, Deployments and StatefulSets, and the ReplicaSets of manifests.
+//! The controllers that make pods from a template, and the Pods of manifests.
 
-use serde::{Deserialize, Deserializer};
+use internment::ArcIntern;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    body::Body,
-    identity::{Kept, Kind, KnownKind},
+    identity::Kind,
     labels::{KnownLabels, Labels, Selector},
+    metered,
     pdb::Amount,
-    wire::{Metadata, Wire},
+    pod_spec::PodSpec,
+    pod_template::PodTemplate,
+    wire::{Decode, Metadata, StatusConditions, Wire},
 };
-
-impl Kind {
-    pub const DAEMON_SET: Kind = Kind::Known(&KnownKind {
-        api_version: "apps/v1",
-        name: "DaemonSet",
-        resource: "daemonsets",
-        is_namespaced: true,
-        kept: Kept::Watched,
-    });
-    pub const DEPLOYMENT: Kind = Kind::Known(&KnownKind {
-        api_version: "apps/v1",
-        name: "Deployment",
-        resource: "deployments",
-        is_namespaced: true,
-        kept: Kept::Watched,
-    });
-    pub const STATEFUL_SET: Kind = Kind::Known(&KnownKind {
-        api_version: "apps/v1",
-        name: "StatefulSet",
-        resource: "statefulsets",
-        is_namespaced: true,
-        kept: Kept::Watched,
-    });
-    pub const REPLICA_SET: Kind = Kind::Known(&KnownKind {
-        api_version: "apps/v1",
-        name: "ReplicaSet",
-        resource: "replicasets",
-        is_namespaced: true,
-        kept: Kept::Never,
-    });
-    pub const REPLICATION_CONTROLLER: Kind = Kind::Known(&KnownKind {
-        api_version: "v1",
-        name: "ReplicationController",
-        resource: "replicationcontrollers",
-        is_namespaced: true,
-        kept: Kept::Never,
-    });
-    /// The kinds that are watched.
-    pub const WORKLOADS: [Kind; 3] = [Kind::DAEMON_SET, Kind::DEPLOYMENT, Kind::STATEFUL_SET];
-}
+use crate::text::shorten;
 
 const POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
 const POD_INDEX: &str = "apps.kubernetes.io/pod-index";
 const REVISION: &str = "controller-revision-hash";
+const JOB_LABELS: [&str; 4] = [
+    "batch.kubernetes.io/controller-uid",
+    "batch.kubernetes.io/job-name",
+    "controller-uid",
+    "job-name",
+];
+const LONGEST_FAILURE: usize = 2048;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Workload {
+    /// As its spec has it. For a Job, how many pods run at once.
     pub replicas: Option<u32>,
+    /// How many pods it keeps running now, going by its status too.
+    pub wanted: u32,
     pub pod_labels: Labels,
-    pub system_priority: bool,
-    pub mounts_cni: bool,
-    pub host_network: bool,
+    pub template: ArcIntern<PodTemplate>,
     /// Of a StatefulSet.
     pub first_ordinal: u32,
     /// Whether a StatefulSet starts its pods without waiting for the one before.
     pub starts_in_parallel: bool,
+    /// Below its partition, a StatefulSet makes pods from an older template.
+    pub is_partitioned: bool,
+    pub is_being_deleted: bool,
+    /// What its own condition says of the last pod that it could not create.
+    pub failed_creation: Option<Box<str>>,
     /// `None` for its kind's default.
     max_surge: Option<Amount>,
 }
 
-impl Body for Workload {
-    const KINDS: &'static [Kind] =
-        &[Kind::DAEMON_SET, Kind::DEPLOYMENT, Kind::STATEFUL_SET, Kind::REPLICA_SET];
+impl Decode for Workload {
+    const KINDS: &'static [Kind] = &[
+        Kind::DAEMON_SET,
+        Kind::DEPLOYMENT,
+        Kind::STATEFUL_SET,
+        Kind::REPLICA_SET,
+        Kind::REPLICATION_CONTROLLER,
+        Kind::JOB,
+        Kind::CRON_JOB,
+        Kind::POD,
+    ];
     const IS_NUMEROUS: bool = true;
 
-    fn decode<'de, D: Deserializer<'de>>(json: D) -> Result<(Metadata, Self), D::Error> {
-        Wire::<Spec>::deserialize(json).map(|wire| (wire.metadata, wire.spec.into()))
+    fn decode<'de, D: Deserializer<'de>>(
+        kind: &Kind,
+        json: D,
+    ) -> Result<(Metadata, Self), D::Error> {
+        let (metadata, workload) = if *kind == Kind::POD {
+            let Wire { metadata, spec, .. } = Wire::<Option<PodSpec<'_>>>::deserialize(json)?;
+            let (pod_labels, template) =
+                (metadata.labels.clone(), spec.unwrap_or_default().into_template());
+            (metadata, Self { pod_labels, template, ..Self::default() })
+        } else {
+            let Wire { metadata, spec, status } =
+                Wire::<Option<Spec<'_>>, Status>::deserialize(json)?;
+            let spec = match spec {
+                None if Kind::WORKLOADS.contains(kind) => {
+                    Err(serde::de::Error::missing_field("spec"))?
+                }
+                spec => spec.unwrap_or_default(),
+            };
+            let workload = Self::new(kind, &metadata, spec, &status);
+            (metadata, workload)
+        };
+        metered::check_kept(&workload).map(|()| (metadata, workload))
     }
 
     fn applied_over(&self, existing: Option<&Self>) -> Option<Self> {
-        Some(Self { replicas: self.replicas.or(existing?.replicas), ..self.clone() })
+        let replicas = self.replicas.or(existing.and_then(|live| live.replicas));
+        Some(Self { replicas, wanted: replicas.unwrap_or(1), ..self.clone() })
     }
 }
 
 impl Workload {
+    fn new(kind: &Kind, metadata: &Metadata, mut spec: Spec<'_>, status: &Status) -> Self {
+        let is_suspended = spec.suspend;
+        if let Some(job) = spec.job_template.take() {
+            spec = job.spec;
+        }
+        let (replicas, wanted) = if [Kind::JOB, Kind::CRON_JOB].contains(kind) {
+            let parallelism = if is_suspended { 0 } else { spec.parallelism.unwrap_or(1) };
+            let at_once = parallelism.min(spec.completions.unwrap_or(u32::MAX));
+            (Some(at_once), at_once.min(status.completions_left(spec.completions)))
+        } else if *kind == Kind::DAEMON_SET {
+            (None, status.desired_number_scheduled)
+        } else {
+            (spec.replicas, spec.replicas.unwrap_or(1))
+        };
+        let failure = status.conditions.get("ReplicaFailure");
+        let failure = failure.filter(|failure| failure.holds() && failure.reason == "FailedCreate");
+        Self {
+            replicas,
+            wanted,
+            pod_labels: spec.template.metadata.labels,
+            template: spec.template.spec.into_template(),
+            first_ordinal: spec.ordinals.start,
+            starts_in_parallel: spec.pod_management_policy == "Parallel",
+            is_partitioned: spec.update_strategy.rolling_update.partition.as_u64() > Some(0),
+            is_being_deleted: metadata.deletion_timestamp.is_some(),
+            failed_creation: failure.map(|it| shorten(&it.message, LONGEST_FAILURE).into()),
+            max_surge: spec.strategy.max_surge().or(spec.update_strategy.max_surge()),
+        }
+    }
+
     /// The labels of any one pod: the template's, and those whose values the controller chooses.
     pub fn labels_of_any_pod(&self, kind: &Kind) -> KnownLabels {
-        let added: &[&str] = if *kind == Kind::DAEMON_SET {
-            &[REVISION, "pod-template-generation"]
-        } else if *kind == Kind::STATEFUL_SET {
-            &[REVISION, POD_NAME, POD_INDEX]
-        } else if *kind == Kind::REPLICA_SET {
-            &[]
-        } else {
-            &["pod-template-hash"]
+        let added: &[&str] = match kind.name() {
+            "DaemonSet" => &[REVISION, "pod-template-generation"],
+            "StatefulSet" => &[REVISION, POD_NAME, POD_INDEX],
+            "Deployment" => &["pod-template-hash"],
+            "Job" | "CronJob" => &JOB_LABELS,
+            _ => &[],
         };
         KnownLabels { valueless: added, ..KnownLabels::all(self.pod_labels.clone()) }
     }
@@ -116,7 +151,7 @@ impl Workload {
 pub fn added_labels(labels: &Labels) -> Labels {
     let completion_index = "batch.kubernetes.io/job-completion-index";
     let keys = [REVISION, POD_NAME, POD_INDEX, "pod-template-generation", completion_index];
-    let added = keys.into_iter().filter_map(|key| Some((key.into(), labels.get(key)?.into())));
+    let added = keys.into_iter().filter_map(|key| Some((key, labels.get(key)?)));
     added.collect::<std::collections::BTreeMap<_, _>>().into()
 }
 
@@ -127,26 +162,48 @@ pub fn selects_by_ordinal(selector: &Selector) -> bool {
     keys.any(|key| key == POD_NAME || key == POD_INDEX)
 }
 
-pub fn is_system_priority(class: &str) -> bool {
-    matches!(class, "system-node-critical" | "system-cluster-critical")
-}
-
-/// Distributions move these directories under their own prefixes, so the end of a path decides.
-fn is_cni_directory(path: &str) -> bool {
-    let parts: Vec<&str> = path.split('/').filter(|part| !part.is_empty()).collect();
-    parts.windows(2).any(|pair| matches!(pair, ["cni", "net.d" | "bin"]))
-        || matches!(parts[..], [.., "etc" | "opt", "cni"] | [.., "args", "cni-network"])
-}
-
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Spec {
+struct Spec<'a> {
     replicas: Option<u32>,
-    template: Template,
+    #[serde(borrow)]
+    template: Template<'a>,
     ordinals: Ordinals,
     pod_management_policy: String,
     strategy: Strategy,
     update_strategy: Strategy,
+    parallelism: Option<u32>,
+    completions: Option<u32>,
+    suspend: bool,
+    #[serde(borrow)]
+    job_template: Option<Box<JobTemplate<'a>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct JobTemplate<'a> {
+    #[serde(borrow)]
+    spec: Spec<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    desired_number_scheduled: u32,
+    succeeded: u32,
+    conditions: StatusConditions,
+}
+
+impl Status {
+    fn completions_left(&self, completions: Option<u32>) -> u32 {
+        let ends = ["Complete", "Failed", "FailureTarget", "SuccessCriteriaMet"];
+        match completions {
+            _ if ends.iter().any(|end| self.conditions.holds(end)) => 0,
+            Some(completions) => completions.saturating_sub(self.succeeded),
+            None if self.succeeded > 0 => 0,
+            None => u32::MAX,
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -159,8 +216,9 @@ struct Strategy {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct RollingUpdate {
-    /// A mistake in it is the API server's to refuse.
+    // A mistake in these is the API server's to refuse.
     max_surge: serde_json::Value,
+    partition: serde_json::Value,
 }
 
 impl Strategy {
@@ -180,9 +238,10 @@ struct Ordinals {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Template {
+struct Template<'a> {
     metadata: TemplateMetadata,
-    spec: PodSpec,
+    #[serde(borrow)]
+    spec: PodSpec<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -191,62 +250,39 @@ struct TemplateMetadata {
     labels: Labels,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct PodSpec {
-    priority_class_name: String,
-    host_network: bool,
-    volumes: Vec<Volume>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Volume {
-    host_path: Option<HostPath>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct HostPath {
-    path: String,
-}
-
-impl From<Spec> for Workload {
-    fn from(spec: Spec) -> Self {
-        let Spec { replicas, template, ordinals, pod_management_policy, .. } = spec;
-        let mut host_paths =
-            template.spec.volumes.iter().filter_map(|volume| volume.host_path.as_ref());
-        Self {
-            replicas,
-            pod_labels: template.metadata.labels,
-            system_priority: is_system_priority(&template.spec.priority_class_name),
-            mounts_cni: host_paths.any(|host| is_cni_directory(&host.path)),
-            host_network: template.spec.host_network,
-            first_ordinal: ordinals.start,
-            starts_in_parallel: pod_management_policy == "Parallel",
-            max_surge: spec.strategy.max_surge().or(spec.update_strategy.max_surge()),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use super::is_cni_directory;
+    use serde_json::json;
+
+    use crate::k8s::{identity::Kind, object::Object};
 
     #[test]
-    fn cni_directories_are_found_under_any_prefix() {
-        for path in [
-            "/etc/cni/net.d",
-            "/opt/cni/bin/",
-            "/etc/cni",
-            "/var/lib/rancher/k3s/agent/etc/cni/net.d",
-            "/etc/kubernetes/cni/net.d",
-            "/var/lib/cni/bin",
+    fn a_controller_wants_the_pods_that_its_spec_and_status_leave() {
+        let failed = json!({"conditions": [{"type": "Failed", "status": "True"}]});
+        for (kind, spec, status, wanted) in [
+            (Kind::REPLICA_SET, json!({"replicas": 0}), json!({}), 0),
+            (Kind::STATEFUL_SET, json!({}), json!({}), 1),
+            (Kind::DAEMON_SET, json!({}), json!({"desiredNumberScheduled": 3}), 3),
+            (Kind::JOB, json!({}), json!({}), 1),
+            (Kind::JOB, json!({}), failed, 0),
+            (Kind::JOB, json!({"suspend": true}), json!({}), 0),
+            (Kind::JOB, json!({}), json!({"succeeded": 1}), 0),
+            (Kind::JOB, json!({"completions": 3, "parallelism": 5}), json!({"succeeded": 1}), 2),
         ] {
-            assert!(is_cni_directory(path), "{path}");
+            let json = json!({"metadata": {"name": "a"}, "spec": spec, "status": status});
+            let object = Object::from_json(&kind, &json.to_string()).unwrap();
+            assert_eq!(object.workload().unwrap().wanted, wanted, "{json}");
         }
-        for path in ["/", "/etc", "/var/log/calico/cni", "/etc/cnight", "/opt/bin"] {
-            assert!(!is_cni_directory(path), "{path}");
-        }
+    }
+
+    #[test]
+    fn a_placeholder_in_a_manifests_pod_spec_costs_only_that_field() {
+        let limits = json!({"memory": "${MEMORY}", "nvidia.com/gpu": "${GPUS}"});
+        let container = json!({"image": "a", "resources": {"limits": limits}, "ports": [{"hostPort": "${PORT}"}]});
+        let pod = json!({"containers": [container], "hostNetwork": true, "tolerations": "${ALL}"});
+        let json = json!({"metadata": {"name": "a"}, "spec": {"template": {"spec": pod}}});
+        let object = Object::from_manifest("apps/v1", "DaemonSet", &json.to_string(), "n").unwrap();
+        let template = &object.workload().unwrap().template;
+        assert!(template.host_network && &*template.containers[0].image == "a");
     }
 }

@@ -1,14 +1,12 @@
 //! The traces that writers leave on an object of the API version that they use. The object itself
 //! is converted, and shows none.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
-use super::identity::{Kind, ObjectRef};
-use crate::{
-    knowledge::releases::kinds::RemovedApi,
-    snapshot::inputs::{Input, Observation},
-};
+use super::identity::Kind;
 
+const MOST_WRITERS: usize = 32;
 /// These are upgraded with the cluster.
 const OWN_MANAGERS: [&str; 5] = [
     "kube-apiserver",
@@ -18,26 +16,12 @@ const OWN_MANAGERS: [&str; 5] = [
     "api-priority-and-fairness-",
 ];
 
-#[derive(Clone, Debug, Default)]
-pub struct Writers(pub Vec<Trace>);
-
-impl Observation for Writers {
-    const INPUT: Input = Input::Observed("last-applied annotations and managedFields");
-}
-
-#[derive(Clone, Debug)]
-pub struct Trace {
-    pub object: ObjectRef,
-    pub api: RemovedApi,
-    pub writer: Writer,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Writer {
-    /// By its annotation.
-    KubectlApply,
-    /// By its entry in `managedFields`.
-    Manager(String),
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Writer {
+    /// As its entry in `managedFields` names it. `None` for the annotation of `kubectl apply`.
+    pub manager: Option<SmolStr>,
+    pub api_version: SmolStr,
 }
 
 #[derive(Deserialize)]
@@ -48,8 +32,6 @@ struct Whole {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Metadata {
-    name: String,
-    namespace: Option<String>,
     annotations: Annotations,
     managed_fields: Vec<Entry>,
 }
@@ -64,39 +46,27 @@ struct Annotations {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Entry {
-    api_version: String,
-    kind: String,
-    manager: String,
+    api_version: SmolStr,
+    kind: SmolStr,
+    manager: SmolStr,
 }
 
-impl Writers {
-    pub fn add(&mut self, kind: &Kind, json: &str) -> serde_json::Result<()> {
-        let Whole { metadata } = serde_json::from_str(json)?;
-        let applied = metadata.annotations.last_applied;
-        let applied = applied.and_then(|text| serde_json::from_str::<Entry>(&text).ok());
-        // Controllers copy annotations to objects of other kinds.
-        let applied = applied.filter(|entry| entry.kind == kind.name());
-        let removed = |entry: &Entry| RemovedApi::find(&entry.api_version, kind.name());
-        let entries = &metadata.managed_fields;
-        // An entry outlives its writer's move to another version.
-        let has_moved = |manager: &str| {
-            (manager.starts_with("kubectl") && applied.is_some())
-                || entries.iter().any(|other| other.manager == manager && removed(other).is_none())
-        };
-        let managed = entries.iter().filter_map(|entry| {
-            let api = removed(entry)?;
-            let is_own = OWN_MANAGERS.iter().any(|own| entry.manager.starts_with(own));
-            let writer = Writer::Manager(entry.manager.clone());
-            (!is_own && !has_moved(&entry.manager)).then_some((api, writer))
-        });
-        let applied = applied.as_ref().and_then(removed);
-        let object = ObjectRef {
-            kind: kind.clone(),
-            namespace: metadata.namespace.map(Into::into),
-            name: metadata.name.into(),
-        };
-        let traces = applied.map(|api| (api, Writer::KubectlApply)).into_iter().chain(managed);
-        self.0.extend(traces.map(|(api, writer)| Trace { object: object.clone(), api, writer }));
-        Ok(())
+/// Empty unless one of them uses an alpha or beta version. No other has ever been removed.
+pub fn writers_of(kind: &Kind, json: &str) -> serde_json::Result<Box<[Writer]>> {
+    let is_unstable = |text: &str| text.contains("alpha") || text.contains("beta");
+    if !is_unstable(json) {
+        return Ok(Box::default());
     }
+    let Whole { metadata } = serde_json::from_str(json)?;
+    let applied = metadata.annotations.last_applied;
+    let applied = applied.and_then(|text| serde_json::from_str::<Entry>(&text).ok());
+    // Controllers copy annotations to objects of other kinds.
+    let applied = applied.filter(|entry| entry.kind == kind.name());
+    let applied = applied.map(|entry| Writer { manager: None, api_version: entry.api_version });
+    let managers = (metadata.managed_fields.into_iter())
+        .filter(|entry| !OWN_MANAGERS.iter().any(|own| entry.manager.starts_with(own)))
+        .map(|entry| Writer { manager: Some(entry.manager), api_version: entry.api_version });
+    let all = applied.into_iter().filter(|it| it.api_version.len() < 256).chain(managers);
+    let all: Box<[Writer]> = all.take(MOST_WRITERS).collect();
+    Ok(if all.iter().any(|it| is_unstable(&it.api_version)) { all } else { Box::default() })
 }

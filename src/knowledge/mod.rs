@@ -1,4 +1,5 @@
 //! What upgate knows without asking a cluster. Each table names its source.
 
+pub mod platforms;
 pub mod releases;
 pub mod upgrade_path;

@@ -26,18 +26,25 @@ pub struct Row {
 
 /// One plain sentence. If anything that counts was not read, it never has the word "safe".
 pub fn sentence(digest: &Digest<'_>) -> String {
+    let (verdict, tally) = verdict_and_tally(digest);
+    format!("{verdict}: {tally}")
+}
+
+pub fn verdict_and_tally(digest: &Digest<'_>) -> (String, String) {
     let tally = tally(digest);
     let question = |to: String, tally: String| match digest.subject.verdict() {
-        Verdict::Safe => format!("Safe to upgrade{to}: {tally}."),
-        Verdict::CannotTell => format!("Cannot tell whether to upgrade{to}: {tally}."),
-        Verdict::DoNotUpgrade => format!("Do not upgrade{to} yet: {tally}."),
+        Verdict::Safe => (format!("Safe to upgrade{to}"), format!("{tally}.")),
+        Verdict::CannotTell => (format!("Cannot tell whether to upgrade{to}"), format!("{tally}.")),
+        Verdict::DoNotUpgrade => (format!("Do not upgrade{to} yet"), format!("{tally}.")),
     };
     match digest.subject {
         Subject::Check(checked) => {
             let objects = counted(checked.installs.iter().map(|it| it.objects).sum(), "object");
             match checked.installs.len() {
-                0 | 1 => format!("Checked {objects}: {tally}."),
-                installs => format!("Checked {objects} in {installs} installs: {tally}."),
+                0 | 1 => (format!("Checked {objects}"), format!("{tally}.")),
+                installs => {
+                    (format!("Checked {objects} in {installs} installs"), format!("{tally}."))
+                }
             }
         }
         Subject::Audit(report) => {

@@ -19,8 +19,9 @@ use crate::{
     k8s::{identity::Kept, service::ServiceRef},
     snapshot::{
         Snapshot,
+        facts::Fact,
         health::{DeadBackends, InertBindings, OpenApiV2, OpenApiV3, Readyz},
-        inputs::{Gap, GapCause, Input, Observation},
+        inputs::{Gap, GapCause, Input},
     },
 };
 

@@ -11,15 +11,11 @@ use tokio::{
     time::timeout,
 };
 
-use crate::buffer::reserve_mapped;
-
 /// The API server takes 3 MiB in a request, and an UPDATE review has the stored object as well.
 pub const MAX_BYTES: usize = 8 << 20;
 /// An ordinary review needs no share of the pool, so large ones cannot hold it up.
 const FREE_BYTES: usize = 64 << 10;
 const POOL_BYTES: usize = 2 * MAX_BYTES;
-/// Up to here, a block that the allocator keeps is worth the page faults that it saves.
-const LARGEST_RECYCLED: usize = 2 << 20;
 /// The API server has given up by then.
 const DEADLINE: Duration = Duration::from_secs(5);
 /// A body that holds a share of the pool must keep coming.
@@ -102,11 +98,7 @@ impl BodyPool {
                 buffered.share =
                     self.0.acquire_many(u32::try_from(expected).unwrap_or(u32::MAX)).await.ok();
                 *is_queued = false;
-                if expected > LARGEST_RECYCLED {
-                    reserve_mapped(&mut buffered.bytes);
-                } else {
-                    buffered.bytes.reserve_exact(expected - buffered.bytes.len());
-                }
+                buffered.bytes.reserve_exact(expected - buffered.bytes.len());
             }
             buffered.bytes.extend_from_slice(&chunk);
         }

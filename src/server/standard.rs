@@ -7,12 +7,8 @@ use crate::{
     cluster::gather::Needs,
     config::Config,
     finding::report::Report,
-    k8s::{version::KubeVersion, writers::Writers},
-    snapshot::{
-        Snapshot,
-        health::OpenApiProtobuf,
-        inputs::{Input, Observation},
-    },
+    k8s::version::KubeVersion,
+    snapshot::{Snapshot, facts::Fact, health::OpenApiProtobuf, inputs::Input},
     verdict::Judge,
 };
 
@@ -31,10 +27,10 @@ impl Standard {
     pub fn needs(&self) -> Needs {
         let OptIns { helm_releases, read_kubelets, rehearse } = self.opt_ins;
         Needs::audit(self.target)
-            .choosing(Input::HELM_RELEASES, helm_releases, "set the chart's helmReleases")
-            .choosing(Input::KUBELETS, read_kubelets, "set the chart's readKubelets")
-            .choosing(Input::REHEARSAL, rehearse, "set the chart's rehearse")
-            .choosing(Writers::INPUT, false, "only `upgate audit` reads them")
+            .choosing(Input::HelmReleases, helm_releases, "set the chart's helmReleases")
+            .choosing(Input::Kubelets, read_kubelets, "set the chart's readKubelets")
+            .choosing(Input::Rehearsal, rehearse, "set the chart's rehearse")
+            .choosing(Input::Writers, false, "only `upgate audit` reads them")
             // The conversion takes the API server far more memory than serving the document, and
             // `unpublishable-schema` finds the known causes from the CRDs.
             .choosing(OpenApiProtobuf::INPUT, false, "only `upgate audit` asks for it")

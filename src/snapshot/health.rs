@@ -2,13 +2,13 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use super::{
-    inputs::{Input, Observation},
-    openapi::OpenApiIndex,
-};
+use serde::{Deserialize, Serialize};
+
+use super::openapi::OpenApiIndex;
 use crate::k8s::{identity::ObjectRef, service::ServiceRef};
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Readyz {
     /// The checks that `/readyz` names as failing. `None` if it answered 200.
     pub failing_checks: Option<Vec<String>>,
@@ -16,12 +16,9 @@ pub struct Readyz {
     pub early_requests: Vec<String>,
 }
 
-impl Observation for Readyz {
-    const INPUT: Input = Input::Observed("/readyz");
-}
-
 /// `/openapi/v2` as JSON.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct OpenApiV2 {
     pub answer: OpenApiAnswer,
     /// Of the last good document, which is older than `answer` if that is a failure.
@@ -29,37 +26,30 @@ pub struct OpenApiV2 {
     pub etag: Option<String>,
 }
 
-impl Observation for OpenApiV2 {
-    const INPUT: Input = Input::Observed("/openapi/v2");
-}
-
+#[derive(Debug, Serialize, Deserialize)]
 pub struct OpenApiProtobuf(pub OpenApiAnswer);
 
-impl Observation for OpenApiProtobuf {
-    const INPUT: Input = Input::Observed("/openapi/v2 as protobuf");
-}
-
+#[derive(Debug, Serialize, Deserialize)]
 pub struct OpenApiV3(pub OpenApiAnswer);
 
-impl Observation for OpenApiV3 {
-    const INPUT: Input = Input::Observed("/openapi/v3");
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum OpenApiForm {
     V2Json,
     V2Protobuf,
     V3,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct OpenApiAnswer {
     pub form: OpenApiForm,
     pub elapsed: Duration,
     pub failure: Option<OpenApiFailure>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum OpenApiFailure {
     Status(u16),
     Timeout,
@@ -67,24 +57,25 @@ pub enum OpenApiFailure {
 }
 
 /// The Services of webhooks that have no ready endpoint.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct DeadBackends(pub BTreeSet<ServiceRef>);
 
-impl Observation for DeadBackends {
-    const INPUT: Input = Input::Observed("the webhooks' endpoints");
-}
-
 /// upgate's own policy bindings that gate nothing, or less than they should.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct InertBindings(pub Vec<(ObjectRef, Inert)>);
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Inert {
     NoPolicy,
     /// How, as the end of a sentence.
     Edited(String),
 }
 
-impl Observation for InertBindings {
-    const INPUT: Input = Input::Observed("upgate's own policies");
+/// The config of the gate that is installed, by which commands judge unless they are given one.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GateConfig {
+    pub source: String,
+    pub yaml: String,
 }

@@ -1,44 +1,67 @@
 //! What can be read from a cluster, and why some of it was not.
 
-use std::{any::Any, fmt};
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
 
 use crate::k8s::identity::Kind;
 
 /// Something that a rule must have read before its silence means "nothing wrong".
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Input {
     Version,
     Objects(Kind),
-    /// An observation, by the name that reports give it.
-    Observed(&'static str),
+    Readyz,
+    OpenApiV2,
+    OpenApiProtobuf,
+    OpenApiV3,
+    HelmReleases,
+    Kubelets,
+    Writers,
+    Rehearsal,
+    Replacements,
+    DeprecatedRequests,
+    /// Every rule depends on it.
+    GateConfig,
+    Endpoints,
+    OwnPolicies,
 }
 
 impl Input {
-    /// Every rule depends on it.
-    pub const GATE_CONFIG: Input = Input::Observed("the gate's config");
-    pub const HELM_RELEASES: Input = Input::Observed("Helm releases");
-    pub const KUBELETS: Input = Input::Observed("cgroup versions and kubelet settings");
-    pub const REHEARSAL: Input = Input::Observed("rehearsal");
+    pub const PODS: Input = Input::Objects(Kind::POD);
+
+    /// Whether it takes more than the auditor's ClusterRole, so that a verdict can do without it.
+    pub fn takes_more_access(&self) -> bool {
+        matches!(self, Self::HelmReleases | Self::Kubelets | Self::Rehearsal)
+    }
 }
 
 impl fmt::Display for Input {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Version => f.write_str("the Kubernetes version"),
-            Self::Objects(kind) => f.write_str(&kind.resource()),
-            Self::Observed(subject) => f.write_str(subject),
-        }
+        f.write_str(match self {
+            Self::Version => "the Kubernetes version",
+            Self::Objects(kind) => return f.write_str(&kind.resource()),
+            Self::Readyz => "/readyz",
+            Self::OpenApiV2 => "/openapi/v2",
+            Self::OpenApiProtobuf => "/openapi/v2 as protobuf",
+            Self::OpenApiV3 => "/openapi/v3",
+            Self::HelmReleases => "Helm releases",
+            Self::Kubelets => "cgroup versions and kubelet settings",
+            Self::Writers => "last-applied annotations and managedFields",
+            Self::Rehearsal => "rehearsal",
+            Self::Replacements => "replacement pods",
+            Self::DeprecatedRequests => "requests to deprecated APIs",
+            Self::GateConfig => "the gate's config",
+            Self::Endpoints => "the webhooks' endpoints",
+            Self::OwnPolicies => "upgate's own policies",
+        })
     }
 }
 
-/// What is learnt from a running cluster beyond its objects.
-pub trait Observation: Any + Send + Sync {
-    /// Observations that come from one read, as those of pods do, share it.
-    const INPUT: Input;
-}
-
 /// An input, or a part of one, that was not read.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Gap {
     pub subject: String,
     /// With the flag or permission that would close the gap, if there is one.
@@ -46,7 +69,8 @@ pub struct Gap {
     pub cause: GapCause,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum GapCause {
     /// The read broke off or timed out, or its watch is down.
     Failed,

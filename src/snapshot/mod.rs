@@ -1,23 +1,28 @@
-//! What is known of a cluster: objects, observations and gaps, with the time each was read.
+//! What is known of a cluster: objects, other facts and gaps, with the time each was read.
 //! Clones share their contents, so they are cheap.
 
+pub mod facts;
+pub mod file;
 pub mod health;
 pub mod helm;
 pub mod inputs;
-pub mod metrics;
 pub mod openapi;
-pub mod pod_tally;
+mod pairs;
+pub mod pods;
+pub mod rehearsal;
+pub mod releases;
+pub mod replacements;
 pub mod view;
 
-use std::{
-    any::{Any, TypeId},
-    collections::BTreeMap,
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
-use self::inputs::{Gap, Input, Observation};
+use self::{
+    facts::{Fact, Facts},
+    inputs::{Gap, Input},
+};
 use crate::k8s::{
     identity::{Kind, ObjectRef},
     object::Object,
@@ -28,10 +33,11 @@ use crate::k8s::{
 type Key = (Arc<str>, Arc<str>);
 type ObjectsOfKind = BTreeMap<Key, Arc<Object>>;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "Stored", into = "Stored")]
 pub struct Snapshot {
     objects: BTreeMap<Kind, Arc<ObjectsOfKind>>,
-    observations: Arc<BTreeMap<TypeId, Arc<dyn Any + Send + Sync>>>,
+    facts: Facts,
     readings: Arc<BTreeMap<Input, Reading>>,
     /// The release that the API server runs.
     pub release: Option<KubeVersion>,
@@ -39,10 +45,39 @@ pub struct Snapshot {
     pub git_version: Option<Arc<str>>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Reading {
     at: Option<Timestamp>,
     gaps: Vec<Gap>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Stored {
+    release: Option<KubeVersion>,
+    git_version: Option<Arc<str>>,
+    #[serde(with = "pairs")]
+    readings: BTreeMap<Input, Reading>,
+    objects: Vec<Arc<Object>>,
+    facts: Facts,
+}
+
+impl From<Snapshot> for Stored {
+    fn from(Snapshot { objects, facts, readings, release, git_version }: Snapshot) -> Self {
+        let objects = objects.values().flat_map(|of_kind| of_kind.values().cloned()).collect();
+        Self { release, git_version, readings: Arc::unwrap_or_clone(readings), objects, facts }
+    }
+}
+
+impl From<Stored> for Snapshot {
+    fn from(Stored { release, git_version, readings, objects, facts }: Stored) -> Self {
+        let mut snapshot =
+            Self { facts, readings: readings.into(), release, git_version, ..Self::default() };
+        for object in objects {
+            snapshot.apply(object);
+        }
+        snapshot
+    }
 }
 
 fn key(id: &ObjectRef) -> Key {
@@ -73,6 +108,15 @@ impl Snapshot {
     /// Takes `other`'s objects of one kind in place of its own.
     pub fn replace(&mut self, kind: &Kind, other: &Snapshot) {
         self.objects.insert(kind.clone(), other.objects.get(kind).cloned().unwrap_or_default());
+    }
+
+    /// Takes each kind, fact and reading that `newer` has in place of its own.
+    pub fn extend(&mut self, newer: Snapshot) {
+        self.release = newer.release.or(self.release);
+        self.git_version = newer.git_version.or(self.git_version.take());
+        self.objects.extend(newer.objects);
+        self.facts.extend(newer.facts);
+        Arc::make_mut(&mut self.readings).extend(Arc::unwrap_or_clone(newer.readings));
     }
 
     /// Takes `other`'s objects of every watched kind, with their gaps and times.
@@ -108,10 +152,8 @@ impl Snapshot {
         self.objects.get(kind).into_iter().flat_map(|objects| objects.values()).map(Arc::as_ref)
     }
 
-    /// The objects that could not be read, each with the reason.
-    pub fn unreadable(&self) -> impl Iterator<Item = (&ObjectRef, &str)> {
-        let all = self.objects.values().flat_map(|objects| objects.values());
-        all.filter_map(|object| Some((&object.id, object.unreadable.as_deref()?)))
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.objects.values().flat_map(|objects| objects.values()).map(Arc::as_ref)
     }
 
     /// The objects of one namespace, or the CRDs of one group.
@@ -127,12 +169,12 @@ impl Snapshot {
         in_scope.map(|(_, object)| &**object)
     }
 
-    pub fn observe<T: Observation>(&mut self, observation: T) {
-        Arc::make_mut(&mut self.observations).insert(TypeId::of::<T>(), Arc::new(observation));
+    pub fn observe(&mut self, fact: impl Fact) {
+        fact.store(&mut self.facts);
     }
 
-    pub fn observed<T: Observation>(&self) -> Option<&T> {
-        self.observations.get(&TypeId::of::<T>())?.downcast_ref()
+    pub fn observed<T: Fact>(&self) -> Option<&T> {
+        T::within(&self.facts)
     }
 
     fn reading_mut(&mut self, input: &Input) -> &mut Reading {

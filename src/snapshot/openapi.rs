@@ -8,10 +8,13 @@ use std::{
 
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
+use serde::{Deserialize, Serialize};
+
 /// Below this depth `$ref`s are not looked for; serde_json refuses to recurse past 128.
 const MAX_DEPTH: usize = 100;
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct OpenApiIndex {
     apis: BTreeMap<Box<str>, PublishedApi>,
     definitions: BTreeSet<Box<str>>,
@@ -20,7 +23,8 @@ pub struct OpenApiIndex {
 }
 
 /// The paths under one `/apis/GROUP/VERSION/`.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct PublishedApi {
     /// Built-in APIs and backends publish the root path itself. CRDs never do.
     pub has_root: bool,

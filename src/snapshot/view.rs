@@ -5,16 +5,16 @@ use std::cell::RefCell;
 
 use jiff::Timestamp;
 
-use super::{
-    Snapshot,
-    inputs::{Input, Observation},
-};
+use super::{Snapshot, facts::Fact, inputs::Input, pods::Pods};
 use crate::k8s::{
+    body::InBody,
     crd::Crd,
     identity::{Kind, ObjectRef},
     labels::Labels,
     namespace::Namespace,
+    node::Node,
     object::Object,
+    pod::PodSet,
     service::ServiceRef,
     version::KubeVersion,
     workload::Workload,
@@ -74,14 +74,31 @@ impl<'a> View<'a> {
     }
 
     /// `None` if it was not read.
-    pub fn observed<T: Observation>(&self) -> Option<&'a T> {
+    pub fn observed<T: Fact>(&self) -> Option<&'a T> {
         self.reading(T::INPUT).observed()
     }
 
-    /// For an observation that a verdict does not rest on: a gap in it skips no rule.
-    pub fn consult<T: Observation>(&self) -> Option<&'a T> {
+    /// For a fact that a verdict does not rest on: a gap in it skips no rule.
+    pub fn consult<T: Fact>(&self) -> Option<&'a T> {
         note(&mut self.reads.borrow_mut().consulted, T::INPUT);
         self.snapshot.observed()
+    }
+
+    /// Every object, for the sake of `input`, on which no verdict rests.
+    pub fn consult_objects(&self, input: Input) -> impl Iterator<Item = &'a Object> + use<'a> {
+        note(&mut self.reads.borrow_mut().consulted, input);
+        self.snapshot.objects()
+    }
+
+    /// Whether an object of this kind that is not in the view does not exist, or is idle.
+    pub fn has_listed(&self, kind: &Kind) -> bool {
+        let input = Input::Objects(kind.clone());
+        self.reading(input.clone()).gaps_in(&input).is_empty()
+    }
+
+    /// The version as the API server gives it, or nothing.
+    pub fn git_version(&self) -> &'a str {
+        self.snapshot.git_version.as_deref().unwrap_or_default()
     }
 
     /// When the read of `input` began. What came from files is current.
@@ -105,6 +122,26 @@ impl<'a> View<'a> {
     /// The objects of one namespace, or the CRDs of one group.
     pub fn within(&self, kind: &Kind, scope: &str) -> impl Iterator<Item = &'a Object> + use<'a> {
         self.reading(Input::Objects(kind.clone())).within(kind, scope)
+    }
+
+    /// The objects of one kind, each with its body.
+    pub fn bodies<T: InBody + 'a>(
+        &self,
+        kind: &Kind,
+    ) -> impl Iterator<Item = (&'a ObjectRef, &'a T)> + use<'a, T> {
+        self.all(kind).filter_map(|object| Some((&object.id, object.body()?)))
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = (&'a ObjectRef, &'a Node)> + use<'a> {
+        self.bodies(&Kind::NODE)
+    }
+
+    pub fn node(&self, name: &str) -> Option<&'a Node> {
+        self.get(&ObjectRef::global(Kind::NODE, name))?.body()
+    }
+
+    pub fn pod_sets(&self) -> &'a [PodSet] {
+        self.observed::<Pods>().map_or(&[], |pods| &pods.0)
     }
 
     pub fn crds_of(&self, group: &str) -> impl Iterator<Item = (&'a Object, &'a Crd)> + use<'a> {

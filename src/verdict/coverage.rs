@@ -16,12 +16,12 @@ fn skips_rules(gap: &Gap) -> bool {
     matches!(gap.cause, GapCause::Failed | GapCause::Refused)
 }
 
-/// An observation that is missing shows as such. Missing objects look like absent ones.
+/// Missing objects look like absent ones, and some rules find fault with an absence. Any other
+/// input that is missing only makes for fewer findings.
 fn misleads(input: &Input) -> bool {
     match input {
-        Input::Version => true,
-        Input::Objects(kind) => kind.kept() != Kept::Never,
-        Input::Observed(_) => false,
+        Input::Objects(kind) => matches!(kind.kept(), Kept::Watched | Kept::Listed),
+        other => *other == Input::Version,
     }
 }
 
@@ -52,16 +52,16 @@ impl Coverage<'_> {
             let asked_for = reads.needed.iter().chain(&reads.consulted);
             report.wanted.extend(asked_for.filter(is_untried).cloned());
         }
-        let unreadable = self.snapshot.unreadable().map(|(id, reason)| {
-            let gap =
-                Gap { subject: id.to_string(), reason: reason.into(), cause: GapCause::Unreadable };
-            (Input::Objects(id.kind.clone()), gap)
+        let unreadable = self.snapshot.objects().filter_map(|object| {
+            let (subject, reason) = (object.id.to_string(), object.unreadable.as_deref()?.into());
+            let gap = Gap { subject, reason, cause: GapCause::Unreadable };
+            Some((Input::Objects(object.id.kind.clone()), gap))
         });
         let unreadable = Vec::from_iter(unreadable);
         for (input, gap) in self.snapshot.gaps().chain(unreadable.iter().map(|(a, b)| (a, b))) {
             let is_needed = evaluation.reads.values().any(|reads| reads.needed.contains(input));
             let is_listed_as_skipped = is_needed && skips_rules(gap);
-            if !(self.is_audit || is_needed || *input == Input::GATE_CONFIG) {
+            if !(self.is_audit || is_needed || *input == Input::GateConfig) {
                 continue;
             }
             if gap.cause == GapCause::Refused {

@@ -15,6 +15,7 @@ use crate::{
     analysis::{
         context::{Context, Moment},
         fault::Fault,
+        releases::unknowns,
     },
     config::{Config, SelfRegistered},
     finding::{
@@ -23,7 +24,7 @@ use crate::{
     },
     k8s::{identity::ObjectRef, object::Object, version::KubeVersion},
     knowledge::upgrade_path::UpgradePath,
-    snapshot::{Snapshot, inputs::Input},
+    snapshot::{Snapshot, inputs::Input, view::View},
 };
 
 pub struct Judge<'a> {
@@ -126,6 +127,9 @@ impl<'a> Judge<'a> {
         current.adopt_watched(watched);
         let UpgradePath { running: release, target } =
             UpgradePath::audited(observed.release, self.target);
+        for (input, gap) in target.iter().flat_map(|&it| unknowns::gaps(&View::new(observed), it)) {
+            current.add_gap(&input, gap);
+        }
         let [now, then] = [&current, observed]
             .map(|snapshot| Context::new(snapshot, self.config, target, Moment::Audit));
 

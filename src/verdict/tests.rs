@@ -4,8 +4,9 @@ use crate::{
     k8s::{identity::Kind, object::Object, version::KubeVersion},
     snapshot::{
         Snapshot,
+        facts::Fact,
         health::{InertBindings, OpenApiV2},
-        inputs::{Gap, GapCause, Input, Observation},
+        inputs::{Gap, GapCause, Input},
     },
     testing::{
         audit, audit_to, check, manifests, observing, openapi, settings, snapshot, verdicts,

@@ -50,6 +50,7 @@ pub fn install(cluster: &Cluster, file: &str) {
 /// What a kubelet would have been given. It can start replicas while the API server is down.
 pub struct PodSpec {
     args: Vec<String>,
+    env: Vec<[String; 2]>,
     token: String,
     /// It may read the names in `/findings`.
     reader: String,
@@ -60,14 +61,16 @@ pub struct PodSpec {
 impl PodSpec {
     pub fn read(cluster: &Cluster) -> Self {
         let deployment = cluster.read(&own("apps/v1", "Deployment")).ok().json();
-        let args = serde_json::from_value(
-            deployment["spec"]["template"]["spec"]["containers"][0]["args"].clone(),
-        )
-        .unwrap();
+        let container = &deployment["spec"]["template"]["spec"]["containers"][0];
+        let args = serde_json::from_value(container["args"].clone()).unwrap();
+        let env = container["env"].as_array().into_iter().flatten();
+        let env =
+            env.map(|it| ["name", "value"].map(|key| it[key].as_str().unwrap().into())).collect();
         let config = cluster.read(&own("v1", "ConfigMap")).ok().json();
         let config = cluster.write("config.yaml", config["data"]["config.yaml"].as_str().unwrap());
         Self {
             args,
+            env,
             token: cluster.token_of(NAMESPACE, "upgate"),
             reader: cluster.token_for(NAMESPACE, "upgate", &["upgate"]),
             server: cluster.url(),
@@ -101,6 +104,7 @@ impl PodSpec {
         );
         let mut command = Command::new(&self.binary);
         command.args(self.args.iter().filter(|arg| !arg.contains("listen="))).env("NO_PROXY", "*");
+        command.envs(self.env.iter().map(|[name, value]| (name, value)));
         command.args([
             format!("--listen={address}:8443"),
             format!("--admin-listen={address}:8080"),

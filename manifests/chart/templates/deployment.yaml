@@ -68,6 +68,10 @@ spec:
             - --tls-cert=/etc/upgate-tls/tls.crt
             - --tls-key=/etc/upgate-tls/tls.key
             {{- end }}
+          env:
+            # Otherwise an image built with glibc keeps each thread's freed memory, and passes its limit.
+            - name: GLIBC_TUNABLES
+              value: glibc.malloc.arena_max=2:glibc.malloc.mmap_threshold=2097152:glibc.malloc.trim_threshold=4194304
           ports:
             - {name: webhook, containerPort: {{ .Values.ports.webhook }}}
             - {name: admin, containerPort: {{ .Values.ports.admin }}}

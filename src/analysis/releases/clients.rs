@@ -11,47 +11,60 @@ use crate::{
     finding::{Caveat, fix::Fix},
     k8s::{
         identity::{Kind, ObjectRef},
-        writers::{Trace, Writer, Writers},
+        object::Object,
+        writers::Writer,
     },
     knowledge::releases::kinds::{BuiltInKind, RemovedApi},
-    snapshot::{
-        helm::HelmReleases,
-        metrics::{DeprecatedRequests, Sample},
-    },
+    snapshot::{helm::HelmReleases, inputs::Input, releases::DeprecatedRequests},
 };
 
+/// The removed APIs that the object's writers still use, each with its manager.
+fn traces(object: &Object) -> impl Iterator<Item = (RemovedApi, Option<&str>)> {
+    let removed = |writer: &Writer| RemovedApi::find(&writer.api_version, object.id.kind.name());
+    // An entry of `managedFields` outlives its writer's move to another version.
+    let has_moved = move |manager: &str| {
+        object.writers.iter().any(|other| match &other.manager {
+            None => manager.starts_with("kubectl"),
+            Some(same) => same == manager && removed(other).is_none(),
+        })
+    };
+    let current =
+        object.writers.iter().filter(move |it| !it.manager.as_deref().is_some_and(has_moved));
+    current.filter_map(move |writer| Some((removed(writer)?, writer.manager.as_deref())))
+}
+
 pub fn of_writers(context: &Context<'_>, rule: &str) -> Vec<Fault> {
-    let Some(Writers(traces)) = context.view.consult() else { return Vec::new() };
-    let horizon = JudgedReleases::of(context);
+    let judged = JudgedReleases::of(context);
     let has_revisions = context.view.consult::<HelmReleases>().is_some_and(|all| all.is_whole);
-    let matters = |Trace { api, writer, .. }: &&Trace| {
-        let is_due = match writer {
+    let matters = |&(api, manager): &(RemovedApi, Option<&str>)| {
+        let is_due = match manager {
             // The manifest may be applied again at any time.
-            Writer::KubectlApply => horizon.reaches(api.release),
+            None => judged.reaches(api.release),
             // The revision says more, and knows when the release has been mended.
-            Writer::Manager(name) if name == "helm" && has_revisions => false,
-            Writer::Manager(_) => horizon.crosses(api.release),
+            Some("helm") if has_revisions => false,
+            Some(_) => judged.crosses(api.release),
         };
         is_due && removed(context, api.api_version, api.kind).is_some()
     };
-    let causes = traces.iter().filter(matters).map(|Trace { object, api, writer }| {
+    let causes = context.view.consult_objects(Input::Writers).flat_map(|object| {
         // Each applied object has a manifest of its own to mend.
-        let own = (*writer == Writer::KubectlApply).then_some(object);
-        ((*api, writer, own), object.clone())
+        traces(object).filter(matters).map(|(api, manager)| {
+            ((api, manager, manager.is_none().then_some(&object.id)), object.id.clone())
+        })
     });
-    let fault = |((api, writer, _), objects): ((RemovedApi, &Writer, _), group::Group)| {
+    let fault = |((api, manager, _), objects): ((RemovedApi, Option<&str>, _), group::Group)| {
         let RemovedApi { api_version, release, .. } = api;
-        let (who, culprit) = match writer {
-            Writer::KubectlApply => ("`kubectl apply`".into(), "the manifest"),
-            Writer::Manager(name) => (format!("The client {name}"), "that client"),
+        let (who, culprit) = match manager {
+            None => ("`kubectl apply`".into(), "the manifest"),
+            Some(name) => (format!("The client {name}"), "that client"),
         };
         let message =
             format!("{who} last wrote {objects} in {api_version}, which {release} does not serve.");
-        let fix = Fix::new(format!("Have {culprit} {}.", change(api, horizon)));
+        let fix = Fix::new(format!("Have {culprit} {}.", change(api, judged)));
         let state = format!("was written in {api_version} by {who}");
-        let fault = match writer {
-            Writer::KubectlApply => Fault::new(objects.first(), state, message, fix),
-            Writer::Manager(_) => objects.fault(state, message, fix),
+        let fault = match manager {
+            None => Fault::new(objects.first(), state, message, fix),
+            Some(_) => objects.fault(state, message, fix),
         };
         let caveat = Caveat::unproved(format!("{culprit} may have been mended since"));
         fault.biting_in(release).only_a_warning(caveat)
@@ -60,15 +73,14 @@ pub fn of_writers(context: &Context<'_>, rule: &str) -> Vec<Fault> {
 }
 
 pub fn of_requests(context: &Context<'_>) -> Vec<Fault> {
-    let Some(DeprecatedRequests(samples)) = context.view.consult() else { return Vec::new() };
-    let horizon = JudgedReleases::of(context);
-    let api_of = |sample: &Sample| {
-        let labels = ["group", "version", "resource"].map(|name| sample.label(name));
+    let Some(DeprecatedRequests(requests)) = context.view.consult() else { return Vec::new() };
+    let judged = JudgedReleases::of(context);
+    let api_of = |labels: &[String; 3]| {
         let mut rows = BuiltInKind::all();
-        rows.find(|row| [row.group(), row.version(), row.resource] == labels)?.removal()
+        rows.find(|row| [row.group(), row.version(), row.resource] == *labels)?.removal()
     };
-    let requested = samples.iter().filter(|sample| sample.value > 0.0).filter_map(api_of);
-    let apis: BTreeSet<RemovedApi> = requested.filter(|api| horizon.crosses(api.release)).collect();
+    let requested = requests.iter().filter_map(api_of);
+    let apis: BTreeSet<RemovedApi> = requested.filter(|api| judged.crosses(api.release)).collect();
     let fault = |api: RemovedApi| {
         let RemovedApi { api_version, kind, release } = api;
         let message = format!(
@@ -78,7 +90,7 @@ pub fn of_requests(context: &Context<'_>) -> Vec<Fault> {
         let fix = Fix::new(format!(
             "Find the client in the audit log, by the annotation k8s.io/removed-release, and have \
              it {}.",
-            change(api, horizon)
+            change(api, judged)
         ));
         let id = ObjectRef::global(Kind::CLUSTER, "/metrics");
         let caveat = Caveat::unproved("the garbage collector and other scanners are counted too");

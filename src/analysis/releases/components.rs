@@ -1,101 +1,66 @@
-//! The pods that are Kubernetes' own components, and those with volumes that a release drops.
-
-use std::collections::BTreeMap;
-
-use serde::Deserialize;
+//! Kubernetes' own components, where they run as pods.
 
 use crate::{
     k8s::{
-        component::{Component, Container},
-        identity::{Kind, ObjectRef},
-        pod::Pod,
-        wire::{Metadata, Wire},
+        component::{self, Options, name_and_tag},
+        identity::ObjectRef,
+        pod::{Pod, PodSet},
+        pod_template::Container,
+        version::{KubeVersion, Version, is_vendors_build, parse_version},
     },
-    knowledge::releases::{dropped::Version, volumes::dropped_types},
-    snapshot::{
-        Snapshot,
-        inputs::{Input, Observation},
-        pod_tally::{PODS, PodTally},
-    },
+    knowledge::releases::dropped::Dropped,
+    snapshot::view::View,
 };
 
-#[derive(Clone, Debug, Default)]
-pub struct PodFeatures {
-    pub components: Vec<ComponentPod>,
-    pub etcd: Vec<(ObjectRef, Version)>,
-    /// For each workload and volume type, the nodes of its pods.
-    pub volumes: BTreeMap<(ObjectRef, &'static str), Vec<String>>,
+pub struct Component<'a> {
+    pub pod: ObjectRef,
+    pub node: Option<&'a str>,
+    pub name: &'static str,
+    /// `None` if the image's tag does not say.
+    pub release: Option<KubeVersion>,
+    pub is_vendors_build: bool,
+    options: &'a Options,
 }
 
-#[derive(Clone, Debug)]
-pub struct ComponentPod {
-    pub id: ObjectRef,
-    pub node: String,
-    pub component: Component,
+/// Control planes in other namespaces are those of hosted clusters.
+fn system_containers<'a>(
+    view: &View<'a>,
+) -> impl Iterator<Item = (&'a PodSet, &'a Pod, &'a Container)> + use<'a> {
+    let sets = view.pod_sets().iter().filter(|set| &*set.namespace == "kube-system");
+    let pods = sets.flat_map(|set| set.active().map(move |pod| (set, pod)));
+    pods.flat_map(|(set, pod)| set.template.containers.iter().map(move |it| (set, pod, it)))
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Spec {
-    node_name: String,
-    containers: Vec<Container>,
+pub fn components<'a>(view: &View<'a>) -> impl Iterator<Item = Component<'a>> + use<'a> {
+    system_containers(view).filter_map(|(set, pod, container)| {
+        let (_, tag) = name_and_tag(&container.image);
+        Some(Component {
+            options: container.options.as_deref()?,
+            name: component::named(&container.name, &container.image)?,
+            pod: set.id_of(pod),
+            node: pod.node(),
+            release: tag.parse().ok(),
+            is_vendors_build: is_vendors_build(tag),
+        })
+    })
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Status {
-    phase: String,
+pub fn etcd_members(view: &View<'_>) -> Vec<(ObjectRef, Version)> {
+    let members = system_containers(view).filter_map(|(set, pod, container)| {
+        let (image, tag) = name_and_tag(&container.image);
+        let version = parse_version(tag).filter(|_| image == "etcd" && container.name == "etcd")?;
+        Some((set.id_of(pod), version))
+    });
+    members.collect()
 }
 
-impl Observation for PodFeatures {
-    const INPUT: Input = PODS;
-}
-
-impl PodTally for PodFeatures {
-    fn new(_: &Snapshot) -> Self {
-        Self::default()
-    }
-
-    fn add(&mut self, pod: &Pod, json: &str, _: &Snapshot) {
-        let fields = dropped_types("", "Pod", json);
-        // Control planes in other namespaces are those of hosted clusters.
-        let is_system = pod.id.namespace() == "kube-system";
-        if fields.is_empty() && !is_system {
-            return;
-        }
-        let Ok(Wire { metadata, spec, status }) = serde_json::from_str::<Wire<Spec, Status>>(json)
-        else {
-            return;
-        };
-        let is_over = matches!(&*status.phase, "Succeeded" | "Failed");
-        if is_over || metadata.deletion_timestamp.is_some() {
-            return;
-        }
-        for field in fields {
-            let nodes = self.volumes.entry((workload_of(&pod.id, &metadata), field)).or_default();
-            nodes.push(spec.node_name.clone());
-        }
-        for container in spec.containers.iter().filter(|_| is_system) {
-            self.etcd.extend(container.etcd_version().map(|version| (pod.id.clone(), version)));
-            self.components.extend(container.component().map(|component| ComponentPod {
-                id: pod.id.clone(),
-                node: spec.node_name.clone(),
-                component,
-            }));
+impl Component<'_> {
+    pub fn uses(&self, dropped: Dropped) -> bool {
+        match dropped {
+            Dropped::Flag { component, name } => {
+                component == self.name && self.options.flags.contains(name)
+            }
+            _ => self.options.gates.iter().any(|(name, &is_on)| dropped.refuses_gate(name, is_on)),
         }
     }
-}
-
-/// The object whose template a person would edit.
-fn workload_of(pod: &ObjectRef, metadata: &Metadata) -> ObjectRef {
-    let Some(owner) = metadata.controller().filter(|owner| owner.kind != "Node") else {
-        return pod.clone();
-    };
-    let hash = metadata.labels.get("pod-template-hash").filter(|_| owner.kind == "ReplicaSet");
-    let (kind, name) = match hash.and_then(|hash| owner.name.strip_suffix(hash)?.strip_suffix('-'))
-    {
-        Some(deployment) => (Kind::DEPLOYMENT, deployment),
-        None => (Kind::written(&owner.api_version, &owner.kind), &*owner.name),
-    };
-    ObjectRef::namespaced(kind, pod.namespace(), name)
 }

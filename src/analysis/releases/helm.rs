@@ -8,31 +8,28 @@ use super::{
 };
 use crate::{
     analysis::{context::Context, fault::Fault},
-    cluster::helm::{Driver, Rendered},
     finding::{
         Caveat,
         fix::{Command, Effect, Fix},
     },
-    k8s::identity::{Kind, ObjectRef},
     knowledge::releases::kinds::RemovedApi,
-    snapshot::helm::{HelmReleases, HelmRevision},
+    snapshot::helm::{HelmReleases, HelmRevision, Rendered},
     text::list,
 };
 
 pub fn check(context: &Context<'_>) -> Vec<Fault> {
     let Some(releases) = context.view.observed::<HelmReleases>() else { return Vec::new() };
-    releases.revisions().filter_map(|revision| judge(context, revision)).collect()
+    releases.revisions.iter().filter_map(|revision| judge(context, revision)).collect()
 }
 
 fn judge(context: &Context<'_>, revision: &HelmRevision) -> Option<Fault> {
-    let horizon = JudgedReleases::of(context);
-    let is_gone = |object: &&Rendered| {
-        let api = removed(context, object.api.api_version, object.api.kind);
-        api.is_some_and(|api| horizon.reaches(api.release))
-    };
-    let gone: Vec<&Rendered> = revision.removed.iter().flatten().filter(is_gone).collect();
+    let judged = JudgedReleases::of(context);
+    let gone = revision.removed.iter().filter_map(|object| {
+        let api = removed(context, object.id.kind.api_version(), object.id.kind.name())?;
+        judged.reaches(api.release).then_some((object, api))
+    });
+    let (gone, apis): (Vec<&Rendered>, BTreeSet<RemovedApi>) = gone.unzip();
     let only_hooks = gone.iter().all(|object| object.is_hook);
-    let apis: BTreeSet<RemovedApi> = gone.iter().map(|object| object.api).collect();
     let release = apis.first()?.release;
 
     let named = |api: &RemovedApi| {
@@ -46,13 +43,9 @@ fn judge(context: &Context<'_>, revision: &HelmRevision) -> Option<Fault> {
         list(apis.iter().map(named), 5),
         if only_hooks { "run that hook" } else { "upgrade the release, even to a mended chart" },
     );
-    let id = |object: &&Rendered| {
-        let kind = Kind::new(object.api.api_version, object.api.kind);
-        ObjectRef::global(kind, &object.name)
-    };
-    let fix = fix(revision, &apis, only_hooks, horizon);
+    let fix = fix(revision, &apis, only_hooks, judged);
     let fault = Fault::new(&revision.id, "holds a removed API", message, fix)
-        .hurting(gone.iter().map(id))
+        .hurting(gone.iter().map(|object| object.id.clone()))
         .biting_in(release)
         .only_a_warning_if(only_hooks, Caveat::tolerable("upgrades do not run that hook"))
         .only_a_warning_if(!revision.is_deployed, Caveat::tolerable("it was never deployed"));
@@ -63,24 +56,22 @@ fn fix(
     revision: &HelmRevision,
     apis: &BTreeSet<RemovedApi>,
     only_hooks: bool,
-    horizon: JudgedReleases,
+    judged: JudgedReleases,
 ) -> Fix {
     let helm = |effect, verb: &str, more: &[&str]| {
-        let driver: &[&str] = match revision.driver {
-            Driver::Secret => &[],
-            Driver::ConfigMap => &["env", "HELM_DRIVER=configmap"],
-        };
+        let is_in_secret = revision.id.kind.name() == "Secret";
+        let driver: &[&str] = if is_in_secret { &[] } else { &["env", "HELM_DRIVER=configmap"] };
         let words = [driver, &["helm", verb, &revision.release], more];
         let namespace = ["-n", revision.id.namespace()];
         Command::new(effect, words.concat().into_iter().chain(namespace))
     };
-    let changes = list(apis.iter().map(|&api| change(api, horizon)), 5);
+    let changes = list(apis.iter().map(|&api| change(api, judged)), 5);
     let upgrade = helm(Effect::NeedsDecision, "upgrade", &["CHART", "--reset-then-reuse-values"]);
-    let is_stuck = apis.iter().any(|api| !horizon.crosses(api.release)) && !only_hooks;
+    let is_stuck = apis.iter().any(|api| !judged.crosses(api.release)) && !only_hooks;
     let must_wait = apis
         .iter()
-        .filter_map(|&api| move_to(api, horizon))
-        .any(|successor| horizon.running.is_some_and(|running| !successor.is_in(running)));
+        .filter_map(|&api| move_to(api, judged))
+        .any(|successor| judged.running.is_some_and(|running| !successor.is_in(running)));
     if is_stuck {
         Fix::new("Rewrite the stored revision with the mapkubeapis plugin: ")
             .run(helm(Effect::NeedsDecision, "mapkubeapis", &[]))

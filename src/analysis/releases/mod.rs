@@ -6,5 +6,6 @@ pub mod helm;
 pub mod judged;
 pub mod options;
 pub mod successors;
+pub mod unknowns;
 pub mod volumes;
 pub mod webhook_versions;

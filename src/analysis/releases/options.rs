@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::components::PodFeatures;
+use super::components::components;
 use crate::{
     analysis::{
         context::Context,
@@ -11,11 +11,11 @@ use crate::{
     },
     finding::{Caveat, fix::Fix},
     k8s::{
-        identity::ObjectRef,
-        node::{Author, Kubelets, Nodes},
+        identity::{Kind, ObjectRef},
         version::KubeVersion,
     },
-    knowledge::releases::dropped::Dropped,
+    knowledge::{platforms::Author, releases::dropped::Dropped},
+    snapshot::releases::Kubelets,
 };
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -29,26 +29,28 @@ struct LostOptions {
 pub fn check(context: &Context<'_>, rule: &str) -> Vec<Fault> {
     let path = context.path();
     let Some((running, target)) = path.running.zip(path.target) else { return Vec::new() };
-    let node = |name: &str| context.view.observed::<Nodes>()?.0.get(name);
     let mut causes: Vec<(LostOptions, ObjectRef)> = Vec::new();
-
-    for pod in context.view.observed::<PodFeatures>().iter().flat_map(|pods| &pods.components) {
-        let own = &pod.component;
+    for own in components(&context.view) {
         let ahead = Dropped::between(own.release.unwrap_or(running), target);
-        let lost = ahead.filter(|lost| own.dropped.contains(lost));
+        let lost = ahead.filter(|&(_, lost)| own.uses(lost));
         let author = match own.is_vendors_build {
             true => Author::Vendor,
-            false => node(&pod.node).map_or(Author::User, |node| node.options_by),
+            false => {
+                own.node.and_then(|name| context.view.node(name)).map_or(Author::User, Author::of)
+            }
         };
-        causes.extend(by_author(own.name, lost, author).map(|cause| (cause, pod.id.clone())));
+        causes.extend(by_author(own.name, lost, author).map(|cause| (cause, own.pod.clone())));
     }
     for (name, kubelet) in context.view.consult::<Kubelets>().iter().flat_map(|all| &all.settings) {
-        let Some(node) = node(name) else { continue };
+        let Some(node) = context.view.node(name) else { continue };
         let is_set = |(_, lost): &(KubeVersion, Dropped)| {
             kubelet.gates.iter().any(|(gate, &is_on)| lost.refuses_gate(gate, is_on))
         };
-        let lost = Dropped::between(node.kubelet.unwrap_or(running), target).filter(is_set);
-        causes.extend(by_author("kubelet", lost, node.options_by).map(|it| (it, node.id.clone())));
+        let lost = Dropped::between(node.kubelet().unwrap_or(running), target).filter(is_set);
+        causes.extend(
+            by_author("kubelet", lost, Author::of(node))
+                .map(|it| (it, ObjectRef::global(Kind::NODE, name))),
+        );
     }
     causes.retain(|(cause, _)| !cause.options.is_empty());
     group::by_cause(context, rule, causes).filter_map(fault).collect()

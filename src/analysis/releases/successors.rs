@@ -14,13 +14,13 @@ pub fn removed(context: &Context<'_>, api_version: &str, kind: &str) -> Option<R
     (!crds.any(|(_, crd)| crd.names.kind == kind && crd.serves(version))).then_some(api)
 }
 
-pub fn move_to(api: RemovedApi, horizon: JudgedReleases) -> Option<&'static BuiltInKind> {
-    api.successor(horizon.running, horizon.certain)
+pub fn move_to(api: RemovedApi, judged: JudgedReleases) -> Option<&'static BuiltInKind> {
+    api.successor(judged.running, judged.certain)
 }
 
-pub fn successor_words(successor: &BuiltInKind, horizon: JudgedReleases) -> String {
+pub fn successor_words(successor: &BuiltInKind, judged: JudgedReleases) -> String {
     let BuiltInKind { api_version, first, .. } = successor;
-    if horizon.running.unwrap_or(horizon.certain) < *first {
+    if judged.running.unwrap_or(judged.certain) < *first {
         format!("{api_version}, which exists from {first}")
     } else {
         (*api_version).into()
@@ -28,9 +28,9 @@ pub fn successor_words(successor: &BuiltInKind, horizon: JudgedReleases) -> Stri
 }
 
 /// Completes "Have it ...".
-pub fn change(api: RemovedApi, horizon: JudgedReleases) -> String {
-    match move_to(api, horizon) {
-        Some(successor) => format!("write {} in {}", api.kind, successor_words(successor, horizon)),
+pub fn change(api: RemovedApi, judged: JudgedReleases) -> String {
+    match move_to(api, judged) {
+        Some(successor) => format!("write {} in {}", api.kind, successor_words(successor, judged)),
         None => format!("write no {}", api.kind),
     }
 }

@@ -40,27 +40,27 @@ fn names(rule: &RuleWithOperations, row: &BuiltInKind) -> bool {
         && rule.resources.iter().any(is_resource)
 }
 
-fn losses(horizon: JudgedReleases, webhook: &Webhook) -> Vec<Loss> {
+fn losses(judged: JudgedReleases, webhook: &Webhook) -> Vec<Loss> {
     let loss = |old: &'static BuiltInKind| {
-        let api = old.removal().filter(|api| horizon.crosses(api.release))?;
-        let is_today = horizon.running.is_none_or(|running| old.is_in(running));
+        let api = old.removal().filter(|api| judged.crosses(api.release))?;
+        let is_today = judged.running.is_none_or(|running| old.is_in(running));
         let rule = webhook.rules.iter().position(|rule| is_today && names(rule, old))?;
-        let then = horizon.certain.max(api.release);
+        let then = judged.certain.max(api.release);
         let mut later = BuiltInKind::all()
             .filter(|row| row.kind == old.kind && row.group() == old.group() && row.is_in(then));
         let is_kept = later.any(|row| webhook.rules.iter().any(|rule| names(rule, row)));
-        Some(Loss { rule, old, successor: move_to(api, horizon).filter(|_| !is_kept)? })
+        Some(Loss { rule, old, successor: move_to(api, judged).filter(|_| !is_kept)? })
     };
     BuiltInKind::all().filter_map(loss).collect()
 }
 
 fn judge(
-    horizon: JudgedReleases,
+    judged: JudgedReleases,
     configuration: &Object,
     at: usize,
     webhook: &Webhook,
 ) -> Option<Fault> {
-    let losses = losses(horizon, webhook);
+    let losses = losses(judged, webhook);
     let release = losses.iter().filter_map(|loss| loss.old.removed).min()?;
     let named = |loss: &Loss| format!("{} in {}", loss.old.resource, loss.old.api_version);
     let message = format!(

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use crate::k8s::{
     pdb::{OwningOperator, Pdb},
-    pod::Pod,
+    pod::PodSet,
 };
 
 const POSTGRES_CLUSTER: &str = "cnpg.io/cluster";
@@ -71,25 +71,28 @@ pub enum Unable {
 }
 
 impl Operators {
-    /// `pod` is neither finished nor being deleted.
-    pub fn add(&mut self, pod: &Pod) {
-        for (Component { label: (keys, value), .. }, ready) in
+    pub fn add(&mut self, set: &PodSet) {
+        let (labels, all) = (&set.labels, set.active().count() as u32);
+        let ready = set.active().filter(|pod| pod.ready).count() as u32;
+        for (Component { label: (keys, value), .. }, count) in
             COMPONENTS.iter().zip(&mut self.ready)
         {
-            let is_it = keys.iter().any(|key| pod.labels.get(key) == Some(value));
-            *ready += u32::from(pod.ready && is_it);
+            if keys.iter().any(|key| labels.get(key) == Some(value)) {
+                *count += ready;
+            }
         }
-        self.unready_osds +=
-            u32::from(!pod.ready && pod.labels.get("app") == Some("rook-ceph-osd"));
-        let is_instance = pod.labels.get("cnpg.io/podRole").is_none_or(|role| role == "instance")
-            && pod.labels.get("cnpg.io/jobRole").is_none();
-        let is_spilo = pod.labels.get("application") == Some("spilo");
-        let cluster = pod.labels.get(if is_spilo { SPILO_CLUSTER } else { POSTGRES_CLUSTER });
+        if labels.get("app") == Some("rook-ceph-osd") {
+            self.unready_osds += all - ready;
+        }
+        let is_instance = labels.get("cnpg.io/podRole").is_none_or(|role| role == "instance")
+            && labels.get("cnpg.io/jobRole").is_none();
+        let is_spilo = labels.get("application") == Some("spilo");
+        let cluster = labels.get(if is_spilo { SPILO_CLUSTER } else { POSTGRES_CLUSTER });
         if let Some(cluster) = cluster.filter(|_| is_instance) {
-            let key = (pod.id.namespace().into(), cluster.into());
+            let key = (set.namespace.clone(), cluster.into());
             let instances = self.postgres_clusters.entry(key).or_default();
-            instances.all += 1;
-            instances.ready += u32::from(pod.ready);
+            instances.all += all;
+            instances.ready += ready;
         }
     }
 

@@ -7,7 +7,6 @@ use crate::{
     k8s::{
         autoscaler::Autoscaler,
         identity::{Kind, ObjectRef},
-        job::Job,
         labels::KnownLabels,
         object::Object,
         owner::Owner,
@@ -64,14 +63,14 @@ impl Plan {
         for object in
             [Kind::JOB, Kind::CRON_JOB].iter().flat_map(|kind| view.within(kind, namespace))
         {
-            let Some(job) = object.body::<Job>().filter(|job| job.pods > 0) else { continue };
-            plan.add(&index, &object.id, &job.pod_labels, |planned, _| {
+            let Some(job) = object.workload().filter(|job| job.wanted > 0) else { continue };
+            plan.add(&index, &object.id, &job.labels_of_any_pod(&object.id.kind), |planned, _| {
                 planned.pods.unscalable.get_or_insert_with(|| object.id.clone());
                 let count = match object.id.kind == Kind::JOB {
                     true => &mut planned.pods.returning,
                     false => &mut planned.occasional,
                 };
-                *count = count.saturating_add(job.pods);
+                *count = count.saturating_add(job.wanted);
             });
         }
         for Planned { pods, occasional, has_daemons, .. } in plan.budgets.values_mut() {

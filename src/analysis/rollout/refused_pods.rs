@@ -1,4 +1,4 @@
-//! Weighs what was read and rehearsed, into one setback for each workload and cause.
+//! Weighs what was read and rehearsed, into one refused for each workload and cause.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{
     pod_summary::{PodGroup, PodSummary},
     refusers::{self, refuser},
-    replacement::{Doubt, DryRun, PodDryRuns, Rehearsal, Replacement, Replacements},
+    replacement::Replacement,
 };
 use crate::{
     finding::{
@@ -20,7 +20,11 @@ use crate::{
         quota::{Exchange, Footprint, Quota, Shortage},
         refusal::{Refusal, RefusalCause},
     },
-    snapshot::view::View,
+    snapshot::{
+        rehearsal::{Doubt, DryRun, PodDryRuns, Rehearsal},
+        replacements::OperatorState,
+        view::View,
+    },
 };
 
 pub struct RefusedPods {
@@ -30,8 +34,10 @@ pub struct RefusedPods {
     pub sort: &'static str,
     /// The server's words, or what was read.
     pub reason: String,
-    pub fate: DrainEffect,
+    pub effect: DrainEffect,
     pub fix: Fix,
+    /// Of two Pod Security levels that workloads need, the lower one takes all their pods.
+    pub needs_privileged: bool,
     pub caveat: Option<Caveat>,
 }
 
@@ -47,8 +53,8 @@ pub enum DrainEffect {
 
 pub struct Evidence<'a> {
     pub view: &'a View<'a>,
-    pub census: &'a PodSummary,
-    pub replacements: &'a Replacements,
+    pub summary: &'a PodSummary,
+    pub replacements: &'a [Replacement<'a>],
     pub rehearsal: Option<&'a Rehearsal>,
 }
 
@@ -58,14 +64,14 @@ const UNMOVABLE_FIX: &str = "Mend what the machine's LiveMigratable condition na
                              machine for the upgrade, which means downtime.";
 
 impl<'a> Evidence<'a> {
-    pub fn setbacks(&self) -> Vec<RefusedPods> {
-        let mut by_namespace: BTreeMap<&str, Vec<&Replacement>> = BTreeMap::new();
-        for replacement in &self.replacements.all {
+    pub fn refused_pods(&self) -> Vec<RefusedPods> {
+        let mut by_namespace: BTreeMap<&str, Vec<&Replacement<'_>>> = BTreeMap::new();
+        for replacement in self.replacements {
             by_namespace.entry(replacement.workload.namespace()).or_default().push(replacement);
         }
         let mut all = Vec::new();
         for (namespace, replacements) in by_namespace {
-            let over_quota = self.quota_setbacks(namespace, &replacements);
+            let over_quota = self.quota_refusals(namespace, &replacements);
             let over: BTreeSet<&ObjectRef> = over_quota.iter().map(|it| &it.workload).collect();
             for replacement in replacements {
                 let is_over = over.contains(&replacement.workload);
@@ -77,21 +83,17 @@ impl<'a> Evidence<'a> {
         all
     }
 
-    fn group(&self, replacement: &Replacement) -> Option<&'a PodGroup> {
-        self.census.groups.get(&replacement.controller)
-    }
-
-    fn trials(&self, replacement: &Replacement) -> Option<&'a PodDryRuns> {
-        self.rehearsal?.trials.get(&replacement.controller)
+    fn dry_runs(&self, replacement: &Replacement<'_>) -> Option<&'a PodDryRuns> {
+        self.rehearsal?.pods.get(replacement.controller)
     }
 
     /// The rehearsal's refusal, or else the controller's own, which may be older.
-    fn refusal(&self, replacement: &'a Replacement) -> Option<(&'a Refusal, Option<Caveat>)> {
+    fn refusal(&self, replacement: &'a Replacement<'a>) -> Option<(&'a Refusal, Option<Caveat>)> {
         let reported = replacement.reported.as_ref();
         let unknown = |refusal: &Refusal| {
             (refusal.cause == RefusalCause::Other).then(|| refusers::caveat(Doubt::UnknownCause))
         };
-        match self.trials(replacement).map(|trials| &trials.creation) {
+        match self.dry_runs(replacement).map(|dry_runs| &dry_runs.creation) {
             Some(DryRun::Refused(refusal, doubt)) => {
                 let is_confirmed = *doubt == Some(Doubt::OtherWriter)
                     && reported.is_some_and(|reported| reported.cause == refusal.cause);
@@ -105,27 +107,32 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    fn of_creation(&self, replacement: &'a Replacement, is_over_quota: bool) -> Vec<RefusedPods> {
+    fn of_creation(
+        &self,
+        replacement: &'a Replacement<'a>,
+        is_over_quota: bool,
+    ) -> Vec<RefusedPods> {
         let mut found =
             Vec::from_iter(self.refusal(replacement).map(|(it, why)| (it.clone(), why)));
         let is_full = |refusal: &Refusal| matches!(refusal.cause, RefusalCause::QuotaFull { .. });
         // Quotas are asked last, so a pod that has reached them lacks nothing.
-        let lacks_nothing = self.trials(replacement).is_some_and(|trials| match &trials.creation {
-            DryRun::Admitted { .. } => true,
-            DryRun::Refused(refusal, _) => is_full(refusal),
-            DryRun::NotMade => false,
-        });
-        for (dependency, name) in replacement.missing.iter().filter(|_| !lacks_nothing) {
-            let cause = RefusalCause::Missing(*dependency, name.clone());
+        let lacks_nothing =
+            self.dry_runs(replacement).is_some_and(|dry_runs| match &dry_runs.creation {
+                DryRun::Admitted { .. } => true,
+                DryRun::Refused(refusal, _) => is_full(refusal),
+                DryRun::NotMade => false,
+            });
+        for &reference in replacement.missing.iter().filter(|_| !lacks_nothing) {
+            let cause = RefusalCause::Missing(reference.clone());
             if found.iter().all(|(refusal, _)| refusal.cause != cause) {
                 let copied = Caveat::unproved("the live pod names it, and no template was read");
                 let refusal = Refusal { message: String::new(), cause };
-                found.push((refusal, (!replacement.has_template).then_some(copied)));
+                found.push((refusal, (!replacement.has_own_template).then_some(copied)));
             }
         }
-        let group = self.group(replacement);
+        let group = replacement.group;
         let is_daemon = replacement.controller.kind == Kind::DAEMON_SET;
-        let setback = |(refusal, caveat): (Refusal, Option<Caveat>)| {
+        let refused = |(refusal, caveat): (Refusal, Option<Caveat>)| {
             let harmless = match group {
                 None => Some("it has no pod that a drain would take"),
                 Some(_) if !is_full(&refusal) => None,
@@ -134,30 +141,35 @@ impl<'a> Evidence<'a> {
                 Some(_) if replacement.reported.is_some() => Some("an evicted pod frees its share"),
                 Some(_) => return None,
             };
-            let fate = match group.filter(|_| harmless.is_none()) {
-                Some(group) => self.fate(replacement, group, group.ready, false),
+            let effect = match group.filter(|_| harmless.is_none()) {
+                Some(group) => self.effect(replacement, group, group.ready, false),
                 None => DrainEffect::Unchanged,
             };
             let caveat = harmless.map(Caveat::tolerable).or(caveat);
-            Some(self.setback(replacement, &refusal, fate, caveat))
+            Some(self.refused(replacement, &refusal, effect, caveat))
         };
-        found.into_iter().filter_map(setback).collect()
+        found.into_iter().filter_map(refused).collect()
     }
 
-    fn of_eviction(&self, replacement: &Replacement) -> Option<RefusedPods> {
+    fn of_eviction(&self, replacement: &Replacement<'_>) -> Option<RefusedPods> {
         let workload = &replacement.workload;
-        if self.replacements.unmovable_machines.contains(workload) {
+        if self
+            .view
+            .observed::<OperatorState>()
+            .is_some_and(|it| it.unmovable_machines.contains(workload))
+        {
             return Some(RefusedPods {
                 refuser: workload.clone(),
                 workload: workload.clone(),
                 sort: "evictions",
                 reason: "its evictionStrategy is LiveMigrate, and it is not live-migratable".into(),
-                fate: DrainEffect::NotEvicted,
+                effect: DrainEffect::NotEvicted,
                 fix: Fix::new(UNMOVABLE_FIX),
+                needs_privileged: false,
                 caveat: None,
             });
         }
-        let DryRun::Refused(refusal, doubt) = &self.trials(replacement)?.eviction else {
+        let DryRun::Refused(refusal, doubt) = &self.dry_runs(replacement)?.eviction else {
             return None;
         };
         let is_unmovable = refusal.message.contains("is not live-migratable");
@@ -169,21 +181,21 @@ impl<'a> Evidence<'a> {
             // KubeVirt asks for a retry even when it will never agree.
             false => doubt.filter(|_| !is_unmovable).map(refusers::caveat),
         };
-        let setback = self.setback(replacement, refusal, DrainEffect::NotEvicted, caveat);
+        let refused = self.refused(replacement, refusal, DrainEffect::NotEvicted, caveat);
         let fix = match refusal.cause {
-            RefusalCause::WebhookFailed { .. } => setback.fix,
+            RefusalCause::WebhookFailed { .. } => refused.fix,
             _ if is_unmovable => Fix::new(UNMOVABLE_FIX),
             _ if moves_it => Fix::new("Run the drain again once the operator has moved the pod."),
             _ => Fix::new("Meet its condition before the upgrade, or exempt the drain from it."),
         };
-        Some(RefusedPods { sort: "evictions", fix, ..setback })
+        Some(RefusedPods { sort: "evictions", fix, ..refused })
     }
 
-    fn setback(
+    fn refused(
         &self,
-        replacement: &Replacement,
+        replacement: &Replacement<'_>,
         refusal: &Refusal,
-        fate: DrainEffect,
+        effect: DrainEffect,
         caveat: Option<Caveat>,
     ) -> RefusedPods {
         let workload = replacement.workload.clone();
@@ -200,21 +212,23 @@ impl<'a> Evidence<'a> {
             RefusalCause::WebhookFailed { .. } => "pods by failing",
             _ => "pods",
         };
-        let fix = refusers::fix(refusal, &refuser, self.group(replacement));
-        RefusedPods { refuser, workload, sort, reason, fate, fix, caveat }
+        let needs_privileged = refusal.cause == RefusalCause::PodSecurity
+            && !refusers::meets_baseline(&refusal.message);
+        let fix = refusers::fix(refusal, &refuser, replacement.group);
+        RefusedPods { refuser, workload, sort, reason, effect, fix, needs_privileged, caveat }
     }
 
     /// If `lost` pods of the group get no replacement.
-    fn fate(
+    fn effect(
         &self,
-        replacement: &Replacement,
+        replacement: &Replacement<'_>,
         group: &PodGroup,
         lost: u32,
         last: bool,
     ) -> DrainEffect {
         let stalls = |id: &ObjectRef| {
             let budget = self.view.get(id)?;
-            let pods = self.census.population(budget, self.view)?;
+            let pods = self.summary.pods_under(budget, self.view)?;
             Some(pods.stalls_without(lost.min(group.ready), last, budget.pdb()?.terms()))
         };
         if replacement.controller.kind == Kind::DAEMON_SET {
@@ -227,29 +241,31 @@ impl<'a> Evidence<'a> {
     }
 
     /// The new pod as it was admitted, or else the old one with what a quota has said of the new.
-    fn new_footprint(&self, replacement: &'a Replacement, group: &PodGroup) -> Footprint {
-        let admitted = self.trials(replacement).and_then(|trials| trials.footprint.clone());
+    fn new_footprint(&self, replacement: &'a Replacement<'a>, group: &PodGroup) -> Footprint {
+        let admitted = self
+            .dry_runs(replacement)
+            .and_then(|dry_runs| Some((*dry_runs.admitted.as_ref()?.footprint).clone()));
         admitted.unwrap_or_else(|| match self.refusal(replacement).map(|(it, _)| &it.cause) {
-            Some(RefusalCause::QuotaFull { requested, .. }) => group.footprint.with(requested),
-            _ => group.footprint.clone(),
+            Some(RefusalCause::QuotaFull { requested, .. }) => {
+                group.template.footprint.with(requested)
+            }
+            _ => (*group.template.footprint).clone(),
         })
     }
 
-    fn quota_setbacks(
+    fn quota_refusals(
         &self,
         namespace: &str,
-        replacements: &[&'a Replacement],
+        replacements: &[&'a Replacement<'a>],
     ) -> Vec<RefusedPods> {
-        let first = ObjectRef::namespaced(Kind::RESOURCE_QUOTA, namespace, "");
-        let listed = self.replacements.quotas.range(first..);
-        let mut quotas: BTreeMap<ObjectRef, Quota> = listed
-            .take_while(|(id, _)| id.namespace() == namespace)
-            .map(|(id, quota)| (id.clone(), quota.clone()))
-            .collect();
+        let listed = self.view.within(&Kind::RESOURCE_QUOTA, namespace);
+        let mut quotas: BTreeMap<ObjectRef, Quota> =
+            listed.filter_map(|it| Some((it.id.clone(), it.body::<Quota>()?.clone()))).collect();
+        let is_unlisted = quotas.is_empty();
         // Where quotas could not be listed, a refusal has the amounts.
         for (refusal, _) in replacements.iter().filter_map(|it| self.refusal(it)) {
             if let RefusalCause::QuotaFull { quota, tally, .. } = &refusal.cause
-                && self.replacements.quotas.is_empty()
+                && is_unlisted
             {
                 let id = ObjectRef::namespaced(Kind::RESOURCE_QUOTA, namespace, quota);
                 quotas.entry(id).or_insert_with(|| tally.clone().into());
@@ -258,12 +274,16 @@ impl<'a> Evidence<'a> {
         if quotas.is_empty() {
             return Vec::new();
         }
-        let members: Vec<(&Replacement, &PodGroup, Option<Footprint>)> = (replacements.iter())
-            .filter_map(|&it| Some((it, self.group(it)?)))
-            .map(|(it, group)| (it, group, it.is_expected.then(|| self.new_footprint(it, group))))
+        let members: Vec<(&Replacement<'_>, &PodGroup, Option<Footprint>)> = (replacements.iter())
+            .filter_map(|&it| Some((it, it.group?)))
+            .map(|(it, group)| (it, group, it.template.map(|_| self.new_footprint(it, group))))
             .collect();
         let exchanges: Vec<Exchange<'_>> = (members.iter())
-            .map(|(_, it, new)| Exchange { pods: it.pods, old: &it.footprint, new: new.as_ref() })
+            .map(|(_, it, new)| Exchange {
+                pods: it.pods,
+                old: &it.template.footprint,
+                new: new.as_ref(),
+            })
             .collect();
         let mut all = Vec::new();
         for (id, quota) in &quotas {
@@ -283,15 +303,16 @@ impl<'a> Evidence<'a> {
                 let felt = shortages.iter().filter(|it| charge(new, it) > Quantity::ZERO);
                 let Some(worst) = felt.max_by_key(|it| it.is_lasting) else { continue };
                 let lost = (worst.needed - worst.hard).in_units_of(charge(new, worst));
-                let grows = charge(new, worst) > charge(&group.footprint, worst);
+                let grows = charge(new, worst) > charge(&group.template.footprint, worst);
                 let by_order = Caveat::unproved("there is room once the other pods have gone");
                 all.push(RefusedPods {
                     refuser: id.clone(),
                     workload: replacement.workload.clone(),
                     sort: "pods",
                     reason: exceeded(&shortages),
-                    fate: self.fate(replacement, group, lost, grows),
+                    effect: self.effect(replacement, group, lost, grows),
                     fix: fix.clone(),
+                    needs_privileged: false,
                     caveat: (!worst.is_lasting).then_some(by_order),
                 });
             }

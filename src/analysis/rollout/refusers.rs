@@ -1,9 +1,6 @@
 //! The object behind a refusal, and how to end it.
 
-use super::{
-    pod_summary::PodGroup,
-    replacement::{Doubt, Rehearsal},
-};
+use super::pod_summary::PodGroup;
 use crate::{
     finding::{
         Caveat,
@@ -11,9 +8,13 @@ use crate::{
     },
     k8s::{
         identity::{Kind, ObjectRef},
-        refusal::{Dependency, Refusal, RefusalCause},
+        pod_template::{Dependency, Reference},
+        refusal::{Refusal, RefusalCause},
     },
-    snapshot::view::View,
+    snapshot::{
+        rehearsal::{Doubt, Rehearsal},
+        view::View,
+    },
 };
 
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
@@ -45,7 +46,7 @@ pub fn refuser(view: &View<'_>, cause: &RefusalCause, namespace: &str) -> Option
                 configurations.find(|it| it.webhooks().iter().any(|it| it.name == *webhook));
             has_it?.id.clone()
         }
-        RefusalCause::Missing(dependency, name) => dependency.named(namespace, name),
+        RefusalCause::Missing(reference) => reference.id(namespace),
         RefusalCause::Other => return None,
     })
 }
@@ -64,7 +65,7 @@ pub fn caveat(doubt: Doubt) -> Caveat {
 pub fn fix(refusal: &Refusal, refuser: &ObjectRef, group: Option<&PodGroup>) -> Fix {
     let words = match &refusal.cause {
         RefusalCause::PodSecurity => return lower_pod_security(&refuser.name, &refusal.message),
-        RefusalCause::Missing(dependency, _) => return restore(*dependency, refuser, group),
+        RefusalCause::Missing(reference) => return restore(reference, refuser, group),
         RefusalCause::QuotaFull { .. } => "Raise the quota, or remove pods that it counts.".into(),
         RefusalCause::QuotaUnspecified { .. } => {
             "Set those resources in the pod template, or give them defaults in a LimitRange.".into()
@@ -102,33 +103,29 @@ const RESTRICTED_ONLY: [&str; 6] = [
 ];
 const BELOW_BASELINE: [&str; 3] = ["\"hostPath\"", "must not include", "\"Unconfined\""];
 
-/// The strictest level that would take the pod.
-fn level_met(message: &str) -> &'static str {
-    let Some((_, checks)) = message.split_once("\"restricted:") else { return "privileged" };
+/// Going by the message with which Pod Security refused the pod.
+pub fn meets_baseline(message: &str) -> bool {
+    let Some((_, checks)) = message.split_once("\"restricted:") else { return false };
     let checks = checks.split_once(": ").unwrap_or_default().1;
     let mut checks = checks.split("), ");
-    let meets_baseline = checks.all(|check| RESTRICTED_ONLY.iter().any(|it| check.starts_with(it)))
-        && !BELOW_BASELINE.iter().any(|detail| message.contains(detail));
-    if meets_baseline { "baseline" } else { "privileged" }
+    checks.all(|check| RESTRICTED_ONLY.iter().any(|it| check.starts_with(it)))
+        && !BELOW_BASELINE.iter().any(|detail| message.contains(detail))
 }
 
 fn lower_pod_security(namespace: &str, message: &str) -> Fix {
-    let label = format!("pod-security.kubernetes.io/enforce={}", level_met(message));
+    let level = if meets_baseline(message) { "baseline" } else { "privileged" };
+    let label = format!("pod-security.kubernetes.io/enforce={level}");
     let command = ["kubectl", "label", "namespace", namespace, &label, "--overwrite"];
     Fix::new("Make the pod template meet that level. Failing that, lower it for the upgrade: ")
         .run(Command::new(Effect::Destroys, command))
         .say(".")
 }
 
-fn restore(dependency: Dependency, missing: &ObjectRef, group: Option<&PodGroup>) -> Fix {
+fn restore(reference: &Reference, missing: &ObjectRef, group: Option<&PodGroup>) -> Fix {
     let mut command: Vec<String> = vec!["kubectl".into(), "create".into()];
     // A running pod remembers the value of its class.
-    let names_it =
-        |group: &&PodGroup| group.dependencies.contains(&(dependency, missing.name.to_string()));
-    match (
-        dependency,
-        group.filter(names_it).and_then(|it| Some((it.priority?, it.never_preempts))),
-    ) {
+    let template = group.map(|it| &it.template).filter(|it| it.references.contains(reference));
+    match (reference.dependency, template.and_then(|it| Some((it.priority?, it.never_preempts)))) {
         (Dependency::ServiceAccount, _) => {
             let words = ["serviceaccount", &missing.name, "-n", missing.namespace()];
             command.extend(words.map(Into::into));
@@ -147,7 +144,7 @@ fn restore(dependency: Dependency, missing: &ObjectRef, group: Option<&PodGroup>
 
 #[cfg(test)]
 mod tests {
-    use super::level_met;
+    use super::meets_baseline;
 
     #[test]
     fn pod_security_is_lowered_no_further_than_the_pod_needs() {
@@ -160,7 +157,7 @@ mod tests {
             ("baseline", "host namespaces (hostNetwork=true)", "privileged"),
         ] {
             let message = format!(r#"violates PodSecurity "{level}:latest": {check}, {non_root}"#);
-            assert_eq!(level_met(&message), met, "{message}");
+            assert_eq!(meets_baseline(&message), met == "baseline", "{message}");
         }
     }
 }

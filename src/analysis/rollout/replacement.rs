@@ -1,15 +1,20 @@
-//! What is known of the pods that would replace the evicted ones.
+//! What reading tells of the pods that would replace the evicted ones.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
+use super::pod_summary::{PodGroup, PodSummary};
 use crate::{
     k8s::{
         identity::{Kind, ObjectRef},
-        quota::{Footprint, Quota},
-        refusal::{Dependency, Refusal},
-        version::KubeVersion,
+        object::Object,
+        owner::Owner,
+        pod_template::{PodTemplate, Reference},
+        refusal::{Refusal, RefusalCause},
     },
-    snapshot::inputs::{Input, Observation},
+    snapshot::{
+        replacements::{FailedCreations, MissingObjects},
+        view::View,
+    },
 };
 
 /// Each kind, and the ServiceAccount in `kube-system` that creates its pods.
@@ -21,100 +26,96 @@ pub const BUILT_IN_CONTROLLERS: [(Kind, &str); 5] = [
     (Kind::JOB, "job-controller"),
 ];
 
-#[derive(Debug, Default)]
-pub struct Replacements {
-    pub all: Vec<Replacement>,
-    pub quotas: BTreeMap<ObjectRef, Quota>,
-    /// Claims whose volume lies on one node.
-    pub local_claims: Vec<ObjectRef>,
-    /// KubeVirt's machines that may only be migrated, and cannot be.
-    pub unmovable_machines: BTreeSet<ObjectRef>,
-    /// By node, a Longhorn volume whose last healthy replica there keeps the node from draining.
-    pub last_replicas: BTreeMap<String, String>,
-}
-
-impl Observation for Replacements {
-    const INPUT: Input = Input::Observed("replacement pods");
-}
-
 /// For the pods of one controller, or those of one namespace that have none.
-#[derive(Clone, Debug)]
-pub struct Replacement {
-    /// Its key among the census's groups, where it has pods.
-    pub controller: ObjectRef,
+pub struct Replacement<'a> {
+    pub controller: &'a ObjectRef,
     /// What users edit: a ReplicaSet's Deployment.
     pub workload: ObjectRef,
-    /// False if no controller would create a pod.
-    pub is_expected: bool,
-    /// False if only the live pod was read.
-    pub has_template: bool,
-    pub missing: Vec<(Dependency, String)>,
+    /// The pods that it has now.
+    pub group: Option<&'a PodGroup>,
+    /// `None` if no controller would create a pod.
+    pub template: Option<&'a PodTemplate>,
+    /// False if that is only a live pod's.
+    pub has_own_template: bool,
+    /// Its controller has fewer pods than it wants, and only an Event would say why.
+    pub is_short: bool,
+    pub missing: Vec<&'a Reference>,
     /// What its controller says of the last pod that it could not create.
     pub reported: Option<Refusal>,
 }
 
-impl Replacement {
-    pub fn new(controller: &ObjectRef, workload: &ObjectRef) -> Self {
-        Self {
-            controller: controller.clone(),
-            workload: workload.clone(),
-            is_expected: true,
-            has_template: false,
+/// One for each controller that wants pods, and for each other group of pods.
+pub fn replacements<'a>(view: &View<'a>, summary: &'a PodSummary) -> Vec<Replacement<'a>> {
+    let controllers = BUILT_IN_CONTROLLERS.iter().flat_map(|(kind, _)| view.all(kind));
+    let mut all = Vec::from_iter(controllers.filter_map(|it| of_controller(it, summary)));
+    let found: BTreeSet<&ObjectRef> = all.iter().map(|it| it.controller).collect();
+    for (controller, group) in summary.groups.iter().filter(|(key, _)| !found.contains(key)) {
+        let is_built_in = BUILT_IN_CONTROLLERS.iter().any(|(kind, _)| *kind == controller.kind);
+        let is_gone = controller.kind == Kind::NAMESPACE
+            || (is_built_in && view.has_listed(&controller.kind));
+        all.push(Replacement {
+            controller,
+            workload: group.workload.clone(),
+            group: Some(group),
+            template: (!is_gone).then_some(&group.template),
+            has_own_template: false,
+            is_short: false,
             missing: Vec::new(),
             reported: None,
-        }
+        });
     }
+    let (events, missing) = (view.observed::<FailedCreations>(), view.observed::<MissingObjects>());
+    for replacement in &mut all {
+        if let Some(message) = events.and_then(|events| events.0.get(replacement.controller)) {
+            replacement.reported = Some(Refusal::read(message));
+        }
+        missing.inspect(|missing| replacement.note(missing));
+    }
+    all
 }
 
-/// What the API server answered to dry runs.
-#[derive(Debug, Default)]
-pub struct Rehearsal {
-    /// By controller.
-    pub trials: BTreeMap<ObjectRef, PodDryRuns>,
-    /// Read only if one has refused a pod.
-    pub limit_ranges: BTreeSet<ObjectRef>,
-    pub refused_writes: Vec<RefusedWrite>,
+/// `None` for a controller that wants no pod.
+fn of_controller<'a>(object: &'a Object, summary: &'a PodSummary) -> Option<Replacement<'a>> {
+    let (id, own) = (&object.id, object.workload()?);
+    let group = summary.groups.get(id);
+    let runs_on_nodes = id.kind == Kind::DAEMON_SET && group.is_some();
+    if (own.wanted == 0 && !runs_on_nodes) || own.is_being_deleted {
+        return None;
+    }
+    let workload = match (group, object.owner.as_deref()) {
+        (Some(group), _) => group.workload.clone(),
+        (None, Some(Owner::Controller { kind, name })) if **kind == *Kind::DEPLOYMENT.name() => {
+            ObjectRef::namespaced(Kind::DEPLOYMENT, id.namespace(), name)
+        }
+        (None, _) => id.clone(),
+    };
+    let has_condition = [Kind::REPLICA_SET, Kind::REPLICATION_CONTROLLER].contains(&id.kind);
+    let held_back = group.filter(|_| own.is_partitioned);
+    Some(Replacement {
+        controller: id,
+        workload,
+        group,
+        template: Some(held_back.map_or(&own.template, |group| &group.template)),
+        has_own_template: held_back.is_none(),
+        is_short: !has_condition && group.map_or(0, |group| group.pods) < own.wanted,
+        missing: Vec::new(),
+        reported: own.failed_creation.as_deref().map(Refusal::read),
+    })
 }
 
-impl Observation for Rehearsal {
-    const INPUT: Input = Input::REHEARSAL;
-}
+impl<'a> Replacement<'a> {
+    pub fn references(&self) -> impl Iterator<Item = (&'a Reference, ObjectRef)> + use<'a> {
+        let namespace = self.controller.namespace();
+        let all = self.template.into_iter().flat_map(|template| &template.references);
+        all.map(move |reference| (reference, reference.id(namespace)))
+    }
 
-#[derive(Debug, Default)]
-pub struct PodDryRuns {
-    pub creation: DryRun,
-    /// Of the new pod as it was admitted, where a quota could charge it.
-    pub footprint: Option<Footprint>,
-    pub eviction: DryRun,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum DryRun {
-    #[default]
-    NotMade,
-    Admitted {
-        as_writer: bool,
-    },
-    Refused(Refusal, Option<Doubt>),
-}
-
-/// Why a refusal is no proof.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Doubt {
-    OtherWriter,
-    UnknownCause,
-    AskedToRetry,
-}
-
-/// One that a starting API server makes.
-#[derive(Debug)]
-pub struct RefusedWrite {
-    /// Such as `UPDATE clusterroles`, with its purpose.
-    pub request: String,
-    pub release: Option<KubeVersion>,
-    pub stops_the_server: bool,
-    /// Why it is only a guess that the server makes it.
-    pub guess: Option<String>,
-    pub refusal: Refusal,
-    pub doubt: Option<Doubt>,
+    fn note(&mut self, missing: &MissingObjects) {
+        let references = self.references().filter(|(_, id)| missing.ids.contains(id));
+        self.missing = references.map(|(reference, _)| reference).collect();
+        // The list is newer than the controller's last attempt.
+        self.reported.take_if(|refusal| {
+            matches!(&refusal.cause, RefusalCause::Missing(it) if missing.looked_for.contains(&it.dependency))
+        });
+    }
 }

@@ -1,16 +1,10 @@
 //! The part of `webhook-blocks-control-plane` that only a rehearsal can find.
 
 use crate::{
-    analysis::{
-        context::Context,
-        fault::Fault,
-        rollout::{
-            refusers,
-            replacement::{RefusedWrite, Rehearsal},
-        },
-    },
+    analysis::{context::Context, fault::Fault, rollout::refusers},
     finding::{Caveat, fix::Fix},
     k8s::{object::Object, refusal::RefusalCause},
+    snapshot::rehearsal::{RefusedWrite, Rehearsal},
     text,
 };
 
@@ -27,7 +21,11 @@ pub fn fault(context: &Context<'_>, subject: &Object) -> Option<Fault> {
         }
         _ => false,
     };
-    let writes: Vec<&RefusedWrite> = rehearsal.refused_writes.iter().filter(is_its_own).collect();
+    // A saved rehearsal may have been for a later target.
+    let is_due = |write: &&RefusedWrite| {
+        rehearsal.target.is_none() || write.release <= context.path().target
+    };
+    let writes = Vec::from_iter(rehearsal.refused_writes.iter().filter(is_its_own).filter(is_due));
     let worst = writes
         .iter()
         .min_by_key(|write| (!write.stops_the_server, write.doubt, write.guess.is_some()))?;
@@ -57,8 +55,9 @@ pub fn fault(context: &Context<'_>, subject: &Object) -> Option<Fault> {
 mod tests {
     use super::*;
     use crate::{
-        analysis::{context::Moment, fault::Weight, rollout::replacement::Doubt},
+        analysis::{context::Moment, fault::Weight},
         k8s::{identity::Kind, refusal::Refusal},
+        snapshot::rehearsal::Doubt,
         testing::{observing, settings, snapshot},
     };
 

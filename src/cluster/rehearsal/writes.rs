@@ -4,20 +4,22 @@ use serde_json::{Value, json};
 
 use super::{
     dry_run::{DryRunAnswer, DryRunWrite, Impersonated},
-    stage::{RehearsalStep, Rehearser},
+    rehearser::{RehearsalStep, Rehearser},
 };
 use crate::{
-    analysis::{
-        rollout::replacement::{DryRun, RefusedWrite},
-        webhooks::requests::{
-            request::{Impact, Operation, Request},
-            startup,
-        },
+    analysis::webhooks::requests::{
+        request::{Impact, Operation, Request},
+        startup,
     },
     cluster::path,
     k8s::refusal::RefusalCause,
     knowledge::upgrade_path::UpgradePath,
-    snapshot::{Snapshot, inputs::GapCause, view::View},
+    snapshot::{
+        Snapshot,
+        inputs::GapCause,
+        rehearsal::{DryRun, RefusedWrite},
+        view::View,
+    },
 };
 
 const STEP: RehearsalStep = RehearsalStep {
@@ -26,7 +28,7 @@ const STEP: RehearsalStep = RehearsalStep {
 };
 
 pub async fn rehearse(
-    stage: &Rehearser<'_>,
+    rehearser: &Rehearser<'_>,
     snapshot: &Snapshot,
     path: UpgradePath,
 ) -> Vec<RefusedWrite> {
@@ -34,8 +36,8 @@ pub async fn rehearse(
     let mut refused = Vec::new();
     for request in &requests {
         let (answer, as_writer) =
-            ask(stage, request).await.unwrap_or_else(|answer| (answer, false));
-        match stage.judge(&STEP, answer, as_writer).await {
+            ask(rehearser, request).await.unwrap_or_else(|answer| (answer, false));
+        match rehearser.judge(&STEP, answer, as_writer).await {
             DryRun::Refused(refusal, doubt) => match refusal.cause {
                 RefusalCause::Policy { .. } | RefusalCause::WebhookDenied { .. } => {
                     refused.push(RefusedWrite {
@@ -49,12 +51,12 @@ pub async fn rehearse(
                 }
                 // Reading finds every webhook whose failure would stop the write.
                 RefusalCause::WebhookFailed { .. } => {}
-                _ => stage.add_gap(STEP.subject, GapCause::Unknowable, refusal.message).await,
+                _ => rehearser.add_gap(STEP.subject, GapCause::Unknowable, refusal.message).await,
             },
             DryRun::Admitted { as_writer: false } => {
                 let reason = "the write was tried as you. It takes `impersonate` on the user \
                               system:apiserver and the group system:masters";
-                stage.add_gap(STEP.subject, GapCause::NotGranted, reason.into()).await;
+                rehearser.add_gap(STEP.subject, GapCause::NotGranted, reason.into()).await;
             }
             DryRun::Admitted { .. } | DryRun::NotMade => {}
         }
@@ -63,14 +65,14 @@ pub async fn rehearse(
 }
 
 async fn ask(
-    stage: &Rehearser<'_>,
+    rehearser: &Rehearser<'_>,
     request: &Request,
 ) -> Result<(DryRunAnswer, bool), DryRunAnswer> {
     let shape = request.shape;
     let api_version = format!("{}/v1", shape.group);
     let api_version = api_version.trim_start_matches('/');
     let collection = &path::collection(api_version, shape.resource, request.namespace_name());
-    let mut object = match model_for(stage, request, collection).await {
+    let mut object = match model_for(rehearser, request, collection).await {
         // What is already gone is not deleted again.
         Err(DryRunAnswer::Gone) if shape.operation != Operation::Delete => {
             let reason = format!("this release has no {} to try {shape} on", shape.kind);
@@ -96,17 +98,17 @@ async fn ask(
         Operation::Delete => DryRunWrite::Delete { path },
     };
     let writer = Impersonated { user: "system:apiserver".into(), groups: &["system:masters"] };
-    Ok(stage.dry_runs.ask_as(Some(&writer), write).await)
+    Ok(rehearser.dry_runs.ask_as(Some(&writer), write).await)
 }
 
 /// The object that is written, or else one of its kind with its labels.
 async fn model_for(
-    stage: &Rehearser<'_>,
+    rehearser: &Rehearser<'_>,
     request: &Request,
     collection: &str,
 ) -> Result<Value, DryRunAnswer> {
     if let Some(name) = &request.name {
-        match stage.dry_runs.read(&format!("{collection}/{}", path::escape(name))).await {
+        match rehearser.dry_runs.read(&format!("{collection}/{}", path::escape(name))).await {
             Err(DryRunAnswer::Gone) if request.shape.operation != Operation::Delete => {}
             outcome => return outcome,
         }
@@ -115,7 +117,7 @@ async fn model_for(
     let selector = labels.collect::<Vec<_>>().join(",");
     let first =
         path::with_query(&path::with_query(collection, "limit", "1"), "labelSelector", &selector);
-    stage.dry_runs.read(&first).await?.pointer("/items/0").cloned().ok_or(DryRunAnswer::Gone)
+    rehearser.dry_runs.read(&first).await?.pointer("/items/0").cloned().ok_or(DryRunAnswer::Gone)
 }
 
 fn make_new(object: &mut Value, name: &str, request: &Request) {

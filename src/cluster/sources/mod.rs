@@ -1,15 +1,58 @@
-//! Where each observation comes from: one file to a source, in a folder for each subject.
+//! Where each input comes from.
 
-mod drains;
-mod health;
-mod pods;
-mod releases;
-mod tally;
+mod deprecated_requests;
+mod documents;
+mod endpoints;
+mod gate_config;
+mod helm_releases;
+mod kubelets;
+mod objects;
+mod operators;
+mod own_policies;
+mod readyz;
+mod replacements;
+mod writers;
 
-use super::reader::Source;
+use super::{api::ApiError, reader::Reader, rehearsal};
+use crate::{
+    k8s::identity::{Kept, Kind},
+    snapshot::inputs::Input,
+};
 
-/// In the order of reading. Each may use what those before it have read.
-pub fn all() -> impl Iterator<Item = &'static Source> {
-    let by_subject = [health::SOURCES, releases::SOURCES, drains::SOURCES];
-    [&pods::SOURCE].into_iter().chain(by_subject.into_iter().flatten().copied())
+/// The inputs of one round are read side by side. Each may use what earlier rounds have read.
+pub fn rounds() -> [Vec<Input>; 5] {
+    use Input::*;
+    let kinds = Kind::all_known().filter(|kind| kind.kept() != Kept::Never).cloned().map(Objects);
+    let slowest_lists = [Input::PODS, Writers, HelmReleases, DeprecatedRequests, OwnPolicies];
+    [
+        // The documents are timed, so no list competes with them. They also precede the CRDs, so
+        // that none of those was deleted before its document was made.
+        vec![Readyz, OpenApiV2, OpenApiV3],
+        vec![OpenApiProtobuf],
+        slowest_lists.into_iter().chain(kinds).collect(),
+        vec![Endpoints, Replacements, Kubelets, GateConfig],
+        vec![Rehearsal],
+    ]
+}
+
+/// An error becomes a gap.
+pub async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
+    match reader.input.clone() {
+        Input::Version => objects::version(reader).await,
+        Input::Objects(kind) if kind == Kind::POD => objects::pods(reader).await,
+        Input::Objects(kind) => objects::of_kind(reader, &kind).await,
+        Input::Readyz => readyz::read(reader).await,
+        Input::OpenApiV2 => documents::v2(reader).await,
+        Input::OpenApiProtobuf => documents::protobuf(reader).await,
+        Input::OpenApiV3 => documents::v3(reader).await,
+        Input::HelmReleases => helm_releases::read(reader).await,
+        Input::Kubelets => kubelets::read(reader).await,
+        Input::Writers => writers::read(reader).await,
+        Input::Rehearsal => rehearsal::read(reader).await,
+        Input::Replacements => replacements::read(reader).await,
+        Input::DeprecatedRequests => deprecated_requests::read(reader).await,
+        Input::GateConfig => gate_config::read(reader).await,
+        Input::Endpoints => endpoints::read(reader).await,
+        Input::OwnPolicies => own_policies::read(reader).await,
+    }
 }

@@ -1,22 +1,7 @@
 //! One pass over the cluster's pods, for every tally that is kept of them.
 
 use super::{drains, health, releases, tally::AnyTally};
-use crate::{
-    cluster::{
-        api::ApiError,
-        list, path,
-        reader::{Access, Reader, Source},
-    },
-    k8s::{identity::Kind, object::Object, pod::Pod},
-    snapshot::{Snapshot, pod_tally::PODS},
-};
-
-pub static SOURCE: Source = Source {
-    input: PODS,
-    access: Access::Required,
-    precedes_objects: false,
-    read: |reader| Box::pin(read(reader)),
-};
+use crate::{cluster::{api::ApiError, list, path, reader::Reader}, k8s::{identity::Kind, object::Object, pod::Pod}, snapshot::Snapshot};
 
 fn tallies(snapshot: &Snapshot) -> Vec<Box<dyn AnyTally>> {
     [health::tallies, releases::tallies, drains::tallies]
@@ -46,11 +31,11 @@ impl Pass {
     }
 }
 
-async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
-    let pass = Pass { tallies: tallies(&reader.snapshot), snapshot: reader.snapshot.clone() };
+pub async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
+    let pass = Pass { tallies: tallies(reader.known), snapshot: reader.known.clone() };
     let listed = list::fold(reader.api, &path::all(&Kind::POD), pass, Pass::add).await?;
     let Pass { tallies, snapshot } = reader.state_of(listed);
-    reader.snapshot.replace(&Kind::POD, &snapshot);
-    tallies.into_iter().for_each(|tally| tally.store(&mut reader.snapshot));
+    reader.known.replace(&Kind::POD, &snapshot);
+    tallies.into_iter().for_each(|tally| tally.store(&mut reader.known));
     Ok(())
 }

@@ -9,6 +9,8 @@ use encoding_rs::WINDOWS_1252;
 use memchr::{memchr_iter, memchr3_iter, memmem};
 use serde_json::{Value, value::RawValue};
 
+use serde::{Deserialize, Serialize};
+
 use crate::text::shorten;
 
 /// YAML gives a key 1,024 characters, and the quotes take two.
@@ -20,7 +22,8 @@ const PRESERVES_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
 /// Line breaks to YAML, which JSON leaves unescaped.
 const LINE_BREAKS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct SchemaFault {
     pub path: String,
     pub cause: SchemaFlaw,
@@ -28,14 +31,16 @@ pub struct SchemaFault {
     pub repair: Option<Repair>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Repair {
     /// A JSON pointer from the version's `schema`.
     pub pointer: String,
     pub text: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum SchemaFlaw {
     Unprintable(char),
     LineBreakInKey(char),
@@ -85,7 +90,7 @@ fn is_unprintable(c: char) -> bool {
 }
 
 /// Spares nearly every schema from being parsed.
-pub(super) fn is_suspect(json: &str) -> bool {
+fn is_suspect(json: &str) -> bool {
     has_suspect_character(json) || has_long_key(json.as_bytes())
 }
 

@@ -1,8 +1,6 @@
 //! What is read of a CRD's schemas, which are too large to keep or to parse whole.
 
-pub mod elision;
-mod extent;
+mod defaults;
 mod faults;
-mod outline;
 
-pub use self::{faults::*, outline::Outline};
+pub use self::{defaults::has_default, faults::*};

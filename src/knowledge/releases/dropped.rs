@@ -1,9 +1,9 @@
 //! What each release has dropped besides APIs: volume types, flags, feature gates and platforms.
 
-use std::{fmt, sync::LazyLock};
+use std::sync::LazyLock;
 
 use super::rows;
-use crate::k8s::version::KubeVersion;
+use crate::k8s::version::{KubeVersion, Version, parse_version};
 
 /// `release_notes.txt` says what each means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,18 +21,14 @@ pub enum Dropped {
     CgroupV1,
     Runtime {
         name: &'static str,
-        least: Version,
+        least: &'static Version,
     },
     Etcd {
-        least: Version,
+        least: &'static Version,
         next: &'static str,
     },
     SelinuxMount,
 }
-
-/// The version of a program other than Kubernetes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version(pub u32, pub u32, pub u32);
 
 const TABLES: [&str; 2] = [include_str!("dropped_options.txt"), include_str!("release_notes.txt")];
 
@@ -48,6 +44,7 @@ static DROPPED: LazyLock<Vec<(KubeVersion, Dropped)>> = LazyLock::new(|| {
 
 impl Dropped {
     fn parse(words: &[&'static str]) -> Option<Self> {
+        let version = |text| parse_version(text).map(|version| &*Box::leak(Box::new(version)));
         Some(match *words {
             ["volume", field] => Self::Volume(field),
             ["flag", component, name] => Self::Flag { component, name },
@@ -56,8 +53,8 @@ impl Dropped {
                 None => Self::Gate { name: setting, value: None },
             },
             ["cgroup-v1"] => Self::CgroupV1,
-            ["runtime", name, least] => Self::Runtime { name, least: Version::parse(least)? },
-            ["etcd", least, next] => Self::Etcd { least: Version::parse(least)?, next },
+            ["runtime", name, least] => Self::Runtime { name, least: version(least)? },
+            ["etcd", least, next] => Self::Etcd { least: version(least)?, next },
             ["selinux-mount"] => Self::SelinuxMount,
             _ => return None,
         })
@@ -72,27 +69,18 @@ impl Dropped {
         DROPPED.iter().copied()
     }
 
+    /// The releases that drop a volume type, oldest first. It may be turned off before it is gone.
+    pub fn releases_without(volume_type: &str) -> impl Iterator<Item = KubeVersion> {
+        let is_it = move |lost| matches!(lost, Self::Volume(own) if own == volume_type);
+        Self::all().filter_map(move |(release, lost)| is_it(lost).then_some(release))
+    }
+
     /// What a component loses on its way from one release to another.
     pub fn between(
         from: KubeVersion,
         to: KubeVersion,
     ) -> impl Iterator<Item = (KubeVersion, Self)> {
         Self::all().filter(move |&(release, _)| from < release && release <= to)
-    }
-}
-
-impl Version {
-    /// Takes `3.5.16`, `v3.5.16-0` and `1.7.22-k3s1`.
-    pub fn parse(text: &str) -> Option<Self> {
-        let mut numbers = text.trim_start_matches('v').split(['.', '-', '+', '~']).map(str::parse);
-        let mut next = || numbers.next()?.ok();
-        Some(Self(next()?, next()?, next()?))
-    }
-}
-
-impl fmt::Display for Version {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}.{}", self.0, self.1, self.2)
     }
 }
 
@@ -118,13 +106,5 @@ mod tests {
             Dropped::between(KubeVersion(from), KubeVersion(to)).any(|(_, lost)| lost == flag)
         };
         assert_eq!([loses(31, 32), loses(32, 33), loses(33, 34)], [false, true, false]);
-    }
-
-    #[test]
-    fn vendors_versions_parse() {
-        for text in ["1.7.22", "v1.7.22-0", "1.7.22-k3s1.28", "1.7.22+bottlerocket", "1.7.22~ds1"] {
-            assert_eq!(Version::parse(text), Some(Version(1, 7, 22)));
-        }
-        assert_eq!(Version::parse("latest"), None);
     }
 }

@@ -3,7 +3,6 @@
 pub mod dropped;
 pub mod kinds;
 pub mod skew;
-pub mod volumes;
 
 use std::{collections::BTreeMap, sync::LazyLock};
 

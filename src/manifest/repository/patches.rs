@@ -1,7 +1,7 @@
 //! Which file wrote, and which patches changed, each object that kustomize builds.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     path::{Path, PathBuf},
 };
 
@@ -25,6 +25,8 @@ struct Changes {
     patches: Option<Vec<Spanned<Value>>>,
     patches_json6902: Option<Vec<Spanned<Value>>>,
     replicas: Option<Vec<Spanned<Value>>>,
+    name_prefix: Option<String>,
+    name_suffix: Option<String>,
 }
 
 /// An object, or a patch shaped like one, as its file has it.
@@ -46,40 +48,57 @@ struct Patch {
 pub struct Tracer {
     /// In the order that they apply.
     patches: Vec<Patch>,
+    /// Each layer's `namePrefix` and `nameSuffix`, in that order too.
+    affixes: Vec<(String, String)>,
     files: HashMap<PathBuf, Vec<Written>>,
 }
 
 impl Tracer {
     pub fn new(layers: &[&Kustomization]) -> Result<Self, ManifestError> {
-        let mut patches = Vec::new();
+        let (mut patches, mut affixes) = (Vec::new(), Vec::new());
         for layer in layers {
             let changes: Changes = file::parse(&layer.file, &layer.text)?;
-            let Changes { patches_strategic_merge, patches: any, patches_json6902, replicas } =
-                changes;
-            let lists = [patches_strategic_merge, any, patches_json6902, replicas];
+            affixes.push((
+                changes.name_prefix.unwrap_or_default(),
+                changes.name_suffix.unwrap_or_default(),
+            ));
+            let lists = [
+                changes.patches_strategic_merge,
+                changes.patches,
+                changes.patches_json6902,
+                changes.replicas,
+            ];
             for entry in lists.into_iter().flatten().flatten() {
                 patches.extend(patches_of(layer, &entry));
             }
         }
-        Ok(Self { patches, files: HashMap::new() })
+        Ok(Self { patches, affixes, files: HashMap::new() })
+    }
+
+    /// The names that an object may have had on its way through the layers.
+    fn earlier_names(&self, built: String) -> BTreeSet<String> {
+        let mut names = BTreeSet::from([built]);
+        for (prefix, suffix) in self.affixes.iter().rev() {
+            let before =
+                |name: &String| Some(name.strip_prefix(prefix)?.strip_suffix(suffix)?.into());
+            names.extend(Vec::from_iter(names.iter().filter_map(before)));
+        }
+        names
     }
 
     /// `file` is where kustomize says that it read `built`.
     pub fn origin(&mut self, file: &Path, built: &Manifest<'_>) -> Option<Origin> {
-        let (name, namespace) = (built.name()?, built.namespace());
+        let (names, namespace) = (self.earlier_names(built.name()?), built.namespace());
         let in_file = self.files.entry(file.into()).or_insert_with(|| written_in(file));
-        // Overlays add prefixes and suffixes to a name.
         let written =
             (in_file.iter().filter(|written| written.kind == built.kind)).max_by_key(|it| {
-                (name.contains(&it.name).then_some(it.name.len()), it.namespace == namespace)
+                (names.contains(&it.name).then_some(it.name.len()), it.namespace == namespace)
             })?;
         let is_for_it = |patch: &&Patch| {
-            let matches = |pattern: &WildMatch| {
-                let literal = pattern.to_string();
-                pattern.matches(&name)
-                    || pattern.matches(&written.name)
-                    || (literal.contains(&written.name) && name.contains(&literal))
+            let own = || {
+                names.iter().filter(|name| name.len() >= written.name.len()).chain([&written.name])
             };
+            let matches = |pattern: &WildMatch| own().any(|name| pattern.matches(name));
             patch.kind.as_ref().is_none_or(|kind| kind == built.kind)
                 && patch.name.as_ref().is_none_or(matches)
         };

@@ -18,7 +18,8 @@ const POLICY: &str =
 
 pub fn render(digest: &Digest<'_>) -> String {
     let sentence = escape(&summary::sentence(digest));
-    let (verdict, tally) = sentence.split_once(": ").unwrap_or((&sentence, ""));
+    let (verdict, tally) = summary::verdict_and_tally(digest);
+    let (verdict, tally) = (escape(&verdict), escape(&tally));
     let causes = digest.causes();
     let findings = causes.iter().enumerate().map(|(index, cause)| article(digest, index, cause));
     let exempted = digest.exempted.iter().map(|entry| {

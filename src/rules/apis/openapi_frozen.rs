@@ -7,8 +7,8 @@ use crate::{
     k8s::{apiservice::ApiService, crd::Crd, identity::Kind, object::Object},
     rules::rule::{Check, Example, Rule},
     snapshot::{
+        facts::Fact,
         health::{OpenApiForm, OpenApiV2},
-        inputs::Observation,
     },
     text,
 };

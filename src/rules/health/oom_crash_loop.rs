@@ -12,10 +12,9 @@ use crate::{
     },
     k8s::{
         object::Object,
-        pod::{OomKill, Pod},
+        pod::{OomKill, Pod, PodSet},
     },
     rules::rule::{Check, Example, Rule},
-    snapshot::pod_tally::OomKilledPods,
     text::counted,
 };
 
@@ -43,36 +42,41 @@ fn check(context: &Context<'_>) -> Vec<Fault> {
             || (kill.restarts > 1
                 && kill.at.is_none_or(|at| context.view.audited_at().duration_since(at) < RECENT))
     };
-    let fault = |pod: &Pod, kill: &OomKill| {
-        let limit = kill
-            .memory_limit
-            .as_ref()
+    let fault = |set: &PodSet, pod: &Pod, kill: &OomKill| {
+        let (id, mut containers) = (set.id_of(pod), set.template.containers.iter());
+        let limit = (containers.find(|it| it.name == kill.container))
+            .and_then(|container| container.memory_limit)
             .map_or("no memory limit".into(), |limit| format!("a memory limit of {limit}"));
-        let role = role(context, pod);
+        let role = role(context, set);
         let message = format!(
             "Container {} of {} was OOMKilled with {limit}, and has had {}.{}",
             kill.container,
-            pod.id,
+            id,
             counted(kill.restarts as usize, "restart"),
             role.as_deref().unwrap_or_default(),
         );
-        let resize = ["kubectl", "set", "resources", "-n", pod.id.namespace(), "KIND/NAME"];
+        let resize = ["kubectl", "set", "resources", "-n", &set.namespace, "KIND/NAME"];
         let resize = resize.into_iter().chain(["-c", &kill.container, "--limits=memory=SIZE"]);
         let fix = Fix::new("Give it more memory in its workload: ")
             .run(Command::new(Effect::NeedsDecision, resize))
             .say(".");
         let weight = if role.is_some() { Weight::Raised } else { Weight::Normal };
         let state = format!("{} is OOMKilled", kill.container);
-        Fault { weight, ..Fault::new(&pod.id, state, message, fix) }
+        Fault { weight, ..Fault::new(&id, state, message, fix) }
     };
-    let pods = context.view.observed::<OomKilledPods>().into_iter().flat_map(|pods| &pods.0);
-    pods.flat_map(|pod| pod.oom_kills.iter().filter(is_looping).map(move |kill| fault(pod, kill)))
-        .collect()
+    let mut faults = Vec::new();
+    for set in context.view.pod_sets() {
+        for pod in &set.pods {
+            let kills = pod.trouble.iter().flat_map(|trouble| &trouble.oom_kills);
+            faults.extend(kills.filter(is_looping).map(|kill| fault(set, pod, kill)));
+        }
+    }
+    faults
 }
 
-/// Why an upgrade depends on this pod, if it does.
-fn role(context: &Context<'_>, pod: &Pod) -> Option<String> {
-    let (view, namespace) = (&context.view, pod.id.namespace());
+/// Why an upgrade depends on such a pod, if it does.
+fn role(context: &Context<'_>, pod: &PodSet) -> Option<String> {
+    let (view, namespace) = (&context.view, &*pod.namespace);
     let requests = matching::requests(context);
     let here = requests.iter().filter(|request| {
         request.shape == POD
@@ -81,7 +85,8 @@ fn role(context: &Context<'_>, pod: &Pod) -> Option<String> {
     let is_critical = here.into_iter().any(|request| {
         let template = request.workload.as_ref().and_then(|id| view.get(id)?.workload());
         let labels = template.map_or(&request.labels.labels, |workload| &workload.pod_labels);
-        pod.system_priority || (!labels.is_empty() && pod.labels.contains_all(labels))
+        pod.template.has_system_priority()
+            || (!labels.is_empty() && pod.labels.contains_all(labels))
     });
     if is_critical {
         return Some(" It is a critical pod.".into());
@@ -100,7 +105,7 @@ fn role(context: &Context<'_>, pod: &Pod) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{assert_reports, audit, observing, snapshot};
+    use crate::testing::{assert_reports, audit, snapshot, with_pods};
 
     #[test]
     fn example() {
@@ -113,10 +118,9 @@ mod tests {
             let pod = serde_json::json!({
                 "metadata": {"namespace": "shop", "name": "web"},
                 "spec": {"containers": [{"name": "main"}]},
-                "status": {"containerStatuses": [container]},
+                "status": {"phase": "Pending", "containerStatuses": [container]},
             });
-            let pods = OomKilledPods(vec![Pod::from_json(&pod.to_string()).unwrap()]);
-            audit(&observing(snapshot(""), pods))
+            audit(&with_pods(snapshot(""), &[pod]))
         };
         let looping = in_state(serde_json::json!({"waiting": {"reason": "CrashLoopBackOff"}}));
         assert_reports(&RULE, &looping, &in_state(serde_json::json!({})));

@@ -1,7 +1,8 @@
 //! Models of stock clusters, on which an audit finds nothing.
 
 use crate::{
-    k8s::node::{Kubelet, Kubelets, Nodes},
+    k8s::identity::Kind,
+    snapshot::releases::{Kubelet, Kubelets},
     testing::{audit, live, observing, verdicts},
 };
 
@@ -10,8 +11,8 @@ const OPENSHIFT: &str = include_str!("openshift.yaml");
 /// With kubelets that a plain node would get an error for.
 fn findings(model: &str, kubelet: &Kubelet) -> Vec<String> {
     let cluster = live(model);
-    let names = cluster.observed::<Nodes>().unwrap().0.keys();
-    let settings = names.map(|name| (name.clone(), kubelet.clone())).collect();
+    let names = cluster.all(&Kind::NODE).map(|node| &node.id.name);
+    let settings = names.map(|name| (name.to_string(), kubelet.clone())).collect();
     verdicts(&audit(&observing(cluster, Kubelets { settings, ..Kubelets::default() })))
 }
 

@@ -9,11 +9,12 @@ use crate::{
         fix::{Command, Effect, Fix},
     },
     k8s::{
-        node::{Kubelets, Node, Nodes},
-        version::KubeVersion,
+        node::Node,
+        version::{KubeVersion, Version},
     },
-    knowledge::releases::dropped::{Dropped, Version},
+    knowledge::{platforms::keeps_cgroup_v1, releases::dropped::Dropped},
     rules::rule::{Check, Example, Rule},
+    snapshot::releases::{Kubelet, Kubelets},
 };
 
 pub static RULE: Rule = Rule {
@@ -35,33 +36,32 @@ pub static RULE: Rule = Rule {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum NodeProblem {
     CgroupV1(KubeVersion),
-    Runtime(KubeVersion, &'static str, Version),
+    Runtime(KubeVersion, &'static str, &'static Version),
     NotReady,
     Cordoned,
 }
 
 fn check(context: &Context<'_>) -> Vec<Fault> {
-    let Some(Nodes(nodes)) = context.view.observed() else { return Vec::new() };
     let Some(target) = context.path().target else { return Vec::new() };
     let kubelets = context.view.consult::<Kubelets>();
-    let causes = nodes.values().flat_map(|node| {
-        causes(node, kubelets, target).into_iter().map(|cause| (cause, node.id.clone()))
+    let causes = context.view.nodes().flat_map(|(id, node)| {
+        let kubelet = kubelets.and_then(|kubelets| kubelets.settings.get(&*id.name));
+        causes(node, kubelet, target).into_iter().map(|cause| (cause, id.clone()))
     });
     let may_keep_v1 = kubelets.is_some_and(|kubelets| kubelets.may_keep_cgroup_v1);
     let groups = group::by_cause(context, RULE.name, causes);
     groups.map(|(cause, nodes)| fault(cause, nodes, may_keep_v1)).collect()
 }
 
-fn causes(node: &Node, kubelets: Option<&Kubelets>, target: KubeVersion) -> Vec<NodeProblem> {
-    let kubelet = kubelets.and_then(|kubelets| kubelets.settings.get(&*node.id.name));
+fn causes(node: &Node, kubelet: Option<&Kubelet>, target: KubeVersion) -> Vec<NodeProblem> {
     let is_on_v1 = kubelet.is_some_and(|kubelet| kubelet.is_on_cgroup_v1 == Some(true));
-    let is_older = |name: &str, least| {
-        node.runtime.as_ref().is_some_and(|(own, version)| own == name && *version < least)
+    let is_older = |name: &str, least: &Version| {
+        node.runtime().is_some_and(|(own, version)| own == name && version < *least)
     };
     // A kubelet that is past a release already has been made to work there.
-    let ahead = Dropped::between(node.kubelet.unwrap_or(target), target);
+    let ahead = Dropped::between(node.kubelet().unwrap_or(target), target);
     let refusals = ahead.filter_map(|(release, dropped)| match dropped {
-        Dropped::CgroupV1 if is_on_v1 && !node.keeps_cgroup_v1 => {
+        Dropped::CgroupV1 if is_on_v1 && !keeps_cgroup_v1(node) => {
             Some(NodeProblem::CgroupV1(release))
         }
         Dropped::Runtime { name, least } if is_older(name, least) => {
@@ -118,12 +118,14 @@ fn fault(cause: NodeProblem, nodes: Group, may_keep_v1: bool) -> Fault {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
     use crate::{
         finding::report::Report,
-        k8s::node::Kubelet,
         rules::releases::testing::{cluster, lines, node},
-        testing::{assert_reports, audit, audit_to, observing},
+        snapshot::releases::Kubelet,
+        testing::{assert_reports, audit, audit_to, merged, observing},
     };
 
     fn on_cgroups(minor: u32, is_v1: bool, may_keep_cgroup_v1: bool) -> Report {
@@ -148,8 +150,10 @@ mod tests {
     #[test]
     fn a_planned_end_of_a_runtime_is_a_warning() {
         let on = |name: &str, major, target| {
-            let runtime = Some((name.into(), Version(major, 7, 0)));
-            let snapshot = cluster(37, &[Node { runtime, ..node("a", "v1.37.0") }], &[]);
+            let status =
+                json!({"nodeInfo": {"containerRuntimeVersion": format!("{name}://{major}.7.0")}});
+            let snapshot =
+                cluster(37, &[merged(node("a", "v1.37.0"), json!({"status": status}))], &[]);
             lines(&audit_to(&snapshot, KubeVersion(target)))
         };
         assert_eq!(on("containerd", 1, 38), ["warning Node a 1.38"]);
@@ -159,10 +163,10 @@ mod tests {
 
     #[test]
     fn nodes_out_of_service_are_warnings() {
-        let nodes = [
-            Node { is_ready: false, is_cordoned: true, ..node("down", "v1.34.0") },
-            Node { is_cordoned: true, ..node("parked", "v1.34.0") },
-        ];
+        let cordoned =
+            |name| merged(node(name, "v1.34.0"), json!({"spec": {"unschedulable": true}}));
+        let nodes =
+            [merged(cordoned("down"), json!({"status": {"conditions": []}})), cordoned("parked")];
         assert_eq!(
             lines(&audit(&cluster(34, &nodes, &[]))),
             ["warning Node down", "warning Node parked"]

@@ -3,52 +3,32 @@
 use serde_json::{Value, json};
 
 use crate::{
-    analysis::releases::components::PodFeatures,
     finding::report::Report,
-    k8s::{
-        node::{Node, Nodes},
-        pod::Pod,
-        version::KubeVersion,
-    },
-    snapshot::{Snapshot, pod_tally::PodTally},
+    k8s::{identity::Kind, version::KubeVersion},
+    snapshot::Snapshot,
+    testing::{with_objects, with_pods},
 };
 
-pub fn node(name: &str, kubelet: &str) -> Node {
+pub fn node(name: &str, kubelet: &str) -> Value {
     let conditions = [json!({"type": "Ready", "status": "True"})];
     let status = json!({"nodeInfo": {"kubeletVersion": kubelet}, "conditions": conditions});
-    Node::from_json(&json!({"metadata": {"name": name}, "status": status}).to_string()).unwrap()
+    json!({"metadata": {"name": name}, "status": status})
 }
 
-/// The pod `kube-system/own` on the node `a`.
+/// The static pod `kube-system/own` on the node `a`.
 pub fn running(image: &str, args: &[&str]) -> Value {
     let container = json!({"name": image.split(':').next(), "image": image, "args": args});
+    let mirror = json!({"kubernetes.io/config.mirror": ""});
     json!({
-        "metadata": {"namespace": "kube-system", "name": "own"},
+        "metadata": {"namespace": "kube-system", "name": "own", "annotations": mirror},
         "spec": {"nodeName": "a", "containers": [container]},
     })
 }
 
-/// `base` with more fields in its `metadata`, `spec` or `status`.
-pub fn pod(mut base: Value, more: Value) -> Value {
-    for (part, fields) in more.as_object().unwrap() {
-        for (key, value) in fields.as_object().unwrap() {
-            base[part][key] = value.clone();
-        }
-    }
-    base
-}
-
-pub fn cluster(minor: u32, nodes: &[Node], pods: &[Value]) -> Snapshot {
+pub fn cluster(minor: u32, nodes: &[Value], pods: &[Value]) -> Snapshot {
     let mut snapshot = Snapshot::default();
     snapshot.release = Some(KubeVersion(minor));
-    let mut features = PodFeatures::default();
-    for json in pods.iter().map(Value::to_string) {
-        features.add(&Pod::from_json(&json).unwrap(), &json, &snapshot);
-    }
-    snapshot.observe(features);
-    let nodes = nodes.iter().map(|node| (node.id.name.to_string(), node.clone()));
-    snapshot.observe(Nodes(nodes.collect()));
-    snapshot
+    with_pods(with_objects(snapshot, &Kind::NODE, nodes), pods)
 }
 
 /// Each finding as `SEVERITY KIND NAME RELEASE`, sorted.

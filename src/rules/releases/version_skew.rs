@@ -3,12 +3,15 @@ use crate::{
         context::Context,
         fault::Fault,
         group::{self, Group},
-        releases::components::PodFeatures,
+        releases::components::{components, etcd_members},
     },
     finding::{Caveat, Severity, fix::Fix},
-    k8s::{identity::ObjectRef, node::Nodes, version::KubeVersion},
+    k8s::{
+        identity::ObjectRef,
+        version::{KubeVersion, Version},
+    },
     knowledge::releases::{
-        dropped::{Dropped, Version},
+        dropped::Dropped,
         skew::{is_on_every_node, newest_server_for},
     },
     rules::rule::{Check, Example, Rule},
@@ -36,14 +39,9 @@ fn check(context: &Context<'_>) -> Vec<Fault> {
     let Some((running, target)) = path.running.zip(path.target) else { return Vec::new() };
     let target = target.max(running);
     let next = path.hops().first().copied().unwrap_or(running);
-    let pods = context.view.observed::<PodFeatures>();
-
-    let nodes = context.view.observed::<Nodes>().into_iter().flat_map(|nodes| nodes.0.values());
-    let kubelets = nodes.filter_map(|node| Some((("kubelet", node.kubelet?), node.id.clone())));
-    let others = pods
-        .iter()
-        .flat_map(|pods| &pods.components)
-        .filter_map(|pod| Some(((pod.component.name, pod.component.release?), pod.id.clone())));
+    let nodes = context.view.nodes();
+    let kubelets = nodes.filter_map(|(id, node)| Some((("kubelet", node.kubelet()?), id.clone())));
+    let others = components(&context.view).filter_map(|it| Some(((it.name, it.release?), it.pod)));
     let is_skewed = |((name, release), _): &((&str, KubeVersion), ObjectRef)| {
         // Each hop upgrades the whole control plane, but may leave the nodes.
         let last = if is_on_every_node(name) { target } else { next };
@@ -52,7 +50,7 @@ fn check(context: &Context<'_>) -> Vec<Fault> {
     let groups = group::by_cause(context, RULE.name, kubelets.chain(others).filter(is_skewed));
     let mut faults: Vec<Fault> =
         groups.map(|((name, release), group)| skew(name, release, group, running, next)).collect();
-    faults.extend(pods.into_iter().flat_map(|pods| etcd(context, pods, running, target)));
+    faults.extend(etcd(context, running, target));
     faults
 }
 
@@ -85,22 +83,18 @@ fn skew(
     fault.biting_in(bites_in).only_a_warning_if(bites_in > next, caveat)
 }
 
-fn etcd(
-    context: &Context<'_>,
-    pods: &PodFeatures,
-    from: KubeVersion,
-    to: KubeVersion,
-) -> Vec<Fault> {
+fn etcd(context: &Context<'_>, from: KubeVersion, to: KubeVersion) -> Vec<Fault> {
     let steps = Dropped::between(from, to).filter_map(|(release, dropped)| match dropped {
         Dropped::Etcd { least, next } => Some((release, least, next)),
         _ => None,
     });
+    let all = etcd_members(&context.view);
     let members = steps.flat_map(|step @ (_, least, _)| {
-        let too_old = Version(least.0, least.1, 0)..least;
-        let members = pods.etcd.iter().filter(move |(_, version)| too_old.contains(version));
+        let too_old = Version::new(least.major, least.minor, 0)..least.clone();
+        let members = all.iter().filter(move |(_, version)| too_old.contains(version));
         members.map(move |(id, _)| (step, id.clone()))
     });
-    let fault = |((release, least, next), group): ((KubeVersion, Version, &str), Group)| {
+    let fault = |((release, least, next), group): ((KubeVersion, &Version, &str), Group)| {
         let message = format!(
             "Kubernetes {release} comes with etcd {next}, which is reached from {least} or later. \
              On {group}, etcd is older."
@@ -119,8 +113,8 @@ mod tests {
 
     use super::*;
     use crate::{
-        rules::releases::testing::{cluster, lines, node, pod, running},
-        testing::{assert_reports, audit, audit_to, settings},
+        rules::releases::testing::{cluster, lines, node, running},
+        testing::{assert_reports, audit, audit_to, merged, settings},
         verdict::Judge,
     };
 
@@ -164,8 +158,8 @@ mod tests {
     #[test]
     fn hosted_and_finished_control_planes_are_not_this_clusters() {
         let old = || running("kube-apiserver:v1.20.0", &[]);
-        let hosted = pod(old(), json!({"metadata": {"namespace": "tenant"}}));
-        let finished = pod(old(), json!({"status": {"phase": "Failed"}}));
+        let hosted = merged(old(), json!({"metadata": {"namespace": "tenant"}}));
+        let finished = merged(old(), json!({"status": {"phase": "Failed"}}));
         assert_eq!(lines(&audit(&cluster(34, &[], &[hosted, finished]))), [""; 0]);
     }
 

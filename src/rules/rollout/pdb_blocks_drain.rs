@@ -7,8 +7,7 @@ use crate::{
             budget_pods::{BudgetPods, BudgetProblem, has_scale},
             operators::Unable,
             plans::plan_with,
-            pod_summary::PodSummary,
-            replacement::Replacements,
+            pod_summary::{PodSummary, pod_summary},
         },
     },
     finding::{Caveat, Severity, fix::Effect},
@@ -18,6 +17,7 @@ use crate::{
         pdb::{OwningOperator, Pdb},
     },
     rules::rule::{Check, Example, Rule},
+    snapshot::replacements::OperatorState,
     text::{self, counted},
 };
 
@@ -62,7 +62,7 @@ const STALLS: &str = " A node drain waits for ever.";
 fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
     let Some(budget) = subject.pdb() else { return Vec::new() };
     let fault = match context.is_audit() {
-        true => context.view.observed().and_then(|census| live(context, census, subject, budget)),
+        true => pod_summary(context).and_then(|summary| live(context, &summary, subject, budget)),
         false => (planned(context, subject, budget).map(|(fault, _)| fault))
             .or_else(|| over_unknown_pods(context, subject, budget))
             .map(|fault| match budget.operator {
@@ -122,20 +122,20 @@ fn planned(
 
 fn live(
     context: &Context<'_>,
-    census: &PodSummary,
+    summary: &PodSummary,
     subject: &Object,
     budget: &Pdb,
 ) -> Option<Fault> {
     // `pdb-overlap` reports such a budget.
-    if !census.overlaps.has_whole_count(&subject.id) {
+    if !summary.overlaps.has_whole_count(&subject.id) {
         return None;
     }
-    let mut pods = census.population(subject, &context.view).unwrap_or_default();
+    let mut pods = summary.pods_under(subject, &context.view).unwrap_or_default();
     let plan = plan_with(context, subject);
     pods.may_lack_scale |=
         plan.budgets.get(&subject.id).is_some_and(|it| it.pods.unscalable.is_some());
-    let guarded = census.budgets.get(&subject.id);
-    let (terms, status) = (budget.terms(), census.status_of(subject));
+    let guarded = summary.budgets.get(&subject.id);
+    let (terms, status) = (budget.terms(), summary.status_of(subject));
     let is_shut = budget.sync_failure.is_some()
         || status.is_some_and(|status| status.disruptions_allowed == 0);
     // The eviction API goes by the status, so that has the last word on the room there is now.
@@ -170,7 +170,7 @@ fn live(
         matches!(obstacle, None | Some(BudgetProblem::NoRoom | BudgetProblem::Unhealthy));
     let Some(operator) = budget.operator.filter(|_| is_on_purpose) else { return Some(fault) };
     let unhealthy = pods.unready.saturating_add(pods.absent);
-    let can_lift = census.operators.can_lift(operator, subject.id.namespace(), budget, unhealthy);
+    let can_lift = summary.operators.can_lift(operator, subject.id.namespace(), budget, unhealthy);
     Some(match can_lift.and_then(|()| last_replica(context, budget).map_or(Ok(()), Err)) {
         Ok(()) => excused(fault, budget),
         Err(unable) => Fault { fix: budget_fix::of_operator(operator, Some(&unable)), ..fault },
@@ -180,7 +180,7 @@ fn live(
 fn last_replica(context: &Context<'_>, budget: &Pdb) -> Option<Unable> {
     budget.operator.filter(|&operator| operator == OwningOperator::Longhorn)?;
     let node = budget.selected_value("longhorn.io/node")?;
-    let volume = context.view.observed::<Replacements>()?.last_replicas.get(node)?;
+    let volume = context.view.observed::<OperatorState>()?.last_replicas.get(node)?;
     Some(Unable::LastReplica(volume.clone()))
 }
 

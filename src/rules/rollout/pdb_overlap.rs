@@ -3,7 +3,7 @@ use crate::{
         context::Context,
         fault::Fault,
         harm::Harm,
-        rollout::{plans::plan_with, pod_summary::PodSummary},
+        rollout::{plans::plan_with, pod_summary::pod_summary},
     },
     finding::{
         Caveat, Severity,
@@ -62,8 +62,8 @@ fn fault(context: &Context<'_>, subject: &Object) -> Option<Fault> {
     // Where the controller is at work the real pods decide; elsewhere, the pod templates too.
     let is_unseen = budget.status.is_none() && budget.sync_failure.is_none();
     let plan = (!context.is_audit() || is_unseen).then(|| plan_with(context, subject));
-    let census = context.is_audit().then(|| context.view.observed::<PodSummary>()).flatten();
-    let live = census.and_then(|census| census.overlaps.of(&subject.id));
+    let summary = context.is_audit().then(|| pod_summary(context)).flatten();
+    let live = summary.as_ref().and_then(|summary| summary.overlaps.of(&subject.id));
     let partners = live.or_else(|| plan.as_ref()?.overlaps.of(&subject.id))?;
     let others: Vec<&Object> = partners.keys().filter_map(|id| context.view.get(id)).collect();
     let (first, shared) = others.first().zip(partners.values().next())?;

@@ -1,20 +1,14 @@
-use std::collections::BTreeMap;
-
 use crate::{
     analysis::{
         context::Context,
         fault::Fault,
         rollout::{
-            drain_problem::{DrainLimit, DrainProblem},
-            pod_summary::{AffectedPods, PodSummary},
-            replacement::Replacements,
+            drain_problem::{AffectedPods, DrainLimit, DrainProblem, drain_problems},
+            pod_summary::pod_summary,
         },
     },
     finding::{Severity, fix::Fix},
-    k8s::{
-        identity::{Kind, ObjectRef},
-        pod::Mark,
-    },
+    k8s::identity::{Kind, ObjectRef},
     rules::rule::{Check, Example, Rule},
     text::counted,
 };
@@ -38,41 +32,33 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(context: &Context<'_>) -> Vec<Fault> {
-    let Some(census) = context.view.observed::<PodSummary>() else { return Vec::new() };
-    let mut tied: BTreeMap<&ObjectRef, AffectedPods> = BTreeMap::new();
-    let replacements = context.view.consult::<Replacements>();
-    for claim in replacements.into_iter().flat_map(|it| &it.local_claims) {
-        if let Some(workload) = census.guarded_claims.get(claim) {
-            tied.entry(workload).or_insert(AffectedPods { first: claim.clone(), pods: 0 }).pods +=
-                1;
-        }
-    }
-    let tied =
-        tied.iter().map(|(workload, claims)| (*workload, &DrainProblem::TiedByVolume, claims));
-    let limit = census.drain_limit;
-    (census.hindered.iter().map(|((subject, hindrance), pods)| (subject, hindrance, pods)))
-        .chain(tied)
-        .map(|(subject, hindrance, pods)| fault(subject, hindrance, pods, limit))
-        .collect()
+    let Some(summary) = pod_summary(context) else { return Vec::new() };
+    let (problems, limit) =
+        (drain_problems(&context.view, &summary), DrainLimit::of(&context.view));
+    problems.iter().map(|((subject, problem), pods)| fault(subject, problem, pods, limit)).collect()
 }
 
 fn fault(
     subject: &ObjectRef,
-    hindrance: &DrainProblem,
+    problem: &DrainProblem,
     AffectedPods { first, pods }: &AffectedPods,
     DrainLimit { time, platform }: DrainLimit,
 ) -> Fault {
     let waits = "Its replacement waits for that node, and holds its budget meanwhile.";
-    let (state, says, fix): (&str, String, String) = match hindrance {
+    let (state, says, fix): (&str, String, String) = match problem {
         DrainProblem::NoController => (
             "has no controller",
             "has no controller. `kubectl drain` refuses it unless forced, and then it is gone."
                 .into(),
             "Run it under a Deployment or a Job, or delete it before the upgrade.".into(),
         ),
-        DrainProblem::Marked(Mark { text, honoured_by }) => (
-            text,
-            format!("is marked {text}, so {honoured_by} will not evict it."),
+        DrainProblem::Marked(mark) => (
+            mark.text_and_tool().0,
+            format!(
+                "is marked {}, so {} will not evict it.",
+                mark.text_and_tool().0,
+                mark.text_and_tool().1
+            ),
             "Remove the mark for the upgrade, or wait until the pod has finished.".into(),
         ),
         DrainProblem::LongTerminating => (

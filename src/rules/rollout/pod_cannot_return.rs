@@ -4,7 +4,11 @@ use crate::{
     analysis::{
         context::Context,
         fault::Fault,
-        rollout::refused_pods::{DrainEffect, Evidence, RefusedPods},
+        rollout::{
+            pod_summary::pod_summary,
+            refused_pods::{DrainEffect, Evidence, RefusedPods},
+            replacement::replacements,
+        },
     },
     finding::Severity,
     k8s::identity::ObjectRef,
@@ -32,41 +36,32 @@ pub static RULE: Rule = Rule {
 
 fn check(context: &Context<'_>) -> Vec<Fault> {
     let view = &context.view;
-    let Some((census, replacements)) = view.observed().zip(view.observed()) else {
-        return Vec::new();
-    };
-    let evidence = Evidence { view, census, replacements, rehearsal: view.observed() };
+    let Some(summary) = &pod_summary(context) else { return Vec::new() };
+    let replacements = &replacements(view, summary);
+    let evidence = Evidence { view, summary: summary, replacements, rehearsal: view.observed() };
     let mut by_cause: BTreeMap<_, Vec<RefusedPods>> = BTreeMap::new();
-    for setback in evidence.setbacks() {
+    for refused in evidence.refused_pods() {
         // An exempt workload gets a finding of its own, which leaves the others' standing.
-        let is_exempt = is_exempt(context, &setback.workload);
-        let subject = if is_exempt { &setback.workload } else { &setback.refuser };
-        let caveat = setback.caveat.as_ref().map(|caveat| format!("{caveat:?}"));
-        let cause = (subject.clone(), setback.refuser.clone(), setback.sort, caveat);
-        by_cause.entry(cause).or_default().push(setback);
+        let is_exempt = context.is_exempt(RULE.name, &refused.workload);
+        let subject = if is_exempt { &refused.workload } else { &refused.refuser };
+        let cause =
+            (subject.clone(), refused.refuser.clone(), refused.sort, refused.caveat.clone());
+        by_cause.entry(cause).or_default().push(refused);
     }
     by_cause
         .into_iter()
-        .filter_map(|((subject, ..), setbacks)| fault(&subject, &setbacks))
+        .filter_map(|((subject, ..), refused_pods)| fault(&subject, &refused_pods))
         .collect()
 }
 
-fn is_exempt(context: &Context<'_>, workload: &ObjectRef) -> bool {
-    let mut exemptions = context.config.exemptions(RULE.name, context.view.audited_at());
-    exemptions.any(|exemption| exemption.covers(workload))
-        || context.view.get(workload).is_some_and(|object| object.allows(RULE.name))
-}
-
-fn fault(subject: &ObjectRef, setbacks: &[RefusedPods]) -> Option<Fault> {
-    // Of two Pod Security levels, the lower one takes all the pods.
-    let first =
-        setbacks.iter().rev().max_by_key(|it| it.fix.to_string().contains("=privileged"))?;
-    let mut fates: BTreeMap<DrainEffect, BTreeSet<&ObjectRef>> = BTreeMap::new();
-    for setback in setbacks {
-        fates.entry(setback.fate).or_default().insert(&setback.workload);
+fn fault(subject: &ObjectRef, refused_pods: &[RefusedPods]) -> Option<Fault> {
+    let first = refused_pods.iter().rev().max_by_key(|it| it.needs_privileged)?;
+    let mut effects: BTreeMap<DrainEffect, BTreeSet<&ObjectRef>> = BTreeMap::new();
+    for refused in refused_pods {
+        effects.entry(refused.effect).or_default().insert(&refused.workload);
     }
-    let workloads: BTreeSet<&ObjectRef> = fates.values().flatten().copied().collect();
-    let refused = match first.fate {
+    let workloads: BTreeSet<&ObjectRef> = effects.values().flatten().copied().collect();
+    let refused = match first.effect {
         DrainEffect::NotEvicted => "No pod can be evicted from",
         _ => "No new pod can be created for",
     };
@@ -75,12 +70,12 @@ fn fault(subject: &ObjectRef, setbacks: &[RefusedPods]) -> Option<Fault> {
         false => format!(", because of {}", first.refuser),
     };
     let mut message = format!("{refused} {}{behind}: {}.", text::list(&workloads, 3), first.reason);
-    for (fate, own) in &fates {
-        let whose = match fates.len() {
+    for (effect, own) in &effects {
+        let whose = match effects.len() {
             1 => "these pods".into(),
             _ => format!("the pods of {}", text::list(own, 3)),
         };
-        message += &match fate {
+        message += &match effect {
             DrainEffect::NotEvicted => format!(" A drain stalls on {whose}."),
             DrainEffect::Stalls => {
                 format!(" A drain stalls on {whose}, as their budget never frees again.")

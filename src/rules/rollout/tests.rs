@@ -4,19 +4,22 @@ use serde_json::{Value, json};
 
 use super::{pod_blocks_drain, pod_cannot_return};
 use crate::{
-    analysis::rollout::{
-        pod_summary::PodSummary,
-        replacement::{Doubt, DryRun, PodDryRuns, Rehearsal, Replacement, Replacements},
-    },
     finding::Finding,
     k8s::{
         identity::{Kind, ObjectRef},
         object::Object,
-        pod::Pod,
-        refusal::{Dependency, Refusal},
+        pod_template::Dependency,
+        refusal::Refusal,
     },
-    snapshot::{Snapshot, pod_tally::PodTally},
-    testing::{assert_reports, audit, check, observing, snapshot, verdicts},
+    snapshot::{
+        Snapshot,
+        rehearsal::{Doubt, DryRun, PodDryRuns, Rehearsal},
+        replacements::MissingObjects,
+    },
+    testing::{
+        assert_reports, audit, check, merged, observing, snapshot, verdicts, with_objects,
+        with_pods,
+    },
 };
 
 fn yaml(text: &str) -> Value {
@@ -53,14 +56,6 @@ fn replicas() -> Vec<Value> {
     vec![pod("web-1", WEB), pod("web-2", WEB)]
 }
 
-fn counted(snapshot: Snapshot, pods: &[Value]) -> Snapshot {
-    let mut census = PodSummary::new(&snapshot);
-    for json in pods.iter().map(Value::to_string) {
-        census.add(&Pod::from_json(&json).unwrap(), &json, &snapshot);
-    }
-    observing(snapshot, census)
-}
-
 /// `budget` is the whole of one but its name. It selects every pod unless it says otherwise.
 fn under(budget: &str, pods: &[Value]) -> Snapshot {
     let mut budget = yaml(&format!("metadata: {{namespace: default, name: web}}, {budget}"));
@@ -69,7 +64,7 @@ fn under(budget: &str, pods: &[Value]) -> Snapshot {
     }
     let mut snapshot = snapshot("");
     snapshot.apply(Object::from_json(&Kind::PDB, &budget.to_string()).unwrap());
-    counted(snapshot, pods)
+    with_pods(snapshot, pods)
 }
 
 fn of_rule(rule: &str, snapshot: &Snapshot) -> Vec<Finding> {
@@ -158,10 +153,10 @@ fn rook_needs_its_operator_and_every_osd() {
     let (operator, osd) = (labelled("rook-ceph-operator"), labelled("rook-ceph-osd"));
     for (other, is_error) in [(None, false), (Some(unready(osd.clone())), true)] {
         let pods = Vec::from_iter([operator.clone(), osd.clone()].into_iter().chain(other));
-        let findings = of_rule("pdb-blocks-drain", &counted(snapshot(budget), &pods));
+        let findings = of_rule("pdb-blocks-drain", &with_pods(snapshot(budget), &pods));
         assert_eq!(findings[0].is_error(), is_error);
     }
-    assert!(of_rule("pdb-blocks-drain", &counted(snapshot(budget), &[osd]))[0].is_error());
+    assert!(of_rule("pdb-blocks-drain", &with_pods(snapshot(budget), &[osd]))[0].is_error());
 }
 
 #[test]
@@ -173,7 +168,8 @@ fn overlapping_budgets_are_one_finding_each_whatever_their_stale_status_says() {
         )
     };
     for (budgets, findings) in [(2, 1), (150, 150)] {
-        let cluster = counted(snapshot(&String::from_iter((0..budgets).map(budget))), &replicas());
+        let cluster =
+            with_pods(snapshot(&String::from_iter((0..budgets).map(budget))), &replicas());
         assert_eq!(verdicts(&audit(&cluster)), vec!["pdb-overlap=error"; findings]);
     }
 }
@@ -186,7 +182,7 @@ fn a_cron_job_counts_between_its_runs() {
     for (amount, is_error) in [("minAvailable: 2", true), ("maxUnavailable: 1", false)] {
         let budget =
             manifest("policy/v1", "PodDisruptionBudget", &format!("{amount}, selector: {{}}"));
-        let cluster = counted(snapshot(&format!("{objects}{budget}")), &replicas());
+        let cluster = with_pods(snapshot(&format!("{objects}{budget}")), &replicas());
         let finding = of_rule("pdb-blocks-drain", &cluster).remove(0);
         assert_eq!(finding.is_error(), is_error, "{finding}");
         assert!(finding.fix.to_string().contains("use minAvailable: 1;"), "{finding}");
@@ -253,7 +249,7 @@ fn manifests_are_counted_as_the_controller_would_count_their_pods() {
 
 #[test]
 fn pods_that_hinder_a_drain() {
-    let report = |pods: &[Value]| audit(&counted(snapshot(""), pods));
+    let report = |pods: &[Value]| audit(&with_pods(snapshot(""), pods));
     assert_reports(&pod_blocks_drain::RULE, &report(&[pod("a", "")]), &report(&replicas()));
 
     let deleted = |minutes_ago: i64| {
@@ -296,22 +292,24 @@ fn the_limit_of_a_grace_period_is_the_platforms() {
             let (mut snapshot, mut pod) = (snapshot(objects), pod("a", WEB));
             snapshot.git_version = Some(version.into());
             pod["spec"]["terminationGracePeriodSeconds"] = seconds.into();
-            assert_eq!(audit(&counted(snapshot, &[pod])).findings.len(), seconds - limit);
+            assert_eq!(audit(&with_pods(snapshot, &[pod])).findings.len(), seconds - limit);
         }
     }
 }
 
-fn replacement(name: &str) -> Replacement {
-    let id = ObjectRef::namespaced(Kind::REPLICA_SET, "default", name);
-    Replacement { has_template: true, ..Replacement::new(&id, &id) }
+fn replica_set(name: &str) -> Value {
+    json!({"metadata": {"namespace": "default", "name": name}, "spec": {}})
 }
 
-fn replacing(snapshot: Snapshot, all: Vec<Replacement>) -> Snapshot {
-    observing(snapshot, Replacements { all, ..Replacements::default() })
+/// In a cluster that lacks the PriorityClass `high`.
+fn replacing(snapshot: Snapshot, sets: &[Value]) -> Snapshot {
+    let ids = [ObjectRef::global(Dependency::PriorityClass.kind(), "high")].into();
+    let missing = MissingObjects { ids, ..MissingObjects::default() };
+    observing(with_objects(snapshot, &Kind::REPLICA_SET, sets), missing)
 }
 
-fn lacking_a_class(name: &str) -> Replacement {
-    Replacement { missing: vec![(Dependency::PriorityClass, "high".into())], ..replacement(name) }
+fn lacking_a_class(name: &str) -> Value {
+    with(replica_set(name), ["spec", "template"], "spec: {priorityClassName: high}")
 }
 
 #[test]
@@ -322,15 +320,13 @@ fn one_cause_is_one_finding_that_tells_each_workloads_fate() {
         pod["spec"] = yaml("priorityClassName: high, priority: 7");
     }
     let cluster = || under("spec: {maxUnavailable: 1, selector: {matchLabels: {app: web}}}", &pods);
-    let bad = replacing(cluster(), vec![lacking_a_class("web"), lacking_a_class("api")]);
-    let good = replacing(cluster(), vec![replacement("web"), replacement("api")]);
+    let bad = replacing(cluster(), &[lacking_a_class("web"), lacking_a_class("api")]);
+    let good = replacing(cluster(), &[replica_set("web"), replica_set("api")]);
     assert_reports(&pod_cannot_return::RULE, &audit(&bad), &audit(&good));
 
-    let mut excused = bad;
-    let api = "{\"metadata\": {\"namespace\": \"default\", \"name\": \"api\", \
-               \"annotations\": {\"upgate.dev/allow\": \"pod-cannot-return\"}}, \"spec\": {}}";
-    excused.apply(Object::from_json(&Kind::REPLICA_SET, api).unwrap());
-    let report = audit(&excused);
+    let allow = "upgate.dev/allow: pod-cannot-return";
+    let api = with(lacking_a_class("api"), ["metadata", "annotations"], allow);
+    let report = audit(&replacing(bad, &[api]));
     assert_eq!((report.findings[0].related.len(), report.exempted.len()), (1, 1));
 }
 
@@ -346,8 +342,11 @@ fn evidence_is_weighed() {
     let admitted = |as_writer| creation(DryRun::Admitted { as_writer });
     let kept =
         |refusal, doubt| PodDryRuns { eviction: DryRun::Refused(refusal, doubt), ..admitted(true) };
-    let reporting = |refusal| Replacement { reported: Some(refusal), ..replacement("web") };
-    let (web, other_writer) = (|| replacement("web"), Some(Doubt::OtherWriter));
+    let reporting = |Refusal { message, .. }| {
+        let failure = json!({"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": message});
+        merged(replica_set("web"), json!({"status": {"conditions": [failure]}}))
+    };
+    let (web, other_writer) = (|| replica_set("web"), Some(Doubt::OtherWriter));
     let kubevirt =
         |why| Refusal::read(&format!("admission webhook \"a.kubevirt.io\" denied: {why}"));
     let retry = Some(Doubt::AskedToRetry);
@@ -359,13 +358,8 @@ fn evidence_is_weighed() {
         (reporting(denied("w")), admitted(false), "warning"),
         (reporting(denied("w")), admitted(true), ""),
         (reporting(Refusal::read("etcd is down")), PodDryRuns::default(), "warning"),
-        (replacement("without-pods"), refused(denied("w"), None), "warning"),
+        (replica_set("without-pods"), refused(denied("w"), None), "warning"),
         (lacking_a_class("web"), admitted(false), ""),
-        (
-            Replacement { has_template: false, ..lacking_a_class("web") },
-            PodDryRuns::default(),
-            "warning",
-        ),
         (web(), refused(full(2), None), ""),
         (web(), refused(full(3), None), "error"),
         (reporting(full(2)), PodDryRuns::default(), "warning"),
@@ -375,11 +369,12 @@ fn evidence_is_weighed() {
         (web(), kept(kubevirt("Eviction triggered evacuation of VMI a"), retry), "warning"),
         (web(), kept(kubevirt("VMI a is not live-migratable"), retry), "error"),
     ];
-    for (replacement, trials, expected) in cases {
-        let case = format!("{replacement:?} {trials:?}");
-        let trials = [(replacement.controller.clone(), trials)].into();
-        let cluster = replacing(counted(snapshot(""), &replicas()), vec![replacement]);
-        let cluster = observing(cluster, Rehearsal { trials, ..Rehearsal::default() });
+    for (replacement, dry_runs, expected) in cases {
+        let case = format!("{replacement} {dry_runs:?}");
+        let name = replacement["metadata"]["name"].as_str().unwrap();
+        let pods = [(ObjectRef::namespaced(Kind::REPLICA_SET, "default", name), dry_runs)].into();
+        let cluster = replacing(with_pods(snapshot(""), &replicas()), &[replacement]);
+        let cluster = observing(cluster, Rehearsal { pods, ..Rehearsal::default() });
         let findings = of_rule("pod-cannot-return", &cluster);
         assert_eq!(
             findings.iter().map(|it| it.severity.name()).collect::<String>(),
@@ -387,4 +382,11 @@ fn evidence_is_weighed() {
             "{case}"
         );
     }
+}
+
+#[test]
+fn what_only_a_live_pod_names_is_a_warning() {
+    let pod = merged(pod("a", "x.io/v1 Db db"), json!({"spec": {"priorityClassName": "high"}}));
+    let cluster = replacing(with_pods(snapshot(""), &[pod]), &[]);
+    assert_eq!(verdicts(&audit(&cluster)), ["pod-cannot-return=warning"]);
 }

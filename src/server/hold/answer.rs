@@ -153,7 +153,7 @@ impl Case<'_> {
             message: printable(message).into(),
             fix,
             related: Vec::new(),
-            release: self.trigger.wanted.version().map(|version| version.release),
+            release: self.trigger.wanted.release(),
             owner: None,
             source: None,
             exemption: None,

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     cluster::{api::Api, list, path},
-    k8s::{node::Node, version::KubeVersion},
+    k8s::{identity::Kind, node::Node, object::Object, version::KubeVersion},
     text::list,
 };
 
@@ -61,7 +61,7 @@ pub async fn decide(audits: &Arc<Audits>, trigger: &Trigger) -> Decision {
     if let WantedVersion::Unreadable(text) = &trigger.wanted {
         return Decision::Upgrade(None, Err(NoVerdict::UnreadableVersion(text.clone())));
     }
-    let (subject, to) = (&trigger.subject, trigger.wanted.version());
+    let (subject, to) = (&trigger.subject, trigger.wanted.release());
     let api = connect(audits, subject, deadline).await;
     let (running, nodes) = match &api {
         Ok(api) => tokio::join!(
@@ -73,19 +73,19 @@ pub async fn decide(audits: &Arc<Audits>, trigger: &Trigger) -> Decision {
     let verdict = |target| verdict(audits, subject, api.as_ref(), target, deadline);
     let Some(running) = running.or_else(|| audits.last_running(subject)) else {
         let doubt = api.as_ref().err().cloned().unwrap_or(NoVerdict::Unreachable);
-        return match (trigger.before, to) {
-            (Some(before), Some(to)) if to.release <= before.release => Decision::Unasked(doubt),
-            (_, Some(to)) => Decision::Upgrade(Some(to.release), verdict(to.release).await),
+        return match (trigger.before.as_ref().and_then(KubeVersion::of), to) {
+            (Some(before), Some(to)) if to <= before => Decision::Unasked(doubt),
+            (_, Some(to)) => Decision::Upgrade(Some(to), verdict(to).await),
             (_, None) => Decision::Upgrade(None, Err(doubt)),
         };
     };
-    let shows_a_start = |target: KubeVersion, node: &Node| match (node.kubelet, to) {
+    let shows_a_start = |target: KubeVersion, node: &Node| match (node.kubelet(), to) {
         (Some(kubelet), _) if kubelet >= target => true,
         // kubeadm upgrades the API server first, and may be run again to finish.
         (Some(kubelet), None) => node.is_ready && kubelet < running,
         _ => false,
     };
-    match VersionChange::of(trigger.before, to, running) {
+    match VersionChange::of(trigger.before.as_ref(), trigger.wanted.version().as_ref(), running) {
         VersionChange::Free => Decision::Free,
         VersionChange::Patch => Decision::Patch(verdict(running).await),
         VersionChange::Upgrade(target)
@@ -117,7 +117,8 @@ async fn control_plane(api: &Api) -> Option<Vec<Node>> {
     let nodes = path::collection("v1", "nodes", "");
     let nodes = path::with_query(&nodes, "labelSelector", "node-role.kubernetes.io/control-plane");
     let add = |nodes: &mut Vec<Node>, json: &str| {
-        nodes.push(Node::from_json(json).map_err(|error| error.to_string())?);
+        let object = Object::from_json(&Kind::NODE, json).map_err(|error| error.to_string())?;
+        nodes.extend(object.body().cloned());
         Ok(())
     };
     list::fold(api, &nodes, Vec::new(), add).await.ok().map(|listed| listed.state)

@@ -81,8 +81,8 @@ async fn clusters_of(
     // The preferred version comes first, but need not have every resource of the group.
     for version in served.versions {
         let collection = path::collection(&version.group_version, &path::escape(resource), "");
-        let paging = Paging { size: 500, metadata_only: true };
-        let listed = list::fold_pages(api, &collection, paging, Vec::new(), add.clone()).await;
+        let listed =
+            list::fold_pages(api, &collection, Paging::METADATA, Vec::new(), add.clone()).await;
         if let Some(listed) = found(listed)? {
             return Ok(listed.state);
         }

@@ -9,7 +9,7 @@ use super::{
     standing::AuditSummary,
     subject::{HeldCluster, WorkloadCluster},
     triggers::Trigger,
-    version::{Version, WantedVersion},
+    version::{WantedVersion, of_kubernetes},
 };
 use crate::{
     finding::report::Report,
@@ -50,11 +50,11 @@ fn trigger(place: &str, old: &str, new: &str) -> String {
         return String::new();
     };
     let target = match wanted {
-        WantedVersion::Version(version) => version.release.to_string(),
+        WantedVersion::Version(version) => KubeVersion::of(&version).unwrap().to_string(),
         WantedVersion::NextRelease => "the next".into(),
         WantedVersion::Unreadable(text) => format!("{text}?"),
     };
-    let before = before.map_or("?".into(), |before| before.release.to_string());
+    let before = before.map_or("?".into(), |before| KubeVersion::of(&before).unwrap().to_string());
     format!("{subject}: {before} to {target}")
 }
 
@@ -178,7 +178,7 @@ fn a_damaged_review_is_refused_or_read() {
 #[test]
 fn each_answer_says_what_holds_the_upgrade_and_how_to_go_on() {
     let subject = HeldCluster::Workload(WorkloadCluster::new("team", "prod", None));
-    let wanted = WantedVersion::read("v1.35.0", Version::kubernetes).unwrap();
+    let wanted = WantedVersion::read("v1.35.0", of_kubernetes).unwrap();
     let kind = Kind::new("cluster.x-k8s.io/v1beta2", "Cluster");
     let case = Case {
         trigger: &Trigger { subject, before: None, wanted },

@@ -3,11 +3,12 @@
 
 use super::{
     subject::{HeldCluster, WorkloadCluster},
-    version::{Version, WantedVersion},
+    version::{WantedVersion, of_kubernetes, of_openshift},
     write::{HeldWrite, word},
 };
 use crate::{
     config::triggers::{TriggerRow, WhichCluster},
+    k8s::version::Version,
     lazy_json::LazyJson,
 };
 
@@ -111,7 +112,7 @@ impl Trigger {
 }
 
 fn kubernetes(text: LazyJson<'_>) -> Option<WantedVersion> {
-    WantedVersion::read(&word(text)?, Version::kubernetes)
+    WantedVersion::read(&word(text)?, of_kubernetes)
 }
 
 /// A cluster that is being created has nothing to upgrade.
@@ -171,9 +172,8 @@ fn imported_cluster(write: &HeldWrite<'_>) -> Option<HeldCluster> {
 /// An update may name only an image, whose version the status or its tag may tell.
 fn openshift(object: LazyJson<'_>) -> Option<WantedVersion> {
     let (update, status) = (object.at("spec.desiredUpdate"), object.get("status"));
-    let read = |release: LazyJson<'_>| {
-        WantedVersion::read(&word(release.get("version"))?, Version::openshift)
-    };
+    let read =
+        |release: LazyJson<'_>| WantedVersion::read(&word(release.get("version"))?, of_openshift);
     let of_image = || {
         let image = update.get("image").text().filter(|image| !image.is_empty())?;
         let is_it = |release: LazyJson<'_>| release.get("image").text().as_ref() == Some(&image);
@@ -184,7 +184,7 @@ fn openshift(object: LazyJson<'_>) -> Option<WantedVersion> {
             status.get("desired"),
         ];
         let listed = listed.into_iter().find(|&release| is_it(release)).and_then(read);
-        let tagged = || Version::openshift(split_image(&image).1?).map(WantedVersion::Version);
+        let tagged = || of_openshift(split_image(&image).1?).map(WantedVersion::Version);
         listed.or_else(tagged).or_else(|| word(update.get("image")).map(WantedVersion::Unreadable))
     };
     read(update).or_else(of_image).or_else(|| read(status.get("desired")))

@@ -1,29 +1,20 @@
 //! Versions as the upgrade tools write them.
 
-use crate::k8s::version::KubeVersion;
+use crate::k8s::version::{KubeVersion, Version, parse_version};
 
 /// For each major version of OpenShift, the minor release of Kubernetes that its x.0 has.
-const OPENSHIFT_STARTS: [(&str, u32); 2] = [("4.", 13), ("5.", 36)];
+const OPENSHIFT_STARTS: [(u64, u64); 2] = [(4, 13), (5, 36)];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version {
-    pub release: KubeVersion,
-    patch: u32,
+/// Takes `1.35`, `v1.35.2` and `v1.35.2+k3s1`.
+pub fn of_kubernetes(text: &str) -> Option<Version> {
+    parse_version(text).filter(|version| KubeVersion::of(version).is_some())
 }
 
-impl Version {
-    /// Takes `1.35`, `v1.35.2` and `v1.35.2+k3s1`.
-    pub fn kubernetes(text: &str) -> Option<Self> {
-        let patch = text.split(['+', '-']).next()?.split('.').nth(2);
-        let patch = patch.and_then(|patch| patch.parse().ok()).unwrap_or_default();
-        Some(Self { release: text.parse().ok()?, patch })
-    }
-
-    pub fn openshift(text: &str) -> Option<Self> {
-        let (major, start) = OPENSHIFT_STARTS.into_iter().find(|it| text.starts_with(it.0))?;
-        let Self { release, patch } = Self::kubernetes(&text.replacen(major, "1.", 1))?;
-        Some(Self { release: KubeVersion(release.0.checked_add(start)?), patch })
-    }
+pub fn of_openshift(text: &str) -> Option<Version> {
+    let Version { major, minor, patch, .. } = parse_version(text)?;
+    let (_, start) = OPENSHIFT_STARTS.into_iter().find(|it| it.0 == major)?;
+    Some(Version::new(1, minor.checked_add(start)?, patch))
+        .filter(|it| KubeVersion::of(it).is_some())
 }
 
 /// What an object asks for.
@@ -42,7 +33,11 @@ impl WantedVersion {
     }
 
     pub fn version(&self) -> Option<Version> {
-        if let Self::Version(version) = self { Some(*version) } else { None }
+        if let Self::Version(version) = self { Some(version.clone()) } else { None }
+    }
+
+    pub fn release(&self) -> Option<KubeVersion> {
+        KubeVersion::of(&self.version()?)
     }
 }
 
@@ -57,13 +52,15 @@ pub enum VersionChange {
 
 impl VersionChange {
     /// `before` is what the object asked for until now, and `to` is `None` for the next release.
-    pub fn of(before: Option<Version>, to: Option<Version>, running: KubeVersion) -> Self {
-        let Some(to) = to else { return Self::Upgrade(KubeVersion(running.0.saturating_add(1))) };
+    pub fn of(before: Option<&Version>, to: Option<&Version>, running: KubeVersion) -> Self {
+        let Some((to, release)) = to.zip(to.and_then(KubeVersion::of)) else {
+            return Self::Upgrade(KubeVersion(running.0.saturating_add(1)));
+        };
         match before {
             // What the object asked for before may never have been carried out.
-            _ if to.release > running => Self::Upgrade(to.release),
-            _ if to.release < running => Self::Free,
-            Some(before) if to <= before || to.release > before.release => Self::Free,
+            _ if release > running => Self::Upgrade(release),
+            _ if release < running => Self::Free,
+            Some(before) if to <= before || to.minor > before.minor => Self::Free,
             _ => Self::Patch,
         }
     }
@@ -92,9 +89,9 @@ mod tests {
             ("", "v1.32.0", VersionChange::Free),
             ("v1.32.3", "v1.33.4", VersionChange::Free),
         ] {
-            let [before, wanted] = [before, to].map(Version::kubernetes);
+            let [before, wanted] = [before, to].map(of_kubernetes);
             assert_eq!(
-                VersionChange::of(before, wanted, KubeVersion(33)),
+                VersionChange::of(before.as_ref(), wanted.as_ref(), KubeVersion(33)),
                 step,
                 "{before:?} to {to}"
             );
@@ -103,11 +100,11 @@ mod tests {
 
     #[test]
     fn openshifts_versions_are_translated() {
-        assert_eq!(Version::openshift("4.17.3-x86_64"), Version::kubernetes("1.30.3"));
-        assert_eq!(Version::openshift("5.0.1"), Version::kubernetes("1.36.1"));
-        assert_eq!(Version::openshift("5.0.1"), Version::openshift("4.23.1"));
+        assert_eq!(of_openshift("4.17.3-x86_64"), of_kubernetes("1.30.3"));
+        assert_eq!(of_openshift("5.0.1"), of_kubernetes("1.36.1"));
+        assert_eq!(of_openshift("5.0.1"), of_openshift("4.23.1"));
         for unknown in ["6.0.0", "4.", "4.4294967295.0", "latest"] {
-            assert_eq!(Version::openshift(unknown), None, "{unknown}");
+            assert_eq!(of_openshift(unknown), None, "{unknown}");
         }
     }
 }

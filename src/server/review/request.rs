@@ -12,10 +12,7 @@ use serde::{
 use serde_json::value::RawValue;
 
 use crate::{
-    k8s::{
-        identity::Kind, metered::Allowance, object::Object,
-        schema::elision::without_harmless_schemas,
-    },
+    k8s::{identity::Kind, metered::Allowance, object::Object},
     verdict::Change,
 };
 
@@ -42,9 +39,7 @@ impl Review {
         }
 
         let text = str::from_utf8(body).map_err(|error| ReviewError(error.to_string()))?;
-        // An error is reported at its place in the text as it came.
-        serde_json::from_str(&without_harmless_schemas(text))
-            .or_else(|_| serde_json::from_str(text))
+        serde_json::from_str(text)
             .map(|Envelope { request }| request)
             .map_err(|error| ReviewError(error.to_string()))
     }

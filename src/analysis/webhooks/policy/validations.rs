@@ -11,11 +11,13 @@ use super::{
     message,
     targets::{self, Target},
 };
-use crate::analysis::webhooks::webhook_rule::WebhookRule;
 use crate::{
-    analysis::webhooks::requests::{
-        request::{Impact, Request},
-        shapes::{LEASE, POD},
+    analysis::webhooks::{
+        requests::{
+            request::{Impact, Request},
+            shapes::{LEASE, POD},
+        },
+        webhook_rule::WebhookRule,
     },
     config::Config,
     finding::Severity,

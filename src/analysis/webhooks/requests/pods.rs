@@ -44,12 +44,13 @@ fn creation_for(impact: Impact, object: &Object, workload: &Workload) -> Request
 }
 
 pub(super) fn is_cni(object: &Object) -> bool {
-    object.id.kind == Kind::DAEMON_SET && object.workload().is_some_and(|own| own.mounts_cni)
+    object.id.kind == Kind::DAEMON_SET
+        && object.workload().is_some_and(|own| own.template.mounts_cni)
 }
 
 /// A plugin that itself runs on the pod network cannot be what gives a node that network.
 fn doubt_about(cni: &Object) -> Option<String> {
-    let is_chained = cni.workload().is_some_and(|workload| !workload.host_network);
+    let is_chained = cni.workload().is_some_and(|workload| !workload.template.host_network);
     is_chained.then(|| format!("{} has no hostNetwork, so it is likely a chained plugin", cni.id))
 }
 
@@ -70,7 +71,7 @@ pub(super) fn critical(view: &View, config: &Config, namespace: &str) -> Vec<Req
         let reasons = [
             is_named(object, workload).then_some(None),
             is_cni(object).then(|| doubt_about(object)),
-            least_doubt.clone().filter(|_| workload.system_priority),
+            least_doubt.clone().filter(|_| workload.template.has_system_priority()),
         ];
         let doubt = reasons.into_iter().flatten().min()?;
         Some(Request { doubt, ..creation_for(Impact::CriticalPod, object, workload) })

@@ -37,8 +37,8 @@ pub struct StartupWrite {
 
 pub static STARTUP: LazyLock<Vec<StartupWrite>> = LazyLock::new(|| {
     let parse = |row: Vec<&'static str>| {
-        let [release, fate, write @ ..] = &row[..] else { return None };
-        let (release, is_vital) = (release.parse().ok()?, *fate == "stops");
+        let [release, effect, write @ ..] = &row[..] else { return None };
+        let (release, is_vital) = (release.parse().ok()?, *effect == "stops");
         Some(StartupWrite { release, is_vital, write: RecordedWrite::parse(write)? })
     };
     rows(STARTUP_TABLE).filter_map(parse).collect()

@@ -1,11 +1,12 @@
-use crate::analysis::releases::{clients, helm, successors, webhook_versions};
 use crate::{
     analysis::{
         context::Context,
         fault::Fault,
         releases::{
+            clients, helm,
             judged::JudgedReleases,
-            successors::{move_to, successor_words},
+            successors::{self, move_to, successor_words},
+            webhook_versions,
         },
     },
     finding::{Severity, fix::Fix},
@@ -46,8 +47,8 @@ fn check_manifest(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
     let kind = &subject.id.kind;
     let removed = successors::removed(context, kind.api_version(), kind.name());
     let Some(api) = removed else { return webhook_versions::check(context, subject) };
-    let horizon = JudgedReleases::of(context);
-    if !horizon.reaches(api.release) {
+    let judged = JudgedReleases::of(context);
+    if !judged.reaches(api.release) {
         return Vec::new();
     }
     let message = format!(
@@ -55,8 +56,8 @@ fn check_manifest(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
          refuse it.",
         api.api_version, api.release
     );
-    let mut fix = match move_to(api, horizon) {
-        Some(successor) => format!("Rewrite it in {}.", successor_words(successor, horizon)),
+    let mut fix = match move_to(api, judged) {
+        Some(successor) => format!("Rewrite it in {}.", successor_words(successor, judged)),
         None => format!("Remove it: {} has no successor.", api.kind),
     };
     if matches!(subject.owner.as_deref(), Some(Owner::HelmRelease { .. })) {
@@ -65,7 +66,7 @@ fn check_manifest(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
     }
     let fault =
         Fault::new(&subject.id, format!("is in {}", api.api_version), message, Fix::new(fix));
-    vec![horizon.weigh(fault, api.release)]
+    vec![judged.weigh(fault, api.release)]
 }
 
 fn check_cluster(context: &Context<'_>) -> Vec<Fault> {

@@ -1,15 +1,14 @@
 use serde_json::{Value, json};
 
 use crate::{
-    cluster::helm::{Driver, tests::stored},
-    finding::report::Report,
-    k8s::{identity::Kind, version::KubeVersion, writers::Writers},
-    rules::releases::testing::{cluster, lines},
-    snapshot::{
-        Snapshot,
-        helm::HelmReleases,
-        metrics::{DeprecatedRequests, samples},
+    cluster::helm::{
+        decode::{Driver, tests::stored},
+        revisions::LatestRevisions,
     },
+    finding::report::Report,
+    k8s::{identity::Kind, object::Object, version::KubeVersion, writers::writers_of},
+    rules::releases::testing::{cluster, lines},
+    snapshot::{Snapshot, helm::HelmReleases, releases::DeprecatedRequests},
     testing::{audit, manifests, observing, settings, snapshot},
     verdict::Judge,
 };
@@ -94,15 +93,16 @@ spec:
 
 /// Revisions 1, 2 and so on of one release.
 fn audit_release(minor: u32, revisions: &[(&str, Value)]) -> Report {
-    let mut releases = HelmReleases::default();
+    let mut latest = LatestRevisions::default();
     for ((status, revision), number) in revisions.iter().zip(1..) {
         let labels = json!({"name": "web", "status": status, "version": format!("{number}")});
         let metadata = json!({"namespace": "shop", "name": format!("v{number}"), "labels": labels});
         let data = json!({"release": stored(Driver::Secret, revision)});
         let secret = json!({"metadata": metadata, "data": data});
-        releases.add(Driver::Secret, &secret.to_string()).unwrap();
+        latest.add(Driver::Secret, &secret.to_string()).unwrap();
     }
-    audit(&observing(cluster(minor, &[], &[]), releases))
+    let revisions = latest.finish().map(|(revision, _)| revision).collect();
+    audit(&observing(cluster(minor, &[], &[]), HelmReleases { revisions, is_whole: true }))
 }
 
 #[test]
@@ -143,13 +143,16 @@ fn audit_writers(minor: u32, applied: Option<&str>, managers: &[(&str, &str)]) -
     let annotations = json!({"kubectl.kubernetes.io/last-applied-configuration": applied});
     let entry = |(name, own): &(&str, &str)| json!({"manager": name, "apiVersion": version(own)});
     let entries = Vec::from_iter(managers.iter().map(entry));
-    let mut writers = Writers::default();
+    let mut cluster = cluster(minor, &[], &[]);
     for name in ["a", "b"] {
         let metadata = json!({"name": name, "annotations": annotations, "managedFields": entries});
         let kind = Kind::new(&version("v1"), "FlowSchema");
-        writers.add(&kind, &json!({"metadata": metadata}).to_string()).unwrap();
+        let json = json!({"metadata": metadata}).to_string();
+        let mut object = Object::from_json(&kind, &json).unwrap();
+        object.writers = writers_of(&kind, &json).unwrap();
+        cluster.apply(object);
     }
-    lines(&audit(&observing(cluster(minor, &[], &[]), writers)))
+    lines(&audit(&cluster))
 }
 
 #[test]
@@ -172,12 +175,8 @@ fn entries_of_clients_that_have_moved_on_are_passed_over() {
 
 #[test]
 fn the_servers_metric_is_one_warning_for_each_kind() {
-    let line = |subresource| {
-        let labels = format!(r#"group="{FLOW_CONTROL}",resource="flowschemas",version="v1beta3""#);
-        format!("asked{{{labels},subresource=\"{subresource}\"}} 1\n")
-    };
     let found = |minor| {
-        let requests = samples((line("") + &line("status")).as_bytes(), "asked").unwrap();
+        let requests = vec![[FLOW_CONTROL, "v1beta3", "flowschemas"].map(String::from); 2];
         lines(&audit(&observing(cluster(minor, &[], &[]), DeprecatedRequests(requests))))
     };
     assert_eq!(found(31), ["warning Cluster /metrics 1.32"]);

@@ -1,6 +1,9 @@
-use crate::analysis::releases::{options, volumes};
 use crate::{
-    analysis::{context::Context, fault::Fault},
+    analysis::{
+        context::Context,
+        fault::Fault,
+        releases::{options, volumes},
+    },
     finding::Severity,
     rules::rule::{Check, Example, Rule},
 };

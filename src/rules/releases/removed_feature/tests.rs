@@ -1,13 +1,10 @@
 use serde_json::{Value, json};
 
 use crate::{
-    k8s::{
-        node::{Kubelet, Kubelets, Node},
-        version::KubeVersion,
-        volume::InTreeVolumes,
-    },
-    rules::releases::testing::{cluster, lines, node, pod, running},
-    testing::{audit, audit_to, check, observing},
+    k8s::{identity::Kind, version::KubeVersion},
+    rules::releases::testing::{cluster, lines, node, running},
+    snapshot::releases::{Kubelet, Kubelets},
+    testing::{audit, audit_to, check, merged, observing, with_objects},
 };
 
 const NONE: [&str; 0] = [];
@@ -18,7 +15,7 @@ fn mounting(field: &str, name: &str) -> Value {
     });
     let labels = json!({"pod-template-hash": "5d"});
     let metadata = json!({"name": name, "labels": labels, "ownerReferences": [owner]});
-    pod(running("web:1", &[]), json!({"metadata": metadata, "spec": {"volumes": [{field: {}}]}}))
+    merged(running("web:1", &[]), json!({"metadata": metadata, "spec": {"volumes": [{field: {}}]}}))
 }
 
 fn with_volume(field: &str, server: u32, kubelet: u32) -> Vec<String> {
@@ -46,9 +43,7 @@ fn a_persistent_volume_is_an_error_while_it_is_claimed() {
     let found = |phase: &str, claim: Value| {
         let spec = json!({"rbd": {}, "claimRef": claim});
         let volume = json!({"metadata": {"name": "a"}, "spec": spec, "status": {"phase": phase}});
-        let mut volumes = InTreeVolumes::default();
-        volumes.add(&volume.to_string()).unwrap();
-        lines(&audit(&observing(cluster(30, &[], &[]), volumes)))
+        lines(&audit(&with_objects(cluster(30, &[], &[]), &Kind::VOLUME, &[volume])))
     };
     let claim = json!({"namespace": "shop", "name": "data"});
     assert_eq!(found("Bound", claim.clone()), ["error PersistentVolume a 1.31"]);
@@ -95,8 +90,7 @@ fn a_locked_gate_is_refused_for_one_value_and_a_removed_one_for_both() {
 fn talos_and_kops_write_the_clouds_options_and_pass_the_users_through() {
     let found = |option: &str, target| {
         let status = json!({"nodeInfo": {"osImage": "Talos (v1.12.0)"}});
-        let json = json!({"metadata": {"name": "a"}, "status": status});
-        let talos = Node { is_ready: true, ..Node::from_json(&json.to_string()).unwrap() };
+        let talos = merged(node("a", "v1.32.3"), json!({"status": status}));
         let pods = [running("kube-apiserver:v1.32.3", &[option])];
         lines(&audit_to(&cluster(32, &[talos], &pods), KubeVersion(target)))
     };

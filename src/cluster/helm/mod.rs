@@ -1,0 +1,4 @@
+//! Helm's stored revisions.
+
+pub mod decode;
+pub mod revisions;

@@ -1,0 +1,118 @@
+//! What would refuse a replacement pod. Each list is made only if some controller needs it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+
+use super::operators;
+use crate::{
+    analysis::rollout::{pod_summary::PodSummary, replacement::replacements},
+    cluster::{api::ApiError, list::Paging, path, reader::Reader},
+    k8s::{
+        identity::{Kind, ObjectRef},
+        pod_template::Dependency,
+    },
+    snapshot::{
+        Snapshot,
+        replacements::{FailedCreations, MissingObjects, OperatorState},
+        view::View,
+    },
+    text::shorten,
+};
+
+/// A controller that is refused tries again within 1,000 s, and then writes another Event.
+const EVENT_IS_CURRENT: SignedDuration = SignedDuration::from_mins(20);
+const LONGEST_EVENT: usize = 2048;
+
+#[derive(Default)]
+struct Questions {
+    short_of_pods: BTreeSet<ObjectRef>,
+    named: BTreeMap<Dependency, BTreeSet<ObjectRef>>,
+}
+
+impl Questions {
+    fn of(snapshot: &Snapshot) -> Self {
+        let (mut questions, view) = (Self::default(), View::new(snapshot));
+        for replacement in replacements(&view, &PodSummary::of(&view)) {
+            if replacement.is_short {
+                questions.short_of_pods.insert(replacement.controller.clone());
+            }
+            for (reference, id) in replacement.references() {
+                questions.named.entry(reference.dependency).or_default().insert(id);
+            }
+        }
+        questions
+    }
+}
+
+pub async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
+    let Questions { short_of_pods, named } = Questions::of(reader.known);
+    let events = failed_creations(reader, short_of_pods).await;
+    reader.found.observe(FailedCreations(events.unwrap_or_default()));
+
+    let mut missing = MissingObjects::default();
+    for (dependency, ids) in named {
+        let ids = Arc::new(ids);
+        let wanted = ids.clone();
+        if let Some(existing) =
+            reader.names(&dependency.kind(), move |it| wanted.contains(it)).await
+        {
+            missing.looked_for.insert(dependency);
+            missing.ids.extend(ids.difference(&existing).cloned());
+        }
+    }
+    reader.found.observe(missing);
+
+    let state = OperatorState {
+        unmovable_machines: operators::unmovable_machines(reader).await.unwrap_or_default(),
+        last_replicas: operators::last_replicas(reader).await.unwrap_or_default(),
+    };
+    reader.found.observe(state);
+    Ok(())
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Event {
+    involved_object: Involved,
+    #[serde(default)]
+    message: String,
+    last_timestamp: Option<Timestamp>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Involved {
+    api_version: String,
+    kind: String,
+    namespace: String,
+    name: String,
+}
+
+async fn failed_creations(
+    reader: &mut Reader<'_>,
+    controllers: BTreeSet<ObjectRef>,
+) -> Option<BTreeMap<ObjectRef, String>> {
+    let controllers = Arc::new(Some(controllers).filter(|all| !all.is_empty())?);
+    let since = Timestamp::now().checked_sub(EVENT_IS_CURRENT).ok();
+    let add = move |latest: &mut BTreeMap<ObjectRef, (_, String)>, json: &str| {
+        let Event { involved_object: it, message, last_timestamp } = serde_json::from_str(json)?;
+        let id = ObjectRef::namespaced(
+            Kind::written(&it.api_version, &it.kind),
+            &it.namespace,
+            &it.name,
+        );
+        if controllers.contains(&id) && last_timestamp >= latest.get(&id).map_or(since, |it| it.0) {
+            latest.insert(id, (last_timestamp, shorten(&message, LONGEST_EVENT).into()));
+        }
+        Ok(())
+    };
+    let kind = Kind::new("v1", "Event");
+    let failures = path::with_query(&path::all(&kind), "fieldSelector", "reason=FailedCreate");
+    let latest = reader.fold(&kind, (&failures, Paging::WHOLE), add).await?;
+    Some(latest.into_iter().map(|(id, (_, message))| (id, message)).collect())
+}

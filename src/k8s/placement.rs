@@ -1,0 +1,143 @@
+//! What a pod or a volume asks of the node that it is on.
+
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+use super::labels::{Labels, Selector};
+
+pub const HOSTNAME: &str = "kubernetes.io/hostname";
+const NODE_NAME: &str = "metadata.name";
+
+/// Only what the scheduler must respect, and none of what it merely prefers.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Placement {
+    pub node_selector: Labels,
+    pub node_affinity: Option<NodeSelector>,
+    pub tolerations: Vec<Toleration>,
+    pub spread: Vec<Spread>,
+    pub affinity: Vec<PodTerm>,
+    pub anti_affinity: Vec<PodTerm>,
+    pub host_ports: Vec<HostPort>,
+    /// Empty for the default one.
+    pub scheduler: SmolStr,
+    pub has_resource_claims: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct NodeSelector {
+    node_selector_terms: Vec<NodeTerm>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct NodeTerm {
+    match_expressions: Vec<NodeRequirement>,
+    match_fields: Vec<NodeRequirement>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+struct NodeRequirement {
+    key: SmolStr,
+    operator: SmolStr,
+    values: Vec<SmolStr>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Taint {
+    pub key: SmolStr,
+    pub value: SmolStr,
+    pub effect: SmolStr,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Toleration {
+    key: SmolStr,
+    operator: SmolStr,
+    value: SmolStr,
+    effect: SmolStr,
+}
+
+/// One of `topologySpreadConstraints`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Spread {
+    pub topology_key: SmolStr,
+    pub max_skew: u32,
+    pub min_domains: Option<u32>,
+    pub label_selector: Option<Selector>,
+    pub match_label_keys: Vec<SmolStr>,
+    pub when_unsatisfiable: SmolStr,
+    pub node_affinity_policy: SmolStr,
+    pub node_taints_policy: SmolStr,
+}
+
+/// One term of a pod's affinity or anti-affinity.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodTerm {
+    pub topology_key: SmolStr,
+    pub label_selector: Option<Selector>,
+    pub namespaces: Vec<SmolStr>,
+    pub namespace_selector: Option<Selector>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct HostPort {
+    pub host_port: u16,
+    pub protocol: SmolStr,
+    #[serde(rename = "hostIP")]
+    pub host_ip: SmolStr,
+}
+
+impl Taint {
+    pub const CORDON: Self = Self {
+        key: SmolStr::new_static("node.kubernetes.io/unschedulable"),
+        value: SmolStr::new_static(""),
+        effect: SmolStr::new_static("NoSchedule"),
+    };
+}
+
+impl Placement {
+    /// The one node that its selector or affinity admits.
+    pub fn only_node(&self) -> Option<&str> {
+        let by_affinity =
+            || self.node_affinity.as_ref()?.only_node_by(|key| matches!(key, HOSTNAME | NODE_NAME));
+        self.node_selector.get(HOSTNAME).or_else(by_affinity)
+    }
+
+    pub fn tolerates(&self, taint: &Taint) -> bool {
+        self.tolerations.iter().any(|own| {
+            (own.key.is_empty() || own.key == taint.key)
+                && (own.effect.is_empty() || own.effect == taint.effect)
+                && (own.operator == "Exists" || own.value == taint.value)
+        })
+    }
+}
+
+impl NodeSelector {
+    /// For a volume. Storage drivers name a node by keys of their own, such as
+    /// `topology.topolvm.io/node`.
+    pub fn only_node(&self) -> Option<&str> {
+        self.only_node_by(|key| match key.split_once('/').unwrap_or(("", key)) {
+            ("node-role.kubernetes.io", _) => false,
+            (_, name) => matches!(name, "hostname" | "node" | "nodename" | NODE_NAME),
+        })
+    }
+
+    /// The node, if every term admits that one alone.
+    fn only_node_by(&self, names_node: fn(&str) -> bool) -> Option<&str> {
+        let mut nodes = self.node_selector_terms.iter().map(|term| {
+            let requirements = term.match_expressions.iter().chain(&term.match_fields);
+            let mut naming = requirements.filter(|it| names_node(&it.key) && it.operator == "In");
+            naming.find_map(|it| if let [node] = &it.values[..] { Some(&**node) } else { None })
+        });
+        let first = nodes.next()??;
+        nodes.all(|node| node == Some(first)).then_some(first)
+    }
+}

@@ -1,0 +1,87 @@
+//! What upgate keeps of a pod's spec. All pods of one revision of a controller share one template.
+//! It has no environment value, and no argument of a workload.
+
+use internment::ArcIntern;
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+use super::{
+    component::Options,
+    identity::{Kind, ObjectRef},
+    placement::Placement,
+    quantity::Quantity,
+    quota::Footprint,
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodTemplate {
+    /// Init containers come last.
+    pub containers: Box<[Container]>,
+    pub footprint: ArcIntern<Footprint>,
+    pub placement: ArcIntern<Placement>,
+    pub references: Box<[Reference]>,
+    /// Such as `emptyDir`, each once.
+    pub volume_types: Box<[SmolStr]>,
+    pub priority: Option<i32>,
+    pub never_preempts: bool,
+    pub grace_seconds: u32,
+    pub host_network: bool,
+    pub mounts_cni: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Container {
+    pub name: SmolStr,
+    pub image: Box<str>,
+    pub memory_limit: Option<Quantity>,
+    /// Only for one of Kubernetes' own components.
+    pub options: Option<Box<Options>>,
+}
+
+/// An object that a pod names, and cannot do without.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Reference {
+    pub dependency: Dependency,
+    pub name: SmolStr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Dependency {
+    PriorityClass,
+    ServiceAccount,
+    RuntimeClass,
+}
+
+impl Dependency {
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::PriorityClass => Kind::new("scheduling.k8s.io/v1", "PriorityClass"),
+            Self::ServiceAccount => Kind::new("v1", "ServiceAccount"),
+            Self::RuntimeClass => Kind::new("node.k8s.io/v1", "RuntimeClass"),
+        }
+    }
+}
+
+impl Reference {
+    /// The object that a pod in `namespace` means.
+    pub fn id(&self, namespace: &str) -> ObjectRef {
+        let kind = self.dependency.kind();
+        match self.dependency {
+            Dependency::PriorityClass | Dependency::RuntimeClass => {
+                ObjectRef::global(kind, &self.name)
+            }
+            Dependency::ServiceAccount => ObjectRef::namespaced(kind, namespace, &self.name),
+        }
+    }
+}
+
+impl PodTemplate {
+    pub fn has_system_priority(&self) -> bool {
+        matches!(
+            &*self.footprint.priority_class,
+            "system-node-critical" | "system-cluster-critical"
+        )
+    }
+}

@@ -1,0 +1,72 @@
+//! All that is learnt from a running cluster beyond its objects.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    health::{
+        DeadBackends, GateConfig, InertBindings, OpenApiProtobuf, OpenApiV2, OpenApiV3, Readyz,
+    },
+    helm::HelmReleases,
+    inputs::Input,
+    pods::Pods,
+    rehearsal::Rehearsal,
+    releases::{DeprecatedRequests, Kubelets},
+    replacements::{FailedCreations, MissingObjects, OperatorState},
+};
+
+pub trait Fact: Sized {
+    /// Facts that come from one source share it.
+    const INPUT: Input;
+
+    fn within(facts: &Facts) -> Option<&Self>;
+    fn store(self, facts: &mut Facts);
+}
+
+macro_rules! register {
+    ($($field:ident: $fact:ident from $input:ident,)*) => {
+        /// Each is `None` until it has been read.
+        #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        pub struct Facts {
+            $($field: Option<Arc<$fact>>,)*
+        }
+
+        impl Facts {
+            pub fn extend(&mut self, newer: Self) {
+                $(self.$field = newer.$field.or(self.$field.take());)*
+            }
+        }
+
+        $(impl Fact for $fact {
+            const INPUT: Input = Input::$input;
+
+            fn within(facts: &Facts) -> Option<&Self> {
+                facts.$field.as_deref()
+            }
+
+            fn store(self, facts: &mut Facts) {
+                facts.$field = Some(Arc::new(self));
+            }
+        })*
+    };
+}
+
+register! {
+    readyz: Readyz from Readyz,
+    openapi_v2: OpenApiV2 from OpenApiV2,
+    openapi_protobuf: OpenApiProtobuf from OpenApiProtobuf,
+    openapi_v3: OpenApiV3 from OpenApiV3,
+    dead_backends: DeadBackends from Endpoints,
+    inert_bindings: InertBindings from OwnPolicies,
+    gate_config: GateConfig from GateConfig,
+    pods: Pods from PODS,
+    failed_creations: FailedCreations from Replacements,
+    missing_objects: MissingObjects from Replacements,
+    operator_state: OperatorState from Replacements,
+    rehearsal: Rehearsal from Rehearsal,
+    helm_releases: HelmReleases from HelmReleases,
+    kubelets: Kubelets from Kubelets,
+    deprecated_requests: DeprecatedRequests from DeprecatedRequests,
+}

@@ -1,0 +1,68 @@
+//! The answers to a rehearsal's dry runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use internment::ArcIntern;
+use serde::{Deserialize, Serialize};
+
+use super::pairs;
+use crate::k8s::{
+    identity::ObjectRef, pod_template::PodTemplate, refusal::Refusal, version::KubeVersion,
+};
+
+/// What the API server answered to dry runs.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rehearsal {
+    /// The release whose writes were tried.
+    pub target: Option<KubeVersion>,
+    /// By controller.
+    #[serde(with = "pairs")]
+    pub pods: BTreeMap<ObjectRef, PodDryRuns>,
+    /// Read only if one has refused a pod.
+    pub limit_ranges: BTreeSet<ObjectRef>,
+    pub refused_writes: Vec<RefusedWrite>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PodDryRuns {
+    pub creation: DryRun,
+    /// The new pod, with what admission added to it.
+    pub admitted: Option<ArcIntern<PodTemplate>>,
+    pub eviction: DryRun,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum DryRun {
+    #[default]
+    NotMade,
+    Admitted {
+        as_writer: bool,
+    },
+    Refused(Refusal, Option<Doubt>),
+}
+
+/// Why a refusal is no proof.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Doubt {
+    OtherWriter,
+    UnknownCause,
+    AskedToRetry,
+}
+
+/// One that a starting API server makes.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RefusedWrite {
+    /// Such as `UPDATE clusterroles`, with its purpose.
+    pub request: String,
+    pub release: Option<KubeVersion>,
+    pub stops_the_server: bool,
+    /// Why it is only a guess that the server makes it.
+    pub guess: Option<String>,
+    pub refusal: Refusal,
+    pub doubt: Option<Doubt>,
+}

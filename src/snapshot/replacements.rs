@@ -1,0 +1,30 @@
+//! What stands between an evicted pod and its replacement, as far as reading tells.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::pairs;
+use crate::k8s::{identity::ObjectRef, pod_template::Dependency};
+
+/// For each controller that lacks pods, the message of its latest `FailedCreate` Event.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct FailedCreations(#[serde(with = "pairs")] pub BTreeMap<ObjectRef, String>);
+
+/// The objects that a pod or a template names, and that do not exist.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MissingObjects {
+    pub looked_for: BTreeSet<Dependency>,
+    pub ids: BTreeSet<ObjectRef>,
+}
+
+/// What only an operator's own resources say of pods that it will not let go.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OperatorState {
+    /// KubeVirt's machines that may only be migrated, and cannot be.
+    pub unmovable_machines: BTreeSet<ObjectRef>,
+    /// By node, a Longhorn volume whose last healthy replica there keeps the node from draining.
+    pub last_replicas: BTreeMap<String, String>,
+}
