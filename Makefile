@@ -1,7 +1,7 @@
-.PHONY: demo test test-fast lint bench docs oracle release-data
+.PHONY: demo test test-fast lint bench docs oracle oracle-slow release-data
 
 # With UPGATE_CORPUS set, the tests that need real add-ons' manifests run too.
-CORPUS_TESTS := $(if $(UPGATE_CORPUS),--include-ignored)
+CORPUS_TESTS := $(if $(UPGATE_CORPUS),--include-ignored --skip slow::)
 
 # `make demo KEEP=1` leaves the cluster up until you press Enter.
 demo:
@@ -34,7 +34,18 @@ docs:
 
 # Real upgrades, drains and webhook calls, against upgate's verdicts. `make oracle ONLY=drains` runs one sweep.
 oracle:
-	UPGATE_SWEEP=1 cargo test --locked --test cluster -- --nocapture '$(ONLY)::oracle' $(if $(ONLY),,differential::)
+	UPGATE_SWEEP=1 cargo test --locked --test cluster -- --nocapture $(if $(ONLY),$(ONLY)::oracle,::oracle differential::)
+	$(if $(ONLY),,$(MAKE) oracle-slow)
+
+oracle-slow: target/released/target/debug/upgate
+	UPGATE_RELEASED=$(CURDIR)/target/released cargo test --locked --test cluster -- --ignored slow::
+
+# The last release, from which upgate's own upgrade is tested.
+RELEASED := 4da2c1e
+target/released/target/debug/upgate: Makefile
+	rm -rf target/released && mkdir -p target/released
+	git archive $(RELEASED) | tar -x -C target/released
+	cd target/released && cargo build --locked --bin upgate --target-dir target
 
 release-data:
 	cargo run --locked --quiet --example release-data -- $(ONLY)

@@ -100,7 +100,8 @@ fn resolve(from: &Module, path: &[String], modules: &BTreeSet<Module>) -> Module
 }
 
 fn imports() -> BTreeSet<(Module, Module)> {
-    let is_test = |module: &Module| module.iter().any(|name| name == "tests" || name == "testing");
+    let is_test =
+        |module: &Module| module.iter().any(|name| ["tests", "testing", "mock"].contains(&&**name));
     let modules: BTreeSet<Module> = files("src").map(|file| module_of(&file)).collect();
     let mut imports = BTreeSet::new();
     for file in files("src").filter(|file| !is_test(&module_of(file))) {

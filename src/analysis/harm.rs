@@ -3,7 +3,7 @@
 
 use std::{borrow::Cow, fmt};
 
-use super::webhooks::requests::request::RequestId;
+use super::request_id::RequestId;
 use crate::k8s::{identity::ObjectRef, service::ServiceRef};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -6,5 +6,6 @@ pub mod fault;
 pub mod group;
 pub mod harm;
 pub mod releases;
+pub mod request_id;
 pub mod rollout;
 pub mod webhooks;

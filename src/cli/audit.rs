@@ -36,7 +36,8 @@ pub struct AuditArgs {
     save: Option<PathBuf>,
     /// Judge a file from --save, in place of a cluster
     #[arg(long, value_name = "FILE")]
-    #[arg(conflicts_with_all = ["contexts", "save", "rehearse", "read_kubelets", "skip_helm_releases"])]
+    #[arg(conflicts_with_all = ["contexts", "save"])]
+    #[arg(conflicts_with_all = ["rehearse", "read_kubelets", "skip_helm_releases"])]
     from: Option<PathBuf>,
     #[command(flatten)]
     scope: Scope,

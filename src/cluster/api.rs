@@ -53,7 +53,11 @@ impl Api {
             header::HeaderValue::from_static(concat!("upgate/", env!("CARGO_PKG_VERSION"))),
         ));
         let client = config.try_into().map_err(|error| ApiError::Configure(with_causes(&error)))?;
-        Ok(Self { client, timeout, most_items: usize::MAX, retries_reads: true })
+        Ok(Self::over(client, timeout))
+    }
+
+    pub(super) fn over(client: kube::Client, timeout: Duration) -> Self {
+        Self { client, timeout, most_items: usize::MAX, retries_reads: true }
     }
 
     pub fn with_timeout(&self, timeout: Duration) -> Self {

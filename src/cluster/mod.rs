@@ -10,6 +10,8 @@ pub mod gather;
 pub mod helm;
 pub mod list;
 mod metrics;
+#[cfg(test)]
+pub mod mock;
 pub mod openapi;
 pub mod own_binding;
 mod page;
@@ -18,5 +20,7 @@ pub mod reader;
 pub mod readiness;
 mod rehearsal;
 mod sources;
+#[cfg(test)]
+mod tests;
 pub mod typed;
 pub mod watch;

@@ -26,6 +26,7 @@ pub mod policy_binding;
 pub mod quantity;
 pub mod quota;
 pub mod refusal;
+pub mod request;
 pub mod schema;
 pub mod service;
 pub mod version;

@@ -278,7 +278,8 @@ mod tests {
     #[test]
     fn a_placeholder_in_a_manifests_pod_spec_costs_only_that_field() {
         let limits = json!({"memory": "${MEMORY}", "nvidia.com/gpu": "${GPUS}"});
-        let container = json!({"image": "a", "resources": {"limits": limits}, "ports": [{"hostPort": "${PORT}"}]});
+        let ports = json!([{"hostPort": "${PORT}"}]);
+        let container = json!({"image": "a", "resources": {"limits": limits}, "ports": ports});
         let pod = json!({"containers": [container], "hostNetwork": true, "tolerations": "${ALL}"});
         let json = json!({"metadata": {"name": "a"}, "spec": {"template": {"spec": pod}}});
         let object = Object::from_manifest("apps/v1", "DaemonSet", &json.to_string(), "n").unwrap();

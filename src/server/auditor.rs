@@ -178,3 +178,42 @@ impl Auditor {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        cluster::mock::{MockServer, Reply},
+        finding::report::Verdict,
+        server::testing::{INTERVAL, start},
+    };
+
+    fn verdict(latest: &LatestReport) -> Verdict {
+        latest.borrow().as_ref().unwrap().verdict()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_idle_clusters_pods_are_listed_in_one_round_of_twelve_and_after_a_change() {
+        let server = MockServer::default();
+        let (latest, _) = start(&server).await;
+        let asked = || ["/readyz?verbose", "/pods?"].map(|part| server.requests(part).len());
+        sleep(INTERVAL * IDLE_ROUNDS).await;
+        assert_eq!((asked(), verdict(&latest)), ([13, 2], Verdict::Safe));
+        server.put_budget(0);
+        sleep(INTERVAL).await;
+        assert_eq!((asked(), verdict(&latest)), ([14, 3], Verdict::DoNotUpgrade));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_round_with_a_gap_is_not_safe_and_is_not_used_again() {
+        let server = MockServer::default();
+        for broken in ["/readyz?", "/api/v1/nodes"] {
+            server.on(broken, Reply::Status(500));
+            let (latest, _) = start(&server).await;
+            assert_eq!(verdict(&latest), Verdict::CannotTell);
+            server.on("/", Reply::Usual);
+            sleep(INTERVAL).await;
+            assert_eq!(verdict(&latest), Verdict::Safe);
+        }
+    }
+}

@@ -18,6 +18,8 @@ mod policies;
 mod readers;
 mod review;
 mod standard;
+#[cfg(test)]
+mod testing;
 mod tls;
 mod webhook;
 

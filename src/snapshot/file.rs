@@ -125,3 +125,61 @@ fn parse<T: DeserializeOwned>(path: &Path, packed: &[u8]) -> Result<T, FileError
     serde_json::from_reader(BufReader::new(MultiGzDecoder::new(packed)))
         .map_err(|error| FileError::Foreign(path.into(), error))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, io::Write};
+
+    use super::*;
+    use crate::{
+        testing::{A_CRD, snapshot},
+        text::with_causes,
+    };
+
+    fn gzipped(text: &[u8]) -> Vec<u8> {
+        let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
+        gzip.write_all(text).and_then(|()| gzip.finish()).unwrap()
+    }
+
+    fn audit() -> SavedAudit {
+        let cluster =
+            SavedCluster { context: None, kubeconfig: None, snapshot: Ok(snapshot(A_CRD)) };
+        SavedAudit { is_fleet: false, clusters: vec![cluster] }
+    }
+
+    #[test]
+    fn a_cut_foreign_newer_or_endless_file_is_refused_as_such() {
+        let file = NamedTempFile::new().unwrap().into_temp_path();
+        SaveTarget::new(&file).unwrap().save(&audit()).unwrap();
+        let whole = fs::read(&file).unwrap();
+        assert_eq!(load(&file).unwrap().clusters.len(), 1);
+        let refusal = |bytes: &[u8]| {
+            fs::write(&file, bytes).unwrap();
+            with_causes(&load(&file).unwrap_err())
+        };
+        for end in 10..whole.len() {
+            assert!(refusal(&whole[..end]).contains("cut short"), "{end}");
+        }
+        for (bytes, cause) in [
+            (b"{}".to_vec(), "is not gzipped"),
+            (Vec::new(), "is not gzipped"),
+            (gzipped(b"kind: List"), "is not a snapshot"),
+            (gzipped(br#"{"upgateSnapshot": 1, "audit": 7}"#), "is not a snapshot"),
+            (gzipped(br#"{"upgateSnapshot": 2, "audit": 7}"#), "use a newer upgate"),
+            (gzipped(&[b' '; 1 << 20]).repeat(1025), "limit of 1024 MiB"),
+        ] {
+            assert!(refusal(&bytes).contains(cause), "{cause}");
+        }
+    }
+
+    #[test]
+    fn a_save_that_fails_leaves_nothing_behind() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("saved");
+        assert!(SaveTarget::new(&path.join("missing")).is_err());
+        let target = SaveTarget::new(&path).unwrap();
+        fs::create_dir(&path).unwrap();
+        assert!(with_causes(&target.save(&audit()).unwrap_err()).contains("not a regular file"));
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+    }
+}

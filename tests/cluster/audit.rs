@@ -1,7 +1,5 @@
 //! The rules that only an audit raises, each beside a look-alike that it must pass.
 
-use std::time::Duration;
-
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
@@ -10,12 +8,10 @@ use crate::harness::{
     cluster::Cluster,
     gate,
     objects::{
-        self, api_service, crd, merged, namespace, object, pod, service, unserved, webhook,
-        webhooks,
+        api_service, crd, merged, namespace, object, pod, service, unserved, webhook, webhooks,
     },
     pki::authority,
     process::Ran,
-    proxy::{Action, Proxy},
     wait_until,
 };
 
@@ -91,53 +87,6 @@ fn a_definition_with_a_slash_breaks_go_clients() {
         .kubectl(&["explain", "pods", "--output=plaintext-openapiv2"], "")
         .fails_with("unknown model in reference");
     assert_eq!(cluster.audit().verdicts(), ["openapi-unavailable=error"]);
-}
-
-#[test]
-fn each_way_to_lose_the_document_is_named() {
-    let cluster = Cluster::start();
-    cluster.establish(&objects::large_crd("larges.a.test", 50_000));
-    let proxy = Proxy::start(&cluster);
-    let admin = cluster
-        .kubectl(&["config", "view", "--raw", "-o", "jsonpath={.users[0].user.token}"], "")
-        .ok()
-        .stdout;
-    let kubeconfig = cluster.write_kubeconfig("proxied", &proxy.url(), &admin);
-    let audit = |timeout: &str| {
-        cluster.upgate(
-            &["audit", "-o", "json", "--kubeconfig", &kubeconfig, "--request-timeout", timeout],
-            "",
-        )
-    };
-    for (path, action, said) in [
-        ("/openapi/v2", Action::Answer(404), "/openapi/v2 answers 404"),
-        ("/openapi/v3", Action::Answer(503), "/openapi/v3 answers 503"),
-        ("/openapi/v2", Action::CutAfter(100_000), "no whole document"),
-        ("/openapi/v3", Action::Hang, "not answered within 8 s"),
-    ] {
-        proxy.on(path, action);
-        let ran = audit("8s");
-        assert!(
-            ran.code == 1
-                && ran.verdicts() == ["openapi-unavailable=error"]
-                && ran.stdout.contains(said),
-            "{ran:?}"
-        );
-    }
-    proxy.on("/openapi/v3", Action::Delay(Duration::from_secs(11)));
-    let slow = audit("60s").ok();
-    assert!(
-        slow.verdicts() == ["openapi-slow=warning"] && slow.stdout.contains("larges.a.test"),
-        "{slow:?}"
-    );
-
-    proxy.on("/api/v1/pods", Action::Hang);
-    let stuck = audit("8s");
-    assert!(
-        stuck.code == 2
-            && stuck.json()["skipped"][0]["reason"].as_str().unwrap().contains("not answered"),
-        "{stuck:?}"
-    );
 }
 
 #[test]

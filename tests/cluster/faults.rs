@@ -1,13 +1,5 @@
 //! Whatever happens to the API server, nothing is wrongly denied and the view recovers.
 
-use std::{
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicUsize, Ordering},
-    },
-    time::Instant,
-};
-
 use serde_json::{Value, json};
 
 use crate::harness::{
@@ -15,7 +7,7 @@ use crate::harness::{
     client::Client,
     cluster::Cluster,
     gate::{self, Gate, PodSpec},
-    objects::{self, api_service, crd, large_crd},
+    objects::{self, api_service, crd},
     proxy::{Action, Proxy},
     tools::{NEWEST, OLDEST},
     wait_until,
@@ -117,79 +109,15 @@ fn etcd_is_compacted_under_the_watches() {
 }
 
 #[test]
-fn a_relist_is_cut_off_half_way() {
-    let cluster = Cluster::start();
-    cluster.establish(&things("gone"));
-    // Two pages of CRDs.
-    (0..60).for_each(|index| {
-        drop(cluster.create(&large_crd(&format!("filler{index}s.fill.test"), 2000)).ok())
-    });
-    let (proxy, pod) = behind_proxy(&cluster);
-    let gate = Gate::run(&cluster, &pod, 1);
-    change_while_disconnected(&cluster, &proxy);
-    let cuts = Arc::new(AtomicUsize::new(0));
-    let counter = cuts.clone();
-    proxy.expire_watches(move |path| {
-        if !path.contains("continue=") {
-            return Action::Forward;
-        }
-        counter.fetch_add(1, Ordering::SeqCst);
-        Action::CutAfter(10_000)
-    });
-    wait_until("two relists have been cut off", || cuts.load(Ordering::SeqCst) >= 2);
-    assert_eq!(
-        gate.first().metric(r#"upgate_view_objects{kind="CustomResourceDefinition"}"#),
-        61.0
-    );
-    // The view still has the deleted CRD, and the live read clears it.
-    backend_for(&cluster, "gone").clean();
-    proxy.on("/", Action::Forward);
-    assert_recovered(&cluster, &gate, 62);
-
-    // A throttled page is asked for again when the server said, and an expired list starts anew.
-    let asked = Arc::new(Mutex::new(Vec::new()));
-    let (log, mut faults) = (asked.clone(), [Action::Throttle(2), Action::Answer(410)].into_iter());
-    proxy.set(move |path| {
-        let is_continued = path.contains("continue=");
-        if path.contains("customresourcedefinitions?limit") {
-            log.lock().unwrap().push((is_continued, Instant::now()));
-        }
-        if is_continued { faults.next().unwrap_or(Action::Forward) } else { Action::Forward }
-    });
-    let token = cluster.token_of(gate::NAMESPACE, "upgate");
-    let kubeconfig = cluster.write_kubeconfig("proxied", &proxy.url(), &token);
-    let clash = api_service("v1.new.test", "default/api").to_string();
-    let args = ["check", "-", "--cluster", "-o", "json", "--kubeconfig", &kubeconfig];
-    assert_eq!(cluster.upgate(&args, &clash).verdicts(), [format!("{DUPLICATE}=error")]);
-    let (pages, times): (Vec<bool>, Vec<Instant>) = asked.lock().unwrap().iter().copied().unzip();
-    assert_eq!(pages[..5], [false, true, true, false, true]);
-    assert!((times[2] - times[1]).as_secs() >= 2);
-}
-
-#[test]
-fn a_watch_that_ends_is_no_interruption_and_a_dead_one_freezes_no_policy() {
+fn a_dead_watch_freezes_no_policy() {
     let cluster = Cluster::start();
     let (proxy, pod) = behind_proxy(&cluster);
-    let opened = Arc::new(AtomicUsize::new(0));
-    let counter = opened.clone();
-    proxy.set(move |path| {
-        let is_counted = path.contains("statefulsets") && path.contains("watch=true");
-        counter.fetch_add(is_counted.into(), Ordering::SeqCst);
-        Action::EndAfter(3)
-    });
     let gate = Gate::run(&cluster, &pod, 1);
     let current = || gate.first().metric("upgate_policies_current");
     wait_until("the policies are current", || current() == 1.0);
-    let lists = gate.first().metric("upgate_view_lists_total");
-    let twice_more = opened.load(Ordering::SeqCst) + 2;
-    wait_until("the watches have ended twice", || {
-        assert_eq!(gate.first().metric("upgate_view_stale_watches"), 0.0);
-        opened.load(Ordering::SeqCst) >= twice_more
-    });
-    assert_eq!(gate.first().metric("upgate_view_lists_total"), lists);
-    assert!(!gate.first().process.log().contains("interrupted"));
 
     proxy.on("/apis/autoscaling", Action::Answer(500));
+    proxy.cut_watches();
     wait_until("the gauge shows the dead watch", || current() == 0.0);
     let policy = || cluster.kubectl(&["get", DENY_POLICY, "-o", "json"], "").ok().stdout;
     cluster.put_all(&[objects::namespace("new-cni"), objects::cni("new-cni/agent")]);
@@ -228,19 +156,6 @@ fn every_finding_is_announced_and_an_unready_server_silences_none() {
     proxy.on("/", Action::Forward);
     replica.wait_for_report("a round is ready", |report| !report.contains("is not ready"));
     assert_eq!([logged(), gauge()], [BUDGETS; 2]);
-
-    // An idle cluster's pods are not listed in every round, and a change has them listed again.
-    let asked = Arc::new(Mutex::new(String::new()));
-    let log = asked.clone();
-    proxy.set(move |path| {
-        log.lock().unwrap().push_str(&format!("{path}\n"));
-        Action::Forward
-    });
-    let count = |path: &str| asked.lock().unwrap().matches(path).count();
-    wait_until("four rounds have begun", || count("/readyz?verbose") >= 4);
-    assert!(count("/api/v1/pods?") <= 1 && gauge() == BUDGETS, "{asked:?}");
-    cluster.delete(&objects::budget("default/app0", json!({})));
-    wait_until("the change is audited", || count("/api/v1/pods?") > 0 && gauge() == BUDGETS - 1);
 }
 
 #[test]

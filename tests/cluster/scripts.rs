@@ -163,6 +163,10 @@ fn a_quota_is_raised_with_room_for_a_surge_is_never_lowered_and_is_put_back() {
     let container = json!({"name": "a", "image": "a", "resources": {"requests": {"cpu": "100m"}}});
     let spec = json!({"replicas": 3, "template": {"spec": {"containers": [container]}}});
     cluster.create(&objects::workload("Deployment", "default/web", spec)).ok();
+    // A pod that is created while a new quota is first counted can be missed for five minutes.
+    wait_until("the pods exist", || {
+        cluster.kubectl(&["get", "pods", "-o", "name"], "").stdout.lines().count() == 3
+    });
     let quota =
         object("v1", "ResourceQuota", "default/cpu", json!({"spec": {"hard": {"cpu": "200m"}}}));
     cluster.create(&quota).ok();

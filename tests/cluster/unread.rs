@@ -1,6 +1,4 @@
-//! What an audit could not read is never "Safe", and one failed request is never a finding.
-
-use std::collections::HashSet;
+//! What an audit could not read is never "Safe".
 
 use serde_json::{Value, json};
 
@@ -9,7 +7,6 @@ use crate::harness::{
     gate::Gate,
     objects::{self, object},
     process::Ran,
-    proxy::{Action, Proxy},
     wait_until,
 };
 
@@ -20,35 +17,8 @@ fn assert_cannot_tell(audit: &Ran, because: &str) {
 }
 
 #[test]
-fn a_verdict_needs_all_that_the_auditor_role_grants() {
+fn an_object_that_cannot_be_read_leaves_no_verdict() {
     let cluster = Cluster::start();
-    let proxy = Proxy::start(&cluster);
-    let file = cluster.write_kubeconfig("proxied", &proxy.url(), &cluster.admin_token);
-    let audit = || cluster.upgate(&["audit", "--kubeconfig", &file, "-o", "json"], "");
-    let unchecked = audit().ok().json()["unchecked"].to_string();
-    assert!(unchecked.contains("scheduling") && unchecked.contains("add-ons"), "{unchecked}");
-
-    let endless = r#"{"items": [], "metadata": {"continue": "again"}}"#;
-    for (path, action, because) in [
-        ("/api/v1/nodes", Action::Answer(403), "403"),
-        ("/apis/batch/v1/jobs", Action::Answer(403), "403"),
-        ("/apis/rbac.authorization.k8s.io/v1/roles", Action::Answer(403), "roles"),
-        ("/readyz", Action::Serve("<html>Sign in</html>"), "list of checks"),
-        ("/readyz", Action::Answer(502), "502"),
-        ("/metrics", Action::Serve("<html>Sign in</html>\n"), "not a page of metrics"),
-        ("/api/v1/pods", Action::Serve(endless), "continue token"),
-    ] {
-        proxy.on(path, action);
-        assert_cannot_tell(&audit(), because);
-    }
-    let mut seen = HashSet::new();
-    proxy.set(
-        move |path| {
-            if seen.insert(path.to_owned()) { Action::Answer(503) } else { Action::Forward }
-        },
-    );
-    assert_eq!(audit().ok().findings(), [""; 0]);
-
     let needs = json!({"key": "a", "operator": "In", "values": vec!["a"; 200_000]});
     let labels = json!({"owner": "helm", "status": "deployed", "name": "shop", "version": "1"});
     let revision = json!({"metadata": {"labels": labels}, "stringData": {"release": "broken"}});

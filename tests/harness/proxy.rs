@@ -26,8 +26,6 @@ pub enum Action {
     Hang,
     /// 429, with a `Retry-After` of this many seconds.
     Throttle(u8),
-    /// Has the server end a watch after this many seconds.
-    EndAfter(u8),
 }
 
 struct State {
@@ -53,7 +51,7 @@ impl Proxy {
         let (shared, host, trust) =
             (state.clone(), cluster.address(1), pki::trusting(&cluster.identity.ca));
         let relay = move |mut client: &TcpStream| {
-            let mut request = Message::read(&mut BufReader::new(client))?;
+            let request = Message::read(&mut BufReader::new(client))?;
             let action = {
                 let mut state = shared.lock().unwrap();
                 if request.subject().contains("watch=true") {
@@ -73,10 +71,6 @@ impl Proxy {
                 Action::Throttle(seconds) => {
                     let head = "HTTP/1.1 429 Too Many Requests\r\nConnection: close";
                     return write!(client, "{head}\r\nRetry-After: {seconds}\r\n\r\n");
-                }
-                Action::EndAfter(seconds) => {
-                    let sooner = format!("timeoutSeconds={seconds}");
-                    request.head = request.head.replace("timeoutSeconds=290", &sooner);
                 }
             }
             let mut server =

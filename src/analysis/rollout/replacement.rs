@@ -114,8 +114,9 @@ impl<'a> Replacement<'a> {
         let references = self.references().filter(|(_, id)| missing.ids.contains(id));
         self.missing = references.map(|(reference, _)| reference).collect();
         // The list is newer than the controller's last attempt.
-        self.reported.take_if(|refusal| {
-            matches!(&refusal.cause, RefusalCause::Missing(it) if missing.looked_for.contains(&it.dependency))
+        self.reported.take_if(|refusal| match &refusal.cause {
+            RefusalCause::Missing(named) => missing.looked_for.contains(&named.dependency),
+            _ => false,
         });
     }
 }

@@ -7,9 +7,9 @@ use std::{
 
 use super::{
     hits::{Hits, WebhookFault},
+    matcher::covers,
     matching,
     requests::{
-        matcher::covers,
         pods,
         request::Request,
         shapes::{BINDING, POD, POD_STATUS},

@@ -5,10 +5,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{
-    blocking, deadlocks,
-    hits::WebhookFault,
-    requests::{remedy::Remedy, request::Impact},
-    timeouts,
+    blocking, deadlocks, hits::WebhookFault, remedy::Remedy, requests::request::Impact, timeouts,
     webhook_rule::WebhookRule,
 };
 use crate::{

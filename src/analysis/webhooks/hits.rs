@@ -3,12 +3,10 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::{
+    matcher::{self, Match, Raised},
     matching,
-    requests::{
-        matcher::{self, Match, Raised},
-        remedy::Remedy,
-        request::Request,
-    },
+    remedy::Remedy,
+    requests::request::Request,
 };
 use crate::{
     analysis::{

@@ -4,11 +4,8 @@ use std::rc::Rc;
 
 use super::{
     conditions::ConditionEvaluator,
-    requests::{
-        matcher::{self, Match},
-        request::Request,
-        table,
-    },
+    matcher::{self, Match},
+    requests::{request::Request, table},
 };
 use crate::{
     analysis::context::Context,

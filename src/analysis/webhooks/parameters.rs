@@ -4,11 +4,9 @@
 use serde_json::json;
 
 use super::{
+    matcher::rule_covers,
     matching,
-    requests::{
-        matcher::rule_covers,
-        request::{Impact, Request},
-    },
+    requests::request::{Impact, Request},
 };
 use crate::{
     analysis::{context::Context, fault::Fault},

@@ -2,10 +2,10 @@
 
 use super::{
     hits::{Hits, WebhookFault, harm},
+    matcher::Match,
     matching,
+    remedy::Remedy,
     requests::{
-        matcher::Match,
-        remedy::Remedy,
         request::Request,
         shapes::{LEASE, POD},
     },

@@ -8,11 +8,11 @@ use super::{
 };
 use crate::{
     analysis::webhooks::requests::{
-        request::{Impact, Operation, Request},
+        request::{Impact, Request},
         startup,
     },
     cluster::path,
-    k8s::refusal::RefusalCause,
+    k8s::{refusal::RefusalCause, request::Operation},
     knowledge::upgrade_path::UpgradePath,
     snapshot::{
         Snapshot,

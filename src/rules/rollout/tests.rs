@@ -343,7 +343,10 @@ fn evidence_is_weighed() {
     let kept =
         |refusal, doubt| PodDryRuns { eviction: DryRun::Refused(refusal, doubt), ..admitted(true) };
     let reporting = |Refusal { message, .. }| {
-        let failure = json!({"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": message});
+        let failure = json!({
+            "type": "ReplicaFailure", "status": "True", "reason": "FailedCreate",
+            "message": message,
+        });
         merged(replica_set("web"), json!({"status": {"conditions": [failure]}}))
     };
     let (web, other_writer) = (|| replica_set("web"), Some(Doubt::OtherWriter));

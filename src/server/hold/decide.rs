@@ -165,3 +165,72 @@ fn conclusive(
     }
     Ok(HoldVerdict { standing, age })
 }
+
+#[cfg(test)]
+mod tests {
+    use futures::future::join_all;
+    use tokio::time::sleep;
+
+    use super::*;
+    use crate::{
+        cluster::mock::{MockServer, Reply},
+        k8s::version::Version,
+        server::testing::start,
+    };
+
+    const SLOW: Reply = Reply::Late(Duration::from_secs(40));
+
+    /// The number of errors that hold an upgrade to this minor release.
+    async fn errors(audits: &Arc<Audits>, minor: u64) -> Result<usize, NoVerdict> {
+        let wanted = WantedVersion::Version(Version::new(1, minor, 0));
+        match decide(audits, &Trigger { subject: HeldCluster::This, before: None, wanted }).await {
+            Decision::Upgrade(_, verdict) => verdict.map(|it| it.standing.errors.len()),
+            other => panic!("{other:?}"),
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn errors_stand_whatever_befalls_the_new_audit() {
+        let server = MockServer::default();
+        server.put_budget(0);
+        let (_, audits) = start(&server).await;
+        for (path, reply) in [
+            ("/version", Reply::Status(503)),
+            ("/apis/policy", Reply::Status(500)),
+            ("/api/v1/pods", SLOW),
+        ] {
+            server.on(path, reply);
+            let all = join_all((0..12).map(|_| errors(&audits, 34))).await;
+            assert!(all.iter().all(|it| matches!(it, Ok(1))), "{path}: {all:?}");
+        }
+        assert_eq!(server.requests("/pods?").len(), 1);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn after_a_slow_audit_a_fix_or_a_new_target_counts_at_the_second_try() {
+        let server = MockServer::default();
+        server.put_budget(0);
+        let (_, audits) = start(&server).await;
+        server.on("/api/v1/pods", SLOW);
+        server.put_budget(1);
+        assert!(matches!(errors(&audits, 34).await, Ok(1)));
+        assert!(matches!(errors(&audits, 35).await, Err(NoVerdict::StillRunning)));
+        sleep(Duration::from_secs(90)).await;
+        assert!(matches!([errors(&audits, 34).await, errors(&audits, 35).await], [Ok(0), Ok(0)]));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_failing_audit_is_no_verdict_and_one_failed_request_is_no_failure() {
+        let server = MockServer::default();
+        let (_, audits) = start(&server).await;
+        server.on("/apis/policy", Reply::Status(500));
+        assert!(matches!(errors(&audits, 34).await, Err(NoVerdict::LeftOut(_))));
+        for reply in [Reply::Status(502), Reply::Throttle(0), Reply::Cut] {
+            for room in [0, 1] {
+                server.put_budget(room);
+                server.on_each_first(reply);
+                assert_eq!(errors(&audits, 34).await.unwrap(), 1 - room as usize, "{reply:?}");
+            }
+        }
+    }
+}

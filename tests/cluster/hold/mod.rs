@@ -3,10 +3,8 @@
 mod arming;
 mod kubeadm;
 mod leaks;
-mod local;
+pub mod local;
 mod open_reports;
-mod own_upgrade;
 mod rollout;
 pub mod setup;
-mod troubles;
 mod workloads;

@@ -10,10 +10,8 @@ use cel::{
     common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, SelectExpr, operators},
 };
 
-use crate::{
-    analysis::webhooks::requests::fields::{LABELS, PATHS, Question},
-    stack::with_deep_stack,
-};
+use super::fields::{LABELS, PATHS, Question};
+use crate::stack::with_deep_stack;
 
 pub const MAX_LENGTH: usize = 8192;
 pub const MAX_NESTING: u16 = 32;

@@ -1,17 +1,18 @@
 //! Evaluates `matchConditions` on a request that is known only in part.
 
 mod compile;
+pub mod fields;
 
 use std::{cell::RefCell, collections::HashMap};
 
 use cel::{Context, ExecutionError};
 use serde_json::json;
 
-use self::compile::{Compiled, ENV, compile, variable};
-use super::requests::{
+use self::{
+    compile::{Compiled, ENV, compile, variable},
     fields::{Answer, Question, User, identities},
-    request::Request,
 };
+use super::requests::request::Request;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ConditionResult {
@@ -68,13 +69,15 @@ fn run(compiled: &Compiled, request: &Request, user: &User) -> ConditionResult {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::analysis::webhooks::{
-        conditions::compile::{MAX_LENGTH, MAX_NESTING},
-        requests::{
-            request::Shape,
-            shapes::{NODE, POD, POD_DELETION},
-            table::first_shaped,
+    use crate::{
+        analysis::webhooks::{
+            conditions::compile::{MAX_LENGTH, MAX_NESTING},
+            requests::{
+                shapes::{NODE, POD, POD_DELETION},
+                table::first_shaped,
+            },
         },
+        k8s::request::Shape,
     };
 
     fn on(shape: Shape, source: &str) -> ConditionResult {

@@ -4,10 +4,8 @@
 use super::cel;
 use crate::analysis::webhooks::{
     conditions::{ConditionEvaluator, ConditionResult},
-    requests::{
-        remedy::{API_SERVER, SYSTEM_USERS},
-        request::Request,
-    },
+    remedy::{API_SERVER, SYSTEM_USERS},
+    requests::request::Request,
 };
 
 /// The key of the condition that spares system users in a namespace is this and its name.

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     analysis::webhooks::{
-        requests::remedy::{self, FAIL_OPEN, SYSTEM_RESOURCES},
+        remedy::{self, FAIL_OPEN, SYSTEM_RESOURCES},
         timeouts::LEASE_SECONDS,
     },
     k8s::labels::NAMESPACE_NAME,

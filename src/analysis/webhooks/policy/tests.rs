@@ -45,3 +45,12 @@ fn only_a_service_that_could_serve_a_webhook_changes_the_policies() {
     let empty = Inputs::new(&snapshot(""), &settings(""));
     assert!(inputs(80) == empty && inputs(443) != empty);
 }
+
+/// The module's comment says why.
+#[test]
+fn no_policy_has_variables() {
+    let config = crate::testing::settings("");
+    let inputs = super::Inputs::new(&Default::default(), &config);
+    let specs = super::Policy::BOTH.map(|policy| policy.generate(&inputs, &config)["spec"].take());
+    assert!(specs.iter().all(|spec| spec["validations"].is_array() && spec["variables"].is_null()));
+}

@@ -2,12 +2,13 @@
 
 use super::{
     recorded::COMPONENTS,
-    request::{Actor, Impact, KUBE_SYSTEM, NODE_LEASES, Request, RequestNamespace, Shape},
+    request::{Actor, Impact, KUBE_SYSTEM, NODE_LEASES, Request, RequestNamespace},
     shapes::{LEASE, NODE, create_and_update, global, update},
 };
 use crate::{
     k8s::{
         labels::{KnownLabels, Labels},
+        request::Shape,
         version::KubeVersion,
     },
     knowledge::upgrade_path::UpgradePath,

@@ -1,12 +1,8 @@
-//! Requests that an upgrade depends on, and whether a webhook would be called for them.
+//! Requests that an upgrade depends on.
 
 mod components;
-pub mod fields;
-pub mod matcher;
 pub mod pods;
 mod recorded;
-pub mod remedy;
-mod repair;
 pub mod request;
 pub mod shapes;
 pub mod startup;

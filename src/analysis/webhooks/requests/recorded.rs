@@ -3,10 +3,11 @@
 
 use std::sync::LazyLock;
 
-use super::request::{Actor, Impact, Operation, Request, RequestNamespace, Shape};
+use super::request::{Actor, Impact, Request, RequestNamespace};
 use crate::{
     k8s::{
         labels::{KnownLabels, Labels},
+        request::{Operation, Shape},
         version::KubeVersion,
     },
     snapshot::view::View,

@@ -3,9 +3,11 @@
 use std::fmt;
 
 use crate::{
+    analysis::request_id::RequestId,
     k8s::{
         identity::ObjectRef,
         labels::{KnownLabels, Labels, NAMESPACE_NAME},
+        request::Shape,
         version::KubeVersion,
     },
     snapshot::view::View,
@@ -13,54 +15,6 @@ use crate::{
 
 pub const KUBE_SYSTEM: &str = "kube-system";
 pub const NODE_LEASES: &str = "kube-node-lease";
-
-/// The part of a request that a webhook's `rules` are matched against. All are `v1`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Shape {
-    pub operation: Operation,
-    pub group: &'static str,
-    pub resource: &'static str,
-    pub subresource: &'static str,
-    pub kind: &'static str,
-    pub namespaced: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Operation {
-    Create,
-    Update,
-    Delete,
-}
-
-impl Operation {
-    pub fn name(self) -> &'static str {
-        match self {
-            Operation::Create => "CREATE",
-            Operation::Update => "UPDATE",
-            Operation::Delete => "DELETE",
-        }
-    }
-}
-
-impl Shape {
-    /// Whether an entry of a rule's `resources` covers this shape. `*` covers no subresource,
-    /// and `pods/*` covers pods too.
-    pub fn is_covered_by(&self, entry: &str) -> bool {
-        let (resource, subresource) = entry.split_once('/').unwrap_or((entry, ""));
-        ["*", self.resource].contains(&resource) && ["*", self.subresource].contains(&subresource)
-    }
-
-    pub fn scope(&self) -> &'static str {
-        if self.namespaced { "Namespaced" } else { "Cluster" }
-    }
-}
-
-impl fmt::Display for Shape {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.operation.name(), self.resource)?;
-        if self.subresource.is_empty() { Ok(()) } else { write!(f, "/{}", self.subresource) }
-    }
-}
 
 /// What is lost while the request is blocked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -130,15 +84,6 @@ pub struct Request {
     pub doubt: Option<String>,
 }
 
-/// What tells one request from another, before and after a change.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct RequestId {
-    shape: Shape,
-    namespace: Option<String>,
-    purpose: String,
-    pub workload: Option<ObjectRef>,
-}
-
 impl Request {
     /// A cluster-scoped request for an object without labels.
     pub(super) fn new(impact: Impact, shape: Shape, actor: Actor, purpose: &str) -> Self {
@@ -181,33 +126,8 @@ impl Request {
     }
 }
 
-impl RequestId {
-    /// The same for requests that are alike.
-    pub fn sort(&self) -> String {
-        format!("{} {}", self.shape, self.namespace.as_deref().unwrap_or_default())
-    }
-
-    /// Whether the two differ at most in whom they are made for.
-    pub fn is_like(&self, other: &Self) -> bool {
-        self.shape == other.shape && self.namespace == other.namespace
-    }
-}
-
 impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.id().fmt(f)
-    }
-}
-
-impl fmt::Display for RequestId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.namespace {
-            Some(namespace) if self.shape.namespaced => {
-                write!(f, "{} in {}", self.shape, namespace)?
-            }
-            Some(namespace) => write!(f, "{} {}", self.shape, namespace)?,
-            None => self.shape.fmt(f)?,
-        }
-        write!(f, " ({})", self.purpose)
     }
 }

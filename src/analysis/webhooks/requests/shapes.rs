@@ -1,6 +1,6 @@
 //! The shapes of the requests that no recorded table holds.
 
-use super::request::{Operation, Shape};
+use crate::k8s::request::{Operation, Shape};
 
 pub const RBAC: &str = "rbac.authorization.k8s.io";
 

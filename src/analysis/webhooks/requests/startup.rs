@@ -2,12 +2,13 @@
 
 use super::{
     recorded::{STARTUP, StartupWrite},
-    request::{Actor, Impact, KUBE_SYSTEM, Request, RequestNamespace, Shape},
+    request::{Actor, Impact, KUBE_SYSTEM, Request, RequestNamespace},
     shapes::{self, CLUSTER_RBAC, LEASE, NAMESPACED_RBAC, create_and_update},
 };
 use crate::{
     k8s::{
         labels::{KnownLabels, Labels},
+        request::Shape,
         version::KubeVersion,
     },
     knowledge::{releases::BuiltIn, upgrade_path::UpgradePath},

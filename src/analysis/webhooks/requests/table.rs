@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     components, pods,
-    request::{Actor, Impact, KUBE_SYSTEM, Request, RequestNamespace, Shape},
+    request::{Actor, Impact, KUBE_SYSTEM, Request, RequestNamespace},
     shapes::{
         ACCOUNT, BINDING, CLUSTER_RBAC, EVICTION, NAMESPACED_RBAC, TOKEN, create_and_update,
         global, namespaced,
@@ -12,7 +12,10 @@ use super::{
     startup,
 };
 use crate::{
-    config::Config, k8s::identity::Kind, knowledge::upgrade_path::UpgradePath, snapshot::view::View,
+    config::Config,
+    k8s::{identity::Kind, request::Shape},
+    knowledge::upgrade_path::UpgradePath,
+    snapshot::view::View,
 };
 
 const SECRET: Shape = namespaced("", "secrets", "Secret");

@@ -90,7 +90,7 @@ fn a_locked_gate_is_refused_for_one_value_and_a_removed_one_for_both() {
 fn talos_and_kops_write_the_clouds_options_and_pass_the_users_through() {
     let found = |option: &str, target| {
         let status = json!({"nodeInfo": {"osImage": "Talos (v1.12.0)"}});
-        let talos = merged(node("a", "v1.32.3"), json!({"status": status}));
+        let talos = merged(node("a", ""), json!({"status": status}));
         let pods = [running("kube-apiserver:v1.32.3", &[option])];
         lines(&audit_to(&cluster(32, &[talos], &pods), KubeVersion(target)))
     };

@@ -1,32 +1,27 @@
-//! Upgrading upgate itself from release 0.1.0, whose manifests are in `released/`, and going back.
+//! Upgrading upgate itself from its last release, and going back.
 
-use std::{env, fs};
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
 
 use serde_json::json;
 
 use crate::harness::{
     cluster::Cluster,
     gate::{self, Gate, PodSpec},
-    objects::{self, object, webhook, webhooks},
+    objects::{object, webhook, webhooks},
     wait_until,
 };
 
-/// A chart that renders what the released one did, and has its values for Helm to reuse.
-fn released_chart(cluster: &Cluster) -> String {
-    fs::create_dir_all(cluster.path("released/templates")).unwrap();
-    let mut objects = objects::parse(include_str!("released/install.yaml"));
-    objects.retain(|object| object["kind"] != "Namespace");
-    let documents: Vec<String> = objects.iter().map(|object| format!("{object:#}\n")).collect();
-    cluster.write("released/templates/all.yaml", &documents.join("---\n"));
-    cluster.write("released/values.yaml", include_str!("released/values.yaml"));
-    cluster.write("released/Chart.yaml", "{apiVersion: v2, name: upgate, version: 0.1.0}");
-    cluster.path("released").display().to_string()
+/// The released commit's checkout, built.
+fn released(path: &str) -> PathBuf {
+    Path::new(&env::var_os("UPGATE_RELEASED").expect("`make oracle` sets it")).join(path)
 }
 
-/// `UPGATE_RELEASED` may name that release's binary. Otherwise this one stands in.
 fn run_released(cluster: &Cluster) -> Gate {
     let mut pod = PodSpec::read(cluster);
-    pod.binary = env::var_os("UPGATE_RELEASED").map_or(pod.binary, Into::into);
+    pod.binary = released("target/debug/upgate");
     run(cluster, &pod)
 }
 
@@ -43,6 +38,7 @@ fn run(cluster: &Cluster, pod: &PodSpec) -> Gate {
 }
 
 #[test]
+#[ignore = "`make oracle` runs it"]
 fn the_certificate_and_the_verdicts_survive_an_upgrade_and_a_rollback() {
     let cluster = Cluster::start();
     let helm = |args: &[&str]| cluster.helm(3, &[args, &["-n", gate::NAMESPACE]].concat()).ok();
@@ -54,7 +50,12 @@ fn the_certificate_and_the_verdicts_survive_an_upgrade_and_a_rollback() {
         Vec::from_iter(hooks.as_array().unwrap().iter().map(bundle))
     };
 
-    helm(&["install", "upgate", &released_chart(&cluster), "--create-namespace"]);
+    helm(&[
+        "install",
+        "upgate",
+        released("manifests/chart").to_str().unwrap(),
+        "--create-namespace",
+    ]);
     let old = run_released(&cluster);
     let (issued, bundle) = (certificate(), bundles().remove(0));
 

@@ -1,13 +1,16 @@
 //! Decides, as the API server would, whether a webhook is called for a request.
 
 use super::{
-    fields::{LABELS, Question},
-    request::{Request, Shape},
+    conditions::{
+        ConditionEvaluator, ConditionResult,
+        fields::{LABELS, Question},
+    },
+    requests::request::Request,
 };
 use crate::{
-    analysis::webhooks::conditions::{ConditionEvaluator, ConditionResult},
     k8s::{
         labels::{KnownLabels, Selector},
+        request::Shape,
         webhook::{RuleWithOperations, Webhook},
     },
     text,

@@ -4,15 +4,15 @@ use std::{collections::HashSet, thread, time::Duration};
 
 use serde_json::json;
 
-use super::{
-    local::k3s,
-    setup::{self, Crds, ERROR, HELD, RUNNING, wait_until_held, wait_until_passed},
-};
 use crate::harness::{
     cluster::Cluster,
     gate::Gate,
     objects::merged,
     proxy::{Action, Proxy},
+};
+use crate::hold::{
+    local::k3s,
+    setup::{self, Crds, ERROR, HELD, RUNNING, wait_until_held, wait_until_passed},
 };
 
 /// Of the requests that one audit makes, each meets `action` the first time.
@@ -25,6 +25,7 @@ fn each_once(proxy: &Proxy, action: Action) {
 }
 
 #[test]
+#[ignore = "`make oracle` runs it"]
 fn an_upgrade_starts_only_on_a_safe_verdict_whatever_befalls_the_requests() {
     let cluster = Cluster::with(RUNNING, &[]);
     Crds::Small.establish(&cluster, "plans.upgrade.cattle.io", &k3s(33, 4));

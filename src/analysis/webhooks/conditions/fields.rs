@@ -4,8 +4,10 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
-use super::request::{Actor, Operation, Request};
-use crate::k8s::labels::KnownLabels;
+use crate::{
+    analysis::webhooks::requests::request::{Actor, Request},
+    k8s::{labels::KnownLabels, request::Operation},
+};
 
 pub const LABELS: &str = "object.metadata.labels";
 /// The paths whose values may be known.

@@ -1,6 +1,6 @@
 //! Rewrites a match condition so that it reads what a request lacks as empty, and raises no error.
 
-use super::fields::{LABELS, Question};
+use super::conditions::fields::{LABELS, Question};
 
 /// `None` if the expression does not spell the question in a way that is known here.
 pub fn guarded(expression: &str, missing: &Question) -> Option<String> {

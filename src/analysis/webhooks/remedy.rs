@@ -6,16 +6,14 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
+    conditions::{ConditionEvaluator, ConditionResult},
     matcher::{Match, matches},
     repair,
-    request::{Actor, Request},
+    requests::request::{Actor, Request},
 };
-use crate::{
-    analysis::webhooks::conditions::{ConditionEvaluator, ConditionResult},
-    k8s::{
-        labels::{NAMESPACE_NAME, Requirement, SelectorOperator},
-        webhook::{MatchCondition, RuleWithOperations, Webhook},
-    },
+use crate::k8s::{
+    labels::{NAMESPACE_NAME, Requirement, SelectorOperator},
+    webhook::{MatchCondition, RuleWithOperations, Webhook},
 };
 
 pub const API_SERVER: &str = "request.userInfo.username != 'system:apiserver'";

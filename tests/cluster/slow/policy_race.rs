@@ -9,7 +9,6 @@ use crate::{
         client::Client,
         cluster::Cluster,
         objects::{self, ADMISSION, object, webhook, webhooks},
-        process::upgate,
         tools::OLDEST,
         wait_until,
     },
@@ -61,6 +60,7 @@ fn race(cluster: &Client, rewrite: impl Fn(&Client, usize) + Sync, request: impl
 }
 
 #[test]
+#[ignore = "`make oracle` runs it"]
 fn the_api_server_survives_judging_while_it_compiles_another_policy() {
     let cluster = cluster_with_a_bystander();
     let blocking = webhooks("mesh", [webhook("mesh", "", &["pods"])]);
@@ -72,6 +72,7 @@ fn the_api_server_survives_judging_while_it_compiles_another_policy() {
 }
 
 #[test]
+#[ignore = "`make oracle` runs it"]
 fn the_api_server_survives_a_rewrite_while_it_evaluates_another_policy() {
     let cluster = cluster_with_a_bystander();
     let config_map = object("v1", "ConfigMap", "default/any", json!({}));
@@ -84,13 +85,4 @@ fn the_api_server_survives_a_rewrite_while_it_evaluates_another_policy() {
             .ok();
     };
     race(&cluster, touch, || assert!(is_seen()));
-}
-
-/// The races above can only make the crash likely.
-#[test]
-fn no_policy_has_variables() {
-    let printed = objects::parse(&upgate(&["policy"], "").ok().stdout);
-    let policies = printed.iter().filter(|object| object["kind"] == "ValidatingAdmissionPolicy");
-    let variables: Vec<_> = policies.map(|policy| policy["spec"].get("variables")).collect();
-    assert_eq!(variables, [None, None]);
 }

@@ -1,0 +1,108 @@
+//! `audit --save` and `audit --from`.
+
+use std::{fs, io::Read};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use flate2::read::GzDecoder;
+use serde_json::{Value, json};
+
+use crate::harness::{
+    cluster::Cluster,
+    fleet::kubeconfig,
+    gate,
+    nodes::Nodes,
+    objects::{self, budget, merged, object, unpublishable, webhook, webhooks, workload},
+    process::upgate,
+    wait_until,
+};
+
+const PLANTED: &str = "planted-7f3a";
+
+/// Faults of many rules, and `PLANTED` wherever users keep what is private.
+fn fill(cluster: &Cluster, nodes: &Nodes) {
+    nodes.add("worker", json!({}));
+    let container = json!({
+        "name": "main", "image": "example.invalid/kube-proxy:v1.30.0",
+        "command": ["sh", "-c", PLANTED], "args": [format!("--token={PLANTED}")],
+        "env": [{"name": "PASSWORD", "value": PLANTED}],
+    });
+    let annotations = json!({"note": PLANTED});
+    let template =
+        json!({"metadata": {"annotations": annotations}, "spec": {"containers": [container]}});
+    let web =
+        workload("Deployment", "kube-system/web", json!({"replicas": 2, "template": template}));
+    cluster.kubectl(&["apply", "-f", "-"], &web.to_string()).ok();
+    nodes.wait_for_running("kube-system", 2);
+    let quota =
+        object("v1", "ResourceQuota", "kube-system/small", json!({"spec": {"hard": {"pods": 1}}}));
+    let shut = budget("kube-system/web", json!({"maxUnavailable": 0}));
+    let allow = |object| objects::allowing(object, "removed-api");
+    cluster.put_all(&[
+        allow(object("v1", "Secret", "default/key", json!({"stringData": {"a": PLANTED}}))),
+        allow(object("v1", "ConfigMap", "default/settings", json!({"data": {"a": PLANTED}}))),
+        unpublishable("things.a.test"),
+        webhooks("guard", [webhook("guard", "", &["nodes/proxy", "limitranges"])]),
+        quota.clone(),
+        shut.clone(),
+    ]);
+    let values = format!("password={PLANTED}");
+    cluster.helm(3, &["install", "shop", "tests/charts/good", "--set", &values]).ok();
+    gate::install(cluster, "install.yaml");
+    let config = "exemptions: [{rule: policy-missing, name: '*', reason: not started}]";
+    cluster
+        .put(&merged(gate::own("v1", "ConfigMap"), &json!({"data": {"config.yaml": config}})))
+        .ok();
+    wait_until("the controllers have counted", || {
+        cluster.read(&quota).json()["status"]["used"]["pods"] == "2"
+            && cluster.read(&shut).json()["status"]["currentHealthy"] == 2
+    });
+}
+
+#[test]
+fn a_saved_snapshot_gives_the_live_report_and_holds_no_private_value() {
+    let cluster = Nodes::cluster();
+    fill(&cluster, &Nodes::start(&cluster));
+    let file = &cluster.path("saved.json.gz").display().to_string();
+    let contexts =
+        kubeconfig(&[("up", &cluster, &cluster.url()), ("down", &cluster, "https://127.0.0.1:1")]);
+    let fleet = ["--kubeconfig", &contexts, "--contexts", "*"];
+    for (format, reading) in
+        [("json", &fleet[..]), ("script", &["--skip-helm-releases"]), ("json", &["--rehearse"])]
+    {
+        let live =
+            cluster.upgate(&[&["audit", "-o", format, "--save", file], reading].concat(), "");
+        let saved = upgate(&["audit", "-o", format, "--from", file], "");
+        assert_eq!((saved.code, &saved.stdout), (live.code, &live.stdout), "{}", saved.stderr);
+        let rules =
+            ["pdb-blocks-drain", "pod-cannot-return", "unpublishable-schema", "version-skew"];
+        assert!(rules.iter().all(|rule| live.stdout.contains(rule)), "{live:?}");
+
+        let mut text = String::new();
+        GzDecoder::new(&fs::read(file).unwrap()[..]).read_to_string(&mut text).unwrap();
+        assert!(text.contains("example.invalid/kube-proxy"));
+        assert!(!text.contains(PLANTED) && !text.contains(&BASE64_STANDARD.encode(PLANTED)));
+    }
+
+    let from = |more: &[&str]| -> Value {
+        upgate(&[&["audit", "-o", "json", "--from", file], more].concat(), "").json()
+    };
+    assert_eq!(from(&[])["exempted"][0]["exemption"], "not started");
+    let config = cluster.write("own.yaml", "rules: {version-skew: 'off'}");
+    let other = from(&["--config", &config, "--target-version", "1.37"]);
+    assert_eq!((&other["target"], &other["exempted"]), (&json!("1.37"), &json!([])));
+    assert!(!other["findings"].to_string().contains("version-skew"));
+    assert!(other["unchecked"].to_string().contains("saved with 1.35 as its target"));
+    if let Some(path) = std::env::var_os("UPGATE_KEEP_SNAPSHOT") {
+        fs::copy(file, path).unwrap();
+    }
+
+    let nobody = cluster.token_of("default", "default");
+    let nobody = cluster.write_kubeconfig("nobody", &cluster.url(), &nobody);
+    let refused = cluster.upgate(&["audit", "--kubeconfig", &nobody, "--save", file], "");
+    cluster.kill_server();
+    cluster.upgate(&["audit", "--save", file], "").fails_with("GET /version");
+    let saved = upgate(&["audit", "--from", file], "");
+    assert!(
+        saved.code == 2 && saved.stdout.contains("Cannot tell") && saved.stdout == refused.stdout
+    );
+}
