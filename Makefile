@@ -34,7 +34,7 @@ docs:
 
 # Real upgrades, drains and webhook calls, against upgate's verdicts. `make oracle ONLY=drains` runs one sweep.
 oracle:
-	UPGATE_SWEEP=1 cargo test --locked --test cluster -- --nocapture $(if $(ONLY),$(ONLY)::oracle,::oracle differential::)
+	UPGATE_SWEEP=1 cargo test --locked --test cluster -- --nocapture $(if $(ONLY),$(ONLY)::oracle $(ONLY)::filters,::oracle ::filters differential::)
 	$(if $(ONLY),,$(MAKE) oracle-slow)
 
 oracle-slow: target/released/target/debug/upgate

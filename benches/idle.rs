@@ -52,7 +52,7 @@ pub fn one_hour(crds: &[Value]) {
     (0..AUDITS).for_each(|_| wait_for_an_audit());
     let asked = asked.lock().unwrap();
     println!(
-        "  {} requests, {} kB of answers, {} full pod lists (target: fewer than {AUDITS})",
+        "  {} requests, {} kB of answers, {} full pod lists",
         asked.values().sum::<usize>(),
         (proxy.bytes_relayed() - bytes_before) / 1000,
         asked.get("/api/v1/pods").unwrap_or(&0),

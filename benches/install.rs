@@ -70,10 +70,7 @@ fn median(runs: &[Run], value: fn(&Run) -> f64) -> f64 {
 }
 
 pub fn compare(crds: &[Value]) {
-    println!(
-        "\nInstalling {} CRDs, median of {ROUNDS} fresh clusters each (target: 5% more CPU)",
-        crds.len()
-    );
+    println!("\nInstalling {} CRDs, median of {ROUNDS} fresh clusters each", crds.len());
     let (plain, gated): (Vec<Run>, Vec<Run>) =
         (0..ROUNDS).map(|_| (install(crds, false), install(crds, true))).unzip();
     let [without, with] =
@@ -93,7 +90,8 @@ pub fn compare(crds: &[Value]) {
         100.0 * (cpu_with / cpu_without - 1.0)
     );
     println!("  difference in time: {:+.1}%", 100.0 * (with / without - 1.0));
-    // A shared machine's speed drifts by more than the target, so the spread is part of the result.
+    // A shared machine's speed drifts by more than the gate costs, so the spread is part of the
+    // result.
     let mut pairs: Vec<f64> = (plain.iter().zip(&gated))
         .map(|(plain, gated)| 100.0 * (gated.server_cpu_seconds / plain.server_cpu_seconds - 1.0))
         .collect();
@@ -105,7 +103,7 @@ pub fn compare(crds: &[Value]) {
         median(&gated, |run| run.live_reads as f64)
     );
     println!(
-        "  most requests for /openapi/v2 meanwhile (target: 2): {}",
+        "  most requests for /openapi/v2 meanwhile: {}",
         gated.iter().map(|run| run.document_requests).max().unwrap()
     );
 }

@@ -44,7 +44,7 @@ fn measure(cluster: &Cluster, title: &str) -> (Replica, Proxy) {
 }
 
 pub fn as_crds_grow(cluster: &Cluster, crds: &[Value]) {
-    println!("\nPeak memory of serve (target: 24 MiB)");
+    println!("\nPeak memory of serve");
     let mut installed = 0;
     for is_in_tenth in [true, false] {
         for (_, crd) in

@@ -15,7 +15,7 @@ const WORKLOADS_EACH: usize = 20;
 
 pub fn many_workloads() {
     let workloads = NAMESPACES * WORKLOADS_EACH;
-    println!("\nRehearsal of {workloads} Deployments, each with a budget (target: 60 s)");
+    println!("\nRehearsal of {workloads} Deployments, each with a budget");
     let cluster = Nodes::cluster();
     let nodes = Nodes::start(&cluster);
     nodes.add("node", json!({}));

@@ -126,10 +126,7 @@ fn take_turns(targets: &[(&str, Target); 3], body: &[u8]) {
 }
 
 pub fn compare(cluster: &Cluster, crds: &[Value]) {
-    println!(
-        "\nUPDATE reviews over TLS, {CONNECTIONS} connections (target: 15 times OPA, 60% of the \
-         floor)"
-    );
+    println!("\nUPDATE reviews over TLS, {CONNECTIONS} connections");
     let replica = PodSpec::read(cluster).start(cluster);
     replica.wait_ready();
     replica.wait_for_first_report();

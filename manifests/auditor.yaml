@@ -1,5 +1,6 @@
 # Everything that `upgate audit` and `upgate check --cluster` read without opt-ins. It grants no
-# write and no Secret, so Helm releases stay unchecked.
+# write and no Secret, so Helm releases, and the Secrets and ConfigMaps that pods need, stay
+# unchecked.
 #
 #   kubectl apply -f manifests/auditor.yaml
 #   kubectl create clusterrolebinding upgate-auditor --clusterrole=upgate-auditor --user=USER
@@ -17,6 +18,7 @@ rules:
       - events
       - namespaces
       - nodes
+      - persistentvolumeclaims
       - persistentvolumes
       - pods
       - replicationcontrollers
@@ -90,6 +92,14 @@ rules:
   - apiGroups: [storagemigration.k8s.io]
     resources: [storageversionmigrations]
     verbs: [list]
+  - apiGroups: [upgrade.cattle.io]
+    resources: [plans]
+    verbs: [list]
+  # Whether an autoscaler may add nodes.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-autoscaler-status]
+    verbs: [get]
   # The installed gate's config.
   - apiGroups: [""]
     resources: [configmaps]

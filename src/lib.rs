@@ -29,4 +29,6 @@ mod testing;
 mod text;
 mod verdict;
 
+#[doc(hidden)]
+pub use cli::misfits::misfits_in;
 pub use cli::run;

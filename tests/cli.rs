@@ -279,6 +279,9 @@ fn real_add_ons_alone_have_only_these_findings() {
         "knative-serving pdb-blocks-drain=warning",
         // It was rendered without a cluster, and so fell back to a version that is gone.
         "prometheus-adapter removed-api=error",
+        // Their PostgreSQL is a versioned image of Bitnami's.
+        "reports-server-0.1.1 pod-cannot-start=warning",
+        "reports-server-0.1.1-apiservices pod-cannot-start=warning",
         "sigstore-policy-controller pdb-blocks-drain=warning",
         "vault webhook-timeout=warning",
     ];
@@ -292,10 +295,8 @@ fn the_two_real_pairs_clash() {
         [["kyverno", "reports-server-0.1.1-apiservices"], ["calico-v3-crds", "calico-apiserver"]]
     {
         let ran = upgate(&["check", "-", "-o", "json"], pair.map(corpus::text).join("\n---\n"));
-        assert_eq!(
-            (ran.code, ran.verdicts()),
-            (1, vec!["duplicate-openapi-path=error".to_owned()])
-        );
+        let errors = Vec::from_iter(ran.verdicts().into_iter().filter(|it| it.ends_with("=error")));
+        assert_eq!((ran.code, errors), (1, vec!["duplicate-openapi-path=error".to_owned()]));
     }
 }
 

@@ -3,6 +3,7 @@
 mod audit;
 mod download;
 mod etcd;
+mod roll;
 mod seed;
 mod serve;
 
@@ -12,10 +13,7 @@ use crate::harness::nodes::Nodes;
 const COPIES: usize = 500;
 
 pub fn measure() {
-    println!(
-        "\nA large cluster (targets: 1.5 times the download, 150 MiB, and a tenth of the time for \
-         a tenth)"
-    );
+    println!("\nA large cluster");
     let cluster = Nodes::cluster();
     seed::plant(&cluster);
     let records = etcd::Records::of_seed(&cluster);
@@ -27,8 +25,11 @@ pub fn measure() {
         stored = copies;
         cluster.restart();
         seed::wait_for_copies(&cluster, copies);
-        audit::compare_with_download(&cluster, &download, copies)
+        let seconds = audit::compare_with_download(&cluster, &download, copies);
+        roll::cost(&cluster);
+        seconds
     });
     println!("  ten times the size takes {:.1} times as long", whole / tenth);
     serve::through_an_audit(&cluster, &download, COPIES);
+    roll::real_scheduler(&cluster);
 }

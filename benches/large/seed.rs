@@ -17,6 +17,8 @@ pub const REPLICAS: usize = 15;
 pub const BUDGETS: usize = 10;
 /// As many as a kubelet reports.
 const IMAGES: usize = 50;
+const HOST: &str = "kubernetes.io/hostname";
+const ZONE: &str = "topology.kubernetes.io/zone";
 const SINCE: &str = "2025-01-01T00:00:00Z";
 
 fn image(index: usize) -> String {
@@ -27,7 +29,23 @@ fn digest(index: usize) -> String {
     format!("{}@sha256:{index:064x}", image(index))
 }
 
-fn deployment(space: &str, index: usize) -> Value {
+/// A fifth of the pods have a spread or an anti-affinity. Returns the number of replicas too.
+fn placement(app: &str, index: usize) -> (usize, Value) {
+    let term = |key| json!({"topologyKey": key, "labelSelector": {"matchLabels": {"app": app}}});
+    let spread = |key| {
+        let hard = json!({"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"});
+        json!({"topologySpreadConstraints": [merged(term(key), &hard)]})
+    };
+    let apart = json!({"requiredDuringSchedulingIgnoredDuringExecution": [term(HOST)]});
+    match index {
+        8 | 9 => (REPLICAS, spread(ZONE)),
+        18 => (NODES, json!({"affinity": {"podAntiAffinity": apart}})),
+        19 => (2 * REPLICAS - NODES, spread(HOST)),
+        _ => (REPLICAS, json!({})),
+    }
+}
+
+pub fn deployment(space: &str, index: usize) -> Value {
     let name = format!("service-{index}");
     let probe = json!({"httpGet": {"path": "/healthz", "port": "http"}});
     let env: Vec<Value> = (0..6)
@@ -54,7 +72,9 @@ fn deployment(space: &str, index: usize) -> Value {
             "volumes": [{"name": "config", "configMap": {"name": name}}],
         },
     });
-    let spec = json!({"replicas": REPLICAS, "template": template});
+    let (replicas, placement) = placement(&name, index);
+    let spec =
+        json!({"replicas": replicas, "template": merged(template, &json!({"spec": placement}))});
     workload("Deployment", &format!("{space}/{name}"), spec)
 }
 
@@ -80,7 +100,12 @@ pub fn plant(cluster: &Cluster) {
         .map(|index| json!({"names": [digest(index), image(index)], "sizeBytes": 100_000_000}))
         .collect();
     for index in 0..NODES {
-        let node = nodes.add(&format!("node-{MARK}-{index}"), json!({"kubernetes.io/os": "linux"}));
+        let fields = json!({
+            "metadata": {"labels": {"kubernetes.io/os": "linux",
+                ZONE: format!("zone-{}", index % 3)}},
+            "status": {"allocatable": {"cpu": "4", "memory": "16Gi", "pods": "110"}},
+        });
+        let node = nodes.add_with(&format!("node-{MARK}-{index}"), &fields);
         cluster.patch(&node, "/status", &json!({"status": {"images": images}})).ok();
     }
     cluster.create(&namespace(&space)).ok();
@@ -89,8 +114,11 @@ pub fn plant(cluster: &Cluster) {
         .map(|index| budget(&name(index), json!({"maxUnavailable": index.min(1)})))
         .collect();
     cluster.put_all(&budgets);
-    for index in 0..WORKLOADS {
+    // Those with constraints go first, while every node has room.
+    for index in (0..WORKLOADS).rev() {
         cluster.create(&deployment(&space, index)).ok();
+        let data = json!({"data": {"settings": "a usual value"}});
+        cluster.create(&objects::object("v1", "ConfigMap", &name(index), data)).ok();
         let headless = json!({"spec": {"clusterIP": "None"}});
         cluster.create(&merged(service(&name(index), &format!("service-{index}")), &headless)).ok();
     }

@@ -24,7 +24,7 @@ const CHANGES: usize = 60;
 const MEDIAN_CRD_BYTES: usize = 13_000;
 
 pub fn through_an_audit(cluster: &Cluster, download: &Download, copies: usize) {
-    println!("  serve (targets: 128 MiB, and twice the p99 of reviews)");
+    println!("  serve");
     gate::install(cluster, "install.yaml");
     let replica = PodSpec::read(cluster).start(cluster);
     replica.wait_ready();

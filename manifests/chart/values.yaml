@@ -28,7 +28,8 @@ auditInterval: 5m
 # Each of these widens the gate's permissions; docs/installing.md says by how much.
 # Audit the Cluster API and Rancher clusters that this one manages. Can get any Secret.
 workloadClusters: false
-# Look for removed APIs in Helm releases. Can list all Secrets and ConfigMaps.
+# Look for removed APIs in Helm releases, and for Secrets and ConfigMaps that pods need and that
+# are gone. Can list all Secrets and ConfigMaps.
 helmReleases: false
 # Ask kubelets for their cgroup version. nodes/proxy also allows running commands in any pod.
 readKubelets: false

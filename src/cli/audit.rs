@@ -17,6 +17,7 @@ use crate::{
     },
     finding::{fix::Destination, report::Report},
     k8s::version::KubeVersion,
+    knowledge::pools::Strategy,
     report::subject::{ClusterOutcome, Subject},
     snapshot::{
         file::{self, SaveTarget, SavedAudit, SavedCluster},
@@ -53,13 +54,16 @@ struct Scope {
     /// The release to upgrade to, one minor release at a time [default: the next]
     #[arg(long, value_name = "1.N")]
     target_version: Option<KubeVersion>,
+    /// How every node is upgraded [default: as its platform does]
+    #[arg(long, value_name = "STRATEGY")]
+    rollout: Option<Strategy>,
     /// Ask the API server, by dry runs, whether pods can be evicted and replaced
     #[arg(long)]
     rehearse: bool,
     /// Read each kubelet's cgroup version and settings, which takes `get` on nodes/proxy
     #[arg(long)]
     read_kubelets: bool,
-    /// Do not read Helm's release Secrets and ConfigMaps
+    /// Read no Secret: neither Helm's releases, nor the names and keys that pods need
     #[arg(long)]
     skip_helm_releases: bool,
     /// Exit with 2 if more access, or one of these flags, would have checked more
@@ -73,6 +77,7 @@ impl Scope {
             .choosing(Input::Rehearsal, self.rehearse, "add --rehearse")
             .choosing(Input::Kubelets, self.read_kubelets, "add --read-kubelets")
             .choosing(Input::HelmReleases, !self.skip_helm_releases, "drop --skip-helm-releases")
+            .choosing(Input::PodData, !self.skip_helm_releases, "drop --skip-helm-releases")
     }
 
     async fn read(self, session: &Session, is_saved: bool, progress: Progress<'_>) -> SavedCluster {
@@ -91,7 +96,8 @@ impl Scope {
         let name = context.as_deref().map(String::from);
         let report =
             snapshot.clone().map_err(|reason| printable(&reason).into()).map(|mut snapshot| {
-                let config = session.config_in(&mut snapshot);
+                let mut config = session.config_in(&mut snapshot);
+                config.rollout.strategy = self.rollout.or(config.rollout.strategy);
                 let judge = Judge {
                     target: self.target_version,
                     is_strict: self.strict,

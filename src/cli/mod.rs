@@ -6,6 +6,7 @@ mod check;
 mod check_args;
 mod explain;
 mod fleet;
+pub mod misfits;
 mod outcome;
 mod output;
 mod policy;

@@ -19,7 +19,7 @@ use crate::{
     finding::Severity,
     input::{cause_of, decoded, hidden_cause, yaml_options},
     k8s::{identity::Kind, labels::Labels},
-    knowledge::releases::kinds::BuiltInKind,
+    knowledge::{pools::Strategy, releases::kinds::BuiltInKind},
 };
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -41,6 +41,17 @@ pub struct Config {
     pub critical_pods: Vec<CriticalPods>,
     #[serde(deserialize_with = "empty_as_default")]
     pub triggers: Vec<triggers::TriggerRow>,
+    #[serde(deserialize_with = "empty_as_default")]
+    pub rollout: RolloutSettings,
+}
+
+/// What is left out is taken from each node's platform.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RolloutSettings {
+    pub strategy: Option<Strategy>,
+    pub surge: Option<u8>,
+    pub unavailable: Option<u16>,
 }
 
 /// What the gate does about an error. Set by a flag, since the policy bindings must follow it.

@@ -6,6 +6,7 @@ use serde::{Serialize, Serializer};
 use super::{Finding, Severity, fix::Destination};
 use crate::{
     k8s::version::KubeVersion,
+    knowledge::pools::Strategy,
     snapshot::inputs::{GapCause, Input},
 };
 
@@ -22,6 +23,7 @@ pub struct Report {
     /// Inputs that RBAC refused, and that the auditor's ClusterRole grants.
     pub refused: Vec<Input>,
     pub config: Option<ConfigUse>,
+    pub rollout: Vec<AssumedRoll>,
     pub destination: Destination,
 }
 
@@ -39,6 +41,17 @@ pub struct Audited {
     pub release: Option<KubeVersion>,
     pub target: Option<KubeVersion>,
     pub time: Timestamp,
+}
+
+/// How one node pool is taken to be upgraded. All of it is printable.
+#[derive(Clone, Debug, Serialize)]
+pub struct AssumedRoll {
+    pub pool: String,
+    pub nodes: usize,
+    pub strategy: Strategy,
+    pub surge: usize,
+    pub unavailable: usize,
+    pub reason: String,
 }
 
 /// A rule that could not run.
@@ -118,15 +131,17 @@ impl Serialize for Report {
             audited: &'a Option<Audited>,
             #[serde(skip_serializing_if = "Option::is_none")]
             config: &'a Option<ConfigUse>,
+            #[serde(skip_serializing_if = "<[_]>::is_empty")]
+            rollout: &'a [AssumedRoll],
             findings: &'a [Finding],
             exempted: &'a [Finding],
             skipped: &'a [Skipped],
             unchecked: &'a [Unchecked],
         }
 
-        let Self { audited, config, findings, exempted, skipped, unchecked, .. } = self;
+        let Self { audited, config, rollout, findings, exempted, skipped, unchecked, .. } = self;
         let verdict = audited.is_some().then(|| self.verdict());
-        Json { verdict, audited, config, findings, exempted, skipped, unchecked }
+        Json { verdict, audited, config, rollout, findings, exempted, skipped, unchecked }
             .serialize(serializer)
     }
 }

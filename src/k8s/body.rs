@@ -9,6 +9,7 @@ use super::{
     apiservice::ApiService,
     autoscaler::Autoscaler,
     crd::Crd,
+    csi_node::CsiNode,
     identity::{Kept, Kind, ObjectRef, group_of},
     metered::{self, Allowance},
     namespace::Namespace,
@@ -87,6 +88,7 @@ register!(
     Workload,
     Autoscaler,
     Node,
+    CsiNode,
     Volume,
     Quota
 );

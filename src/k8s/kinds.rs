@@ -80,6 +80,7 @@ impl Kind {
     pub const SCALED_OBJECT: Kind =
         Known(&namespaced("keda.sh/v1alpha1", "ScaledObject", "scaledobjects", Never));
     pub const NODE: Kind = Known(&global("v1", "Node", "nodes", Audited));
+    pub const CSI_NODE: Kind = Known(&global("storage.k8s.io/v1", "CSINode", "csinodes", Audited));
     pub const VOLUME: Kind = Known(&global("v1", "PersistentVolume", "persistentvolumes", Audited));
     pub const RESOURCE_QUOTA: Kind =
         Known(&namespaced("v1", "ResourceQuota", "resourcequotas", Audited));

@@ -20,6 +20,8 @@ pub struct Node {
     pub taints: Vec<Taint>,
     pub allocatable: ArcIntern<Amounts>,
     pub info: ArcIntern<NodeInfo>,
+    /// Cluster API's MachineSet or control plane.
+    pub machine_owner: Option<Box<str>>,
     pub is_ready: bool,
     pub is_cordoned: bool,
 }
@@ -45,6 +47,7 @@ impl Decode for Node {
             taints,
             allocatable: status.allocatable.into(),
             info: status.node_info.into(),
+            machine_owner: metadata.annotations.machine_owner.clone(),
             is_ready: status.conditions.holds("Ready"),
             is_cordoned: unschedulable,
         };

@@ -12,6 +12,8 @@ const NODE_NAME: &str = "metadata.name";
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Placement {
+    /// Of a template, whose pods then pass the scheduler by.
+    pub node_name: SmolStr,
     pub node_selector: Labels,
     pub node_affinity: Option<NodeSelector>,
     pub tolerations: Vec<Toleration>,
@@ -66,6 +68,8 @@ pub struct Toleration {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spread {
+    /// In the pod's list, which has the soft ones too.
+    pub position: usize,
     pub topology_key: SmolStr,
     pub max_skew: u32,
     pub min_domains: Option<u32>,
@@ -103,12 +107,24 @@ impl Taint {
     };
 }
 
+/// What a selector sees of a node.
+pub trait Selectable {
+    fn name(&self) -> &str;
+    fn label(&self, key: &str) -> Option<&str>;
+}
+
 impl Placement {
-    /// The one node that its selector or affinity admits.
+    /// The one node that its name, selector or affinity admits.
     pub fn only_node(&self) -> Option<&str> {
         let by_affinity =
             || self.node_affinity.as_ref()?.only_node_by(|key| matches!(key, HOSTNAME | NODE_NAME));
-        self.node_selector.get(HOSTNAME).or_else(by_affinity)
+        let by_name = Some(&*self.node_name).filter(|name| !name.is_empty());
+        by_name.or(self.node_selector.get(HOSTNAME)).or_else(by_affinity)
+    }
+
+    pub fn selects(&self, node: &impl Selectable) -> bool {
+        self.node_selector.iter().all(|(key, value)| node.label(key) == Some(value))
+            && self.node_affinity.as_ref().is_none_or(|affinity| affinity.selects(node))
     }
 
     pub fn tolerates(&self, taint: &Taint) -> bool {
@@ -120,7 +136,32 @@ impl Placement {
     }
 }
 
+impl NodeRequirement {
+    fn holds_for(&self, value: Option<&str>) -> bool {
+        let is_listed = || self.values.iter().any(|own| Some(&**own) == value);
+        let numbers = || value?.parse::<i64>().ok().zip(self.values.first()?.parse::<i64>().ok());
+        match &*self.operator {
+            "In" => is_listed(),
+            "NotIn" => !is_listed(),
+            "Exists" => value.is_some(),
+            "DoesNotExist" => value.is_none(),
+            "Gt" => numbers().is_some_and(|(value, bound)| value > bound),
+            "Lt" => numbers().is_some_and(|(value, bound)| value < bound),
+            _ => false,
+        }
+    }
+}
+
 impl NodeSelector {
+    /// Any one term suffices, and an empty one selects nothing.
+    pub fn selects(&self, node: &impl Selectable) -> bool {
+        self.node_selector_terms.iter().any(|NodeTerm { match_expressions, match_fields }| {
+            !(match_expressions.is_empty() && match_fields.is_empty())
+                && match_expressions.iter().all(|it| it.holds_for(node.label(&it.key)))
+                && match_fields.iter().all(|it| it.holds_for(Some(node.name())))
+        })
+    }
+
     /// For a volume. Storage drivers name a node by keys of their own, such as
     /// `topology.topolvm.io/node`.
     pub fn only_node(&self) -> Option<&str> {

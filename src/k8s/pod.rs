@@ -35,6 +35,8 @@ pub struct PodSet {
     pub claims: Box<[SmolStr]>,
     /// They mirror a file on their node.
     pub is_static: bool,
+    /// Their spec has changed since their creation, as a resize changes it.
+    pub is_edited: bool,
     pub mark: Option<Mark>,
     pub pods: Vec<Pod>,
 }
@@ -138,9 +140,10 @@ impl Pod {
         let name = metadata.name.as_deref().unwrap_or_default();
         let prefix =
             metadata.generate_name.as_deref().filter(|it| name.starts_with(it)).unwrap_or_default();
+        let node = std::mem::take(&mut spec.node_name);
         let pod = Self {
             suffix: name[prefix.len()..].into(),
-            node: (!spec.node_name.is_empty()).then(|| spec.node_name.clone().into()),
+            node: (!node.is_empty()).then(|| node.into()),
             phase,
             ready,
             trouble: (trouble != Trouble::default()).then(|| trouble.into()),
@@ -161,6 +164,7 @@ impl Pod {
             claims: spec.claims(),
             template: spec.into_template(),
             is_static: metadata.annotations.mirror.is_some(),
+            is_edited: metadata.generation > Some(1),
             mark: Mark::of(&metadata),
             namespace: metadata.namespace.unwrap_or_default(),
             labels: metadata.labels,
@@ -171,6 +175,10 @@ impl Pod {
 
     pub fn node(&self) -> Option<&str> {
         self.node.as_ref().map(|name| name.as_str())
+    }
+
+    pub fn waits_for(&self) -> Option<&ArcIntern<String>> {
+        self.trouble.as_ref()?.waits_for.as_ref()
     }
 
     pub fn deleted_by(&self) -> Option<Timestamp> {
@@ -186,6 +194,12 @@ impl PodSet {
     pub fn id_of(&self, pod: &Pod) -> ObjectRef {
         let name = format!("{}{}", self.prefix, pod.suffix).into();
         ObjectRef { kind: Kind::POD, namespace: Some(self.namespace.clone()), name }
+    }
+
+    /// Of a StatefulSet's pod.
+    pub fn ordinal(&self) -> Option<u32> {
+        self.controller.as_ref().filter(|it| it.kind == Kind::STATEFUL_SET)?;
+        self.pods.first()?.suffix.rsplit('-').next()?.parse().ok()
     }
 
     /// Those that are neither finished nor being deleted.

@@ -15,7 +15,8 @@ use super::{
     labels::Labels,
     metered,
     placement::{HostPort, NodeSelector, Placement, PodTerm, Spread, Toleration},
-    pod_template::{Container, Dependency, PodTemplate, Reference},
+    pod_data::{self, DataSource},
+    pod_template::{Container, DataReference, Dependency, PodTemplate, Reference},
     quantity::Quantity,
     quota::{Amounts, Footprint},
 };
@@ -61,6 +62,21 @@ struct ContainerSpec<'a> {
     resources: Resources,
     ports: Vec<HostPort>,
     restart_policy: SmolStr,
+    env: Vec<Variable>,
+    env_from: Vec<DataSource>,
+    volume_mounts: Vec<Mount>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Variable {
+    value_from: Option<DataSource>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Mount {
+    name: SmolStr,
 }
 
 #[derive(Default, Deserialize)]
@@ -90,6 +106,7 @@ struct Required<T: Default> {
 struct VolumeSource {
     claim_name: SmolStr,
     path: String,
+    sources: Vec<DataSource>,
 }
 
 fn parsed<T: DeserializeOwned + Default>(json: &RawValue) -> T {
@@ -138,7 +155,14 @@ impl PodSpec<'_> {
         self.affinity.node_affinity.terms = None;
     }
 
-    pub fn into_template(self) -> ArcIntern<PodTemplate> {
+    pub fn into_template(mut self) -> ArcIntern<PodTemplate> {
+        // The API server does this for a pod, and not for a template.
+        for container in self.containers.iter_mut().chain(&mut self.init_containers) {
+            let Resources { requests, limits } = &mut container.resources;
+            for (name, &limit) in &*limits {
+                requests.entry(name.clone()).or_insert(limit);
+            }
+        }
         let fields = self.volumes.iter().flatten().filter(|(_, json)| json.get().starts_with('{'));
         let volume_types: BTreeSet<SmolStr> = fields.map(|(name, _)| name.clone()).collect();
         let mounts_cni = self.sources("hostPath").any(|host| is_cni_directory(&host.path));
@@ -151,6 +175,7 @@ impl PodSpec<'_> {
                 .collect(),
             footprint: self.footprint().into(),
             references: self.references(),
+            data: self.data(),
             volume_types: volume_types.into_iter().collect(),
             priority: self.priority,
             never_preempts: self.preemption_policy == "Never",
@@ -186,11 +211,36 @@ impl PodSpec<'_> {
             .collect()
     }
 
+    fn data(&self) -> Box<[DataReference]> {
+        let containers = || self.containers.iter().chain(&self.init_containers);
+        let mounts = containers().flat_map(|container| &container.volume_mounts);
+        let mounted: BTreeSet<&SmolStr> = mounts.map(|mount| &mount.name).collect();
+        let mut in_volumes = Vec::new();
+        // The kubelet passes over a volume that no container mounts.
+        for volume in &self.volumes {
+            if volume.get("name").is_some_and(|name| mounted.contains(&parsed::<SmolStr>(name))) {
+                let named = |field| volume.get(field).map(|json| parsed(json));
+                in_volumes
+                    .push(DataSource { secret: named("secret"), config_map: named("configMap") });
+                let projected = volume.get("projected").into_iter();
+                in_volumes.extend(projected.flat_map(|json| parsed::<VolumeSource>(json).sources));
+            }
+        }
+        let in_environment = containers().flat_map(|container| {
+            container.env.iter().flat_map(|it| &it.value_from).chain(&container.env_from)
+        });
+        pod_data::required(in_environment.chain(&in_volumes))
+    }
+
     fn into_placement(mut self) -> Placement {
+        for (position, spread) in self.topology_spread_constraints.iter_mut().enumerate() {
+            spread.position = position;
+        }
         self.topology_spread_constraints.retain(|it| it.when_unsatisfiable == "DoNotSchedule");
         let sidecars = self.init_containers.into_iter().filter(ContainerSpec::is_sidecar);
         let ports = self.containers.into_iter().chain(sidecars).flat_map(|it| it.ports);
         Placement {
+            node_name: self.node_name,
             node_selector: self.node_selector,
             node_affinity: self.affinity.node_affinity.terms,
             tolerations: self.tolerations,

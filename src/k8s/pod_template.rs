@@ -21,6 +21,7 @@ pub struct PodTemplate {
     pub footprint: ArcIntern<Footprint>,
     pub placement: ArcIntern<Placement>,
     pub references: Box<[Reference]>,
+    pub data: Box<[DataReference]>,
     /// Such as `emptyDir`, each once.
     pub volume_types: Box<[SmolStr]>,
     pub priority: Option<i32>,
@@ -52,6 +53,33 @@ pub enum Dependency {
     PriorityClass,
     ServiceAccount,
     RuntimeClass,
+}
+
+/// A Secret or a ConfigMap without which a container does not start.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct DataReference {
+    pub store: DataStore,
+    pub name: SmolStr,
+    /// Those that it asks for by name.
+    pub keys: Box<[SmolStr]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum DataStore {
+    Secret,
+    ConfigMap,
+}
+
+impl DataStore {
+    pub fn kind(self) -> Kind {
+        Kind::new("v1", if self == Self::Secret { "Secret" } else { "ConfigMap" })
+    }
+}
+
+impl DataReference {
+    pub fn id(&self, namespace: &str) -> ObjectRef {
+        ObjectRef::namespaced(self.store.kind(), namespace, &self.name)
+    }
 }
 
 impl Dependency {

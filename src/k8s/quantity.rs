@@ -20,6 +20,15 @@ impl Quantity {
         Self(self.0.saturating_mul(count.into()))
     }
 
+    pub fn rounded_up(self) -> Self {
+        Self(self.0.saturating_add(999) / 1000 * 1000)
+    }
+
+    /// For comparing alone: 1 is one unit.
+    pub fn approximate(self) -> f64 {
+        self.0 as f64 / 1000.0
+    }
+
     /// How many of `each` it takes to make up this amount.
     pub fn in_units_of(self, each: Self) -> u32 {
         let units = self.0.unsigned_abs().div_ceil(each.0.unsigned_abs().max(1));

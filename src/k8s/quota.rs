@@ -35,6 +35,14 @@ impl Footprint {
         entry.map_or(Quantity::ZERO, |(_, amount)| *amount)
     }
 
+    /// By the names that a node's `allocatable` has.
+    pub fn requests(&self) -> impl Iterator<Item = (&str, Quantity)> {
+        self.usage.iter().filter_map(|(name, amount)| match &**name {
+            "pods" => Some(("pods", *amount)),
+            name => Some((name.strip_prefix("requests.")?, *amount)),
+        })
+    }
+
     /// With the amounts that the API server has named in a refusal.
     pub fn with(&self, requested: &Amounts) -> Self {
         let told = requested.iter().map(|(name, &amount)| {

@@ -50,6 +50,11 @@ impl Service {
         &*self.r#type == "ExternalName"
     }
 
+    /// Whether it takes traffic from outside the cluster.
+    pub fn is_exposed(&self) -> bool {
+        matches!(&*self.r#type, "LoadBalancer" | "NodePort")
+    }
+
     /// `None` when the backend is not found among pods.
     pub fn pod_selector(&self) -> Option<&Labels> {
         (!self.selector.is_empty() && !self.is_external_name()).then_some(&self.selector)

@@ -104,6 +104,8 @@ pub struct Annotations {
     pub do_not_evict: Option<Box<str>>,
     #[serde(rename = "cluster-autoscaler.kubernetes.io/safe-to-evict")]
     pub safe_to_evict: Option<Box<str>>,
+    #[serde(rename = "cluster.x-k8s.io/owner-name")]
+    pub machine_owner: Option<Box<str>>,
 }
 
 #[derive(Default, Deserialize)]

@@ -40,6 +40,12 @@ pub struct Workload {
     pub starts_in_parallel: bool,
     /// Below its partition, a StatefulSet makes pods from an older template.
     pub is_partitioned: bool,
+    /// The revision that a StatefulSet gives its next pod.
+    next_revision: Option<Box<str>>,
+    /// Whether a DaemonSet has pods from an older template, and leaves them until they are deleted.
+    has_outdated_pods: bool,
+    /// Whether a Job has no failure to spare for an eviction.
+    pub fails_if_evicted: bool,
     pub is_being_deleted: bool,
     /// What its own condition says of the last pod that it could not create.
     pub failed_creation: Option<Box<str>>,
@@ -105,6 +111,9 @@ impl Workload {
         } else {
             (spec.replicas, spec.replicas.unwrap_or(1))
         };
+        let fails_if_evicted = *kind == Kind::JOB && spec.fails_if_evicted(status);
+        let has_outdated_pods = spec.update_strategy.r#type == "OnDelete"
+            && status.updated_number_scheduled < status.current_number_scheduled;
         let failure = status.conditions.get("ReplicaFailure");
         let failure = failure.filter(|failure| failure.holds() && failure.reason == "FailedCreate");
         Self {
@@ -115,6 +124,9 @@ impl Workload {
             first_ordinal: spec.ordinals.start,
             starts_in_parallel: spec.pod_management_policy == "Parallel",
             is_partitioned: spec.update_strategy.rolling_update.partition.as_u64() > Some(0),
+            next_revision: status.update_revision.clone(),
+            has_outdated_pods,
+            fails_if_evicted,
             is_being_deleted: metadata.deletion_timestamp.is_some(),
             failed_creation: failure.map(|it| shorten(&it.message, LONGEST_FAILURE).into()),
             max_surge: spec.strategy.max_surge().or(spec.update_strategy.max_surge()),
@@ -131,6 +143,13 @@ impl Workload {
             _ => &[],
         };
         KnownLabels { valueless: added, ..KnownLabels::all(self.pod_labels.clone()) }
+    }
+
+    /// Whether the replacement of a pod with these labels comes from a newer template than it did.
+    pub fn has_outdated(&self, pod: &Labels) -> bool {
+        let revisions = self.next_revision.as_deref().zip(pod.get(REVISION));
+        self.has_outdated_pods
+            || (!self.is_partitioned && revisions.is_some_and(|(next, own)| next != own))
     }
 
     /// How many pods a rollout adds to these for a while.
@@ -175,8 +194,39 @@ struct Spec<'a> {
     parallelism: Option<u32>,
     completions: Option<u32>,
     suspend: bool,
+    backoff_limit: Option<u32>,
+    backoff_limit_per_index: Option<u32>,
+    pod_failure_policy: FailurePolicy,
     #[serde(borrow)]
     job_template: Option<Box<JobTemplate<'a>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct FailurePolicy {
+    rules: Vec<FailureRule>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct FailureRule {
+    action: String,
+    on_pod_conditions: StatusConditions,
+}
+
+impl Spec<'_> {
+    fn fails_if_evicted(&self, status: &Status) -> bool {
+        let mut rules = self.pod_failure_policy.rules.iter();
+        let rule = rules.find(|rule| rule.on_pod_conditions.get("DisruptionTarget").is_some());
+        match rule.map(|rule| &*rule.action) {
+            Some("Ignore") => false,
+            Some("FailJob" | "FailIndex") => true,
+            _ => {
+                self.backoff_limit_per_index == Some(0)
+                    || self.backoff_limit.is_some_and(|limit| status.failed >= limit)
+            }
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -190,7 +240,11 @@ struct JobTemplate<'a> {
 #[serde(default, rename_all = "camelCase")]
 struct Status {
     desired_number_scheduled: u32,
+    current_number_scheduled: u32,
+    updated_number_scheduled: u32,
+    update_revision: Option<Box<str>>,
     succeeded: u32,
+    failed: u32,
     conditions: StatusConditions,
 }
 

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     finding::{
         Finding, Severity,
-        report::{Audited, ConfigUse, Report, Skipped, Unchecked, Verdict},
+        report::{AssumedRoll, Audited, ConfigUse, Report, Skipped, Unchecked, Verdict},
     },
     k8s::identity::ObjectRef,
     text::fingerprint,
@@ -25,6 +25,8 @@ struct ReportJson<'a> {
     config: Option<&'a ConfigUse>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     installs: Vec<InstallJson<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    rollout: Vec<&'a AssumedRoll>,
     findings: Vec<InInstall<'a, FindingJson<'a>>>,
     exempted: Vec<InInstall<'a, FindingJson<'a>>>,
     skipped: Vec<InInstall<'a, &'a Skipped>>,
@@ -105,6 +107,7 @@ impl<'a> ReportJson<'a> {
             InInstall { entry: FindingJson { finding, fingerprint, harms, in_baseline }, install }
         };
         self.config = self.config.or(report.config.as_ref());
+        self.rollout.extend(&report.rollout);
         self.findings.extend(report.findings.iter().map(finding));
         self.exempted.extend(report.exempted.iter().map(finding));
         self.skipped.extend(report.skipped.iter().map(|entry| InInstall { entry, install }));

@@ -38,6 +38,7 @@ pub fn render(digest: &Digest<'_>) -> String {
     let unchecked = unchecked.iter().map(|(subject, why)| escape(&format!("{subject}: {why}")));
     page + &bullets("Exempted", exempted)
         + &bullets("Config", digest.notes.config.iter().map(|line| escape(line)))
+        + &bullets("Rollout", digest.notes.rollout.iter().map(|line| escape(line)))
         + &bullets("Skipped", skipped)
         + &bullets("Not checked", unchecked)
 }

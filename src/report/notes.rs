@@ -7,14 +7,20 @@ use super::{
     subject::{Part, Subject},
 };
 use crate::{
-    finding::fix::{Command, Destination, Effect, Fix},
+    finding::{
+        fix::{Command, Destination, Effect, Fix},
+        report::AssumedRoll,
+    },
+    knowledge::pools::Strategy,
     snapshot::inputs::GapCause,
-    text::list,
+    text::{counted, list},
 };
 
 pub struct Notes<'a> {
     /// The source of each config, then what is amiss with it.
     pub config: Vec<String>,
+    /// How the nodes are taken to be upgraded.
+    pub rollout: Vec<String>,
     /// Each `subject` is a rule.
     pub skipped: Vec<Note<'a>>,
     pub unchecked: Vec<Note<'a>>,
@@ -55,6 +61,7 @@ impl<'a> Notes<'a> {
         let refuser = parts.iter().find(|part| !part.report.refused.is_empty());
         Self {
             config: config.iter().map(Note::why).collect(),
+            rollout: parts.iter().flat_map(rollout_of).collect(),
             skipped: merged(parts.iter().flat_map(skipped_in).collect()),
             unchecked: merged(unreachable.chain(parts.iter().flat_map(unchecked_in)).collect()),
             refused: refused.map(ToString::to_string).collect(),
@@ -134,6 +141,25 @@ fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
 fn config_of<'a>(part: &Part<'a>) -> Vec<Note<'a>> {
     let lines = part.report.config.iter().flat_map(|it| [&it.source].into_iter().chain(&it.notes));
     lines.map(|line| Note::new(part.name, "", line)).collect()
+}
+
+/// One line for all pools that are rolled alike.
+fn rollout_of(part: &Part<'_>) -> Vec<String> {
+    let alike = grouped(&part.report.rollout, |it| {
+        (it.strategy, it.surge, it.unavailable, it.reason.clone())
+    });
+    let line = |pools: Vec<&AssumedRoll>| {
+        let AssumedRoll { strategy, surge, unavailable, reason, .. } = pools[0];
+        let nodes = counted(pools.iter().map(|it| it.nodes).sum(), "node");
+        let (names, cluster) =
+            (list(pools.iter().map(|it| &it.pool), 4), within(part.name.as_slice()));
+        let pace = match strategy {
+            Strategy::None => String::new(),
+            _ => format!(" (surge {surge}, unavailable {unavailable})"),
+        };
+        format!("{strategy}{pace} for {nodes} in {names}, {reason}{cluster}")
+    };
+    alike.into_iter().map(line).collect()
 }
 
 fn skipped_in<'a>(part: &Part<'a>) -> Vec<Note<'a>> {

@@ -74,12 +74,13 @@ fn body(digest: &Digest<'_>, style: Style) -> String {
         format!("exempted[{}]: {}: {reason}", entry.finding.rule, entry.name())
     });
     let config = digest.notes.config.iter().map(|line| format!("config: {line}"));
+    let rollout = digest.notes.rollout.iter().map(|line| format!("rollout: {line}"));
     let Brief { skipped, unchecked } = digest.notes.brief();
     let skipped = skipped.iter().map(|(rules, why)| {
         format!("{}: {why}", list(rules.iter().map(|rule| format!("skipped[{rule}]")), usize::MAX))
     });
     let unchecked = unchecked.iter().map(|(subject, why)| format!("not checked: {subject}: {why}"));
-    let notes = exempted.chain(config).chain(skipped).chain(unchecked);
+    let notes = exempted.chain(config).chain(rollout).chain(skipped).chain(unchecked);
     diagnostics.chain(notes.map(|note| style.fit(&printable(&note), 0, "  ") + "\n")).collect()
 }
 

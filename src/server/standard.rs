@@ -28,6 +28,7 @@ impl Standard {
         let OptIns { helm_releases, read_kubelets, rehearse } = self.opt_ins;
         Needs::audit(self.target)
             .choosing(Input::HelmReleases, helm_releases, "set the chart's helmReleases")
+            .choosing(Input::PodData, helm_releases, "set the chart's helmReleases")
             .choosing(Input::Kubelets, read_kubelets, "set the chart's readKubelets")
             .choosing(Input::Rehearsal, rehearse, "set the chart's rehearse")
             .choosing(Input::Writers, false, "only `upgate audit` reads them")

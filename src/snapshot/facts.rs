@@ -10,10 +10,11 @@ use super::{
     },
     helm::HelmReleases,
     inputs::Input,
+    node_tools::NodeTools,
     pods::Pods,
     rehearsal::Rehearsal,
     releases::{DeprecatedRequests, Kubelets},
-    replacements::{FailedCreations, MissingObjects, OperatorState},
+    replacements::{FailedCreations, LostClaims, MissingData, MissingObjects, OperatorState},
 };
 
 pub trait Fact: Sized {
@@ -65,6 +66,9 @@ register! {
     failed_creations: FailedCreations from Replacements,
     missing_objects: MissingObjects from Replacements,
     operator_state: OperatorState from Replacements,
+    lost_claims: LostClaims from Replacements,
+    missing_data: MissingData from PodData,
+    node_tools: NodeTools from NodeTools,
     rehearsal: Rehearsal from Rehearsal,
     helm_releases: HelmReleases from HelmReleases,
     kubelets: Kubelets from Kubelets,

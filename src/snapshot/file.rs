@@ -128,6 +128,7 @@ fn parse<T: DeserializeOwned>(path: &Path, packed: &[u8]) -> Result<T, FileError
 
 #[cfg(test)]
 mod tests {
+    use serde_json::Value;
     use std::{fs, io::Write};
 
     use super::*;
@@ -170,6 +171,25 @@ mod tests {
         ] {
             assert!(refusal(&bytes).contains(cause), "{cause}");
         }
+    }
+
+    fn holds(new: &Value, old: &Value) -> bool {
+        match (new, old) {
+            (_, Value::Object(fields)) => fields.iter().all(|(key, old)| holds(&new[key], old)),
+            (Value::Array(new), Value::Array(old)) => {
+                new.len() == old.len() && new.iter().zip(old).all(|(new, old)| holds(new, old))
+            }
+            _ => new == old,
+        }
+    }
+
+    /// The file is a real audit's, and must never be written anew.
+    #[test]
+    fn a_file_of_format_1_opens_whole() {
+        let path = Path::new("src/snapshot/format_1.json.gz");
+        let json = BufReader::new(MultiGzDecoder::new(File::open(path).unwrap()));
+        let stored: Value = serde_json::from_reader(json).unwrap();
+        assert!(holds(&serde_json::to_value(load(path).unwrap()).unwrap(), &stored["audit"]));
     }
 
     #[test]

@@ -21,6 +21,8 @@ pub enum Input {
     Writers,
     Rehearsal,
     Replacements,
+    PodData,
+    NodeTools,
     DeprecatedRequests,
     /// Every rule depends on it.
     GateConfig,
@@ -33,7 +35,7 @@ impl Input {
 
     /// Whether it takes more than the auditor's ClusterRole, so that a verdict can do without it.
     pub fn takes_more_access(&self) -> bool {
-        matches!(self, Self::HelmReleases | Self::Kubelets | Self::Rehearsal)
+        matches!(self, Self::HelmReleases | Self::PodData | Self::Kubelets | Self::Rehearsal)
     }
 }
 
@@ -51,6 +53,8 @@ impl fmt::Display for Input {
             Self::Writers => "last-applied annotations and managedFields",
             Self::Rehearsal => "rehearsal",
             Self::Replacements => "replacement pods",
+            Self::PodData => "the Secrets and ConfigMaps that pods need",
+            Self::NodeTools => "the node autoscaler and upgrade Plans",
             Self::DeprecatedRequests => "requests to deprecated APIs",
             Self::GateConfig => "the gate's config",
             Self::Endpoints => "the webhooks' endpoints",

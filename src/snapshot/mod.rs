@@ -6,6 +6,7 @@ pub mod file;
 pub mod health;
 pub mod helm;
 pub mod inputs;
+pub mod node_tools;
 pub mod openapi;
 mod pairs;
 pub mod pods;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::pairs;
 use crate::k8s::{identity::ObjectRef, pod_template::Dependency};
+use smol_str::SmolStr;
 
 /// For each controller that lacks pods, the message of its latest `FailedCreate` Event.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -27,4 +28,16 @@ pub struct OperatorState {
     pub unmovable_machines: BTreeSet<ObjectRef>,
     /// By node, a Longhorn volume whose last healthy replica there keeps the node from draining.
     pub last_replicas: BTreeMap<String, String>,
+}
+
+/// The claims that pods use, and that are gone or being deleted.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct LostClaims(pub BTreeSet<ObjectRef>);
+
+/// Of the Secrets and ConfigMaps that pods need.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct MissingData {
+    pub objects: BTreeSet<ObjectRef>,
+    #[serde(with = "pairs")]
+    pub keys: BTreeMap<ObjectRef, BTreeSet<SmolStr>>,
 }

@@ -2,6 +2,7 @@
 
 use super::evaluation::Evaluation;
 use crate::{
+    analysis::rollout::roll::Roll,
     finding::report::{Report, Skipped, Unchecked},
     k8s::{identity::Kept, version::KubeVersion},
     rules,
@@ -9,7 +10,7 @@ use crate::{
         Snapshot,
         inputs::{Gap, GapCause, Input},
     },
-    text::printable,
+    text::{list, printable},
 };
 
 fn skips_rules(gap: &Gap) -> bool {
@@ -81,23 +82,35 @@ impl Coverage<'_> {
     }
 }
 
-/// What no audit looks at, and what is not known of its target.
-pub fn beyond_upgate(target: Option<KubeVersion>) -> Vec<Unchecked> {
-    let entry = |subject: &str, reason: &str, blocks_verdict| Unchecked {
-        subject: subject.into(),
-        reason: reason.into(),
-        topic: subject.into(),
+fn entry(subject: &str, reason: &str, blocks_verdict: bool) -> Unchecked {
+    let (subject, reason) = (subject.to_owned(), printable(reason).into());
+    Unchecked {
+        topic: subject.clone(),
+        subject,
+        reason,
         cause: GapCause::Unknowable,
         blocks_verdict,
-    };
-    let mut all = vec![
-        entry("scheduling", "upgate does not work out whether each evicted pod fits a node", false),
-        entry(
-            "add-ons' versions",
-            "upgate does not know which releases each add-on supports",
-            false,
-        ),
-    ];
+    }
+}
+
+pub fn beyond_the_roll(roll: &Roll) -> Option<Unchecked> {
+    if roll.is_cut_short {
+        let reason = "the cluster's placement rules are too many to play the roll through; \
+                      turn pod-cannot-schedule off for a verdict without it";
+        return Some(entry("scheduling", reason, true));
+    }
+    let workloads = list(&roll.not_modelled, 5);
+    let reason = format!("another scheduler, or a resource claim, places the pods of {workloads}");
+    (!roll.not_modelled.is_empty()).then(|| entry("scheduling", &reason, false))
+}
+
+/// What no audit looks at, and what is not known of its target.
+pub fn beyond_upgate(target: Option<KubeVersion>) -> Vec<Unchecked> {
+    let mut all = vec![entry(
+        "add-ons' versions",
+        "upgate does not know which releases each add-on supports",
+        false,
+    )];
     let Some((target, newest)) = target.zip(KubeVersion::known().next_back()) else { return all };
     if newest < target {
         let reason =

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     affected, config_use,
-    coverage::{Coverage, beyond_upgate},
+    coverage::{Coverage, beyond_the_roll, beyond_upgate},
     evaluation::{Evaluation, Graded},
     findings::FindingWriter,
     introduced,
@@ -16,6 +16,7 @@ use crate::{
         context::{Context, Moment},
         fault::Fault,
         releases::unknowns,
+        rollout::{pools, roll::roll},
     },
     config::{Config, SelfRegistered},
     finding::{
@@ -24,6 +25,7 @@ use crate::{
     },
     k8s::{identity::ObjectRef, object::Object, version::KubeVersion},
     knowledge::upgrade_path::UpgradePath,
+    rules::rollout::pod_cannot_schedule,
     snapshot::{Snapshot, inputs::Input, view::View},
 };
 
@@ -145,6 +147,10 @@ impl<'a> Judge<'a> {
 
         let coverage = Coverage { snapshot: &current, is_strict: self.is_strict, is_audit: true };
         let mut report = coverage.settle(&mut evaluation);
+        report.rollout = pools::assumptions(&then);
+        if self.config.is_on(pod_cannot_schedule::RULE.name) {
+            report.unchecked.extend(roll(&then).as_deref().and_then(beyond_the_roll));
+        }
         report.unchecked.extend(beyond_upgate(target));
         self.writer(&current, &[]).add(evaluation.faults, &mut report);
         report.sort();

@@ -22,6 +22,7 @@ mod operators;
 mod policies;
 mod releases;
 mod repositories;
+mod rolls;
 mod scripts;
 mod server;
 mod slow;

@@ -92,9 +92,6 @@ fn a_saved_snapshot_gives_the_live_report_and_holds_no_private_value() {
     assert_eq!((&other["target"], &other["exempted"]), (&json!("1.37"), &json!([])));
     assert!(!other["findings"].to_string().contains("version-skew"));
     assert!(other["unchecked"].to_string().contains("saved with 1.35 as its target"));
-    if let Some(path) = std::env::var_os("UPGATE_KEEP_SNAPSHOT") {
-        fs::copy(file, path).unwrap();
-    }
 
     let nobody = cluster.token_of("default", "default");
     let nobody = cluster.write_kubeconfig("nobody", &cluster.url(), &nobody);

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::{
     client::{Client, location},
     cluster::Cluster,
-    objects::object,
+    objects::{merged, object},
     process::Daemon,
     tools, wait_until,
 };
@@ -29,12 +29,16 @@ pub const COMPLETES: &str = "test.upgate.dev/completes";
 pub const SERVER_FLAG: &str = "--disable-admission-plugins=TaintNodesByCondition";
 
 const CONTROLLERS: &str = "--controllers=deployment,replicaset,replicationcontroller,statefulset,\
-                           daemonset,job,disruption,resourcequota,serviceaccount";
+                           daemonset,job,disruption,resourcequota,serviceaccount,nodelifecycle";
+/// The controller that taints a cordoned node must not miss the kubelets.
+const PATIENCE: [&str; 2] = ["--node-monitor-grace-period=9h", "--node-startup-grace-period=9h"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct PodState {
     pub namespace: String,
     pub name: String,
+    /// Its label of that name.
+    pub app: String,
     /// Empty until it is scheduled.
     pub node: String,
     /// The kind of its controller, or empty.
@@ -88,6 +92,18 @@ impl<'a> Nodes<'a> {
     }
 
     pub fn start(cluster: &'a Cluster) -> Self {
+        Self::with_scheduler(cluster, json!({}))
+    }
+
+    /// `settings` are fields of the scheduler's configuration.
+    pub fn with_scheduler(cluster: &'a Cluster, settings: Value) -> Self {
+        let usual = json!({
+            "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration",
+            "clientConnection": {"kubeconfig": cluster.path("admin.kubeconfig"), "qps": 500,
+                "burst": 500},
+            "podMaxBackoffSeconds": 1,
+        });
+        let config = cluster.write("scheduler.json", &merged(usual, &settings).to_string());
         let daemon = |binary: &str, flags: &[&str]| {
             let mut command = cluster.command(tools::server(binary, tools::NEWEST));
             command.arg("--kubeconfig").arg(cluster.path("admin.kubeconfig"));
@@ -96,8 +112,11 @@ impl<'a> Nodes<'a> {
             Daemon::start(&mut command, &cluster.path(&format!("{binary}.log")))
         };
         let daemons = [
-            daemon("kube-controller-manager", &[CONTROLLERS, "--use-service-account-credentials"]),
-            daemon("kube-scheduler", &[]),
+            daemon(
+                "kube-controller-manager",
+                &[CONTROLLERS, "--use-service-account-credentials", PATIENCE[0], PATIENCE[1]],
+            ),
+            daemon("kube-scheduler", &["--config", &config]),
         ];
         let seen = Arc::new(Mutex::new(Seen {
             pods: BTreeMap::new(),
@@ -122,9 +141,12 @@ impl<'a> Nodes<'a> {
 
     /// A Ready node with room for any number of pods.
     pub fn add(&self, name: &str, labels: Value) -> Value {
+        self.add_with(name, &json!({"metadata": {"labels": labels}}))
+    }
+
+    pub fn add_with(&self, name: &str, fields: &Value) -> Value {
         let room = json!({"cpu": "1000", "memory": "1000Gi", "pods": "5000"});
-        let mut node = json!({
-            "metadata": {"labels": labels},
+        let node = json!({
             "status": {
                 "capacity": room,
                 "allocatable": room,
@@ -135,6 +157,7 @@ impl<'a> Nodes<'a> {
                 },
             },
         });
+        let mut node = merged(node, fields);
         node["metadata"]["labels"]["kubernetes.io/hostname"] = name.into();
         let node = object("v1", "Node", name, node);
         self.cluster.create(&node).ok();
@@ -216,6 +239,7 @@ fn state_of(pod: &Value) -> PodState {
     PodState {
         namespace: text(&pod["metadata"]["namespace"]),
         name: text(&pod["metadata"]["name"]),
+        app: text(&pod["metadata"]["labels"]["app"]),
         node: text(&pod["spec"]["nodeName"]),
         owner_kind: text(&owner["kind"]),
         owner: text(&owner["uid"]),
@@ -253,7 +277,13 @@ fn play_kubelet(client: &Client, seen: &Mutex<Seen>, event: &Value) {
         let is_ready = !completes && (wanted == 0 || unready.count() >= wanted);
         seen.started.insert(uid.into(), is_ready);
         drop(seen);
+        let containers = pod["spec"]["containers"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| json!({"name": it["name"], "ready": is_ready, "state": {"running": {}}}));
         let status = json!({
+            "containerStatuses": Vec::from_iter(containers.filter(|_| !completes)),
             "phase": if completes { "Succeeded" } else { "Running" },
             "conditions": [{"type": "Ready", "status": if is_ready { "True" } else { "False" }}],
         });

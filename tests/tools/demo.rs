@@ -7,7 +7,7 @@ use harness::{
     cluster::Cluster,
     gate::{self, Gate},
     nodes::Nodes,
-    objects::{budget, namespace, object, workload},
+    objects::{budget, namespace, workload},
     process::{Ran, run, upgate_binary},
     tools, wait_until,
 };
@@ -20,41 +20,47 @@ fn show(title: &str, command: &str, run: impl FnOnce(&[&str]) -> Ran) -> Ran {
     ran
 }
 
-/// Two replicas under `maxUnavailable: 1`, and then a quota that has room for one.
+/// Six replicas under `maxUnavailable: 1`, spread over three zones of one node each.
 fn predict_a_drain<'a>(cluster: &'a Cluster) -> Nodes<'a> {
     println!("\n== Starting the controller manager and the scheduler, over nodes without kubelets");
-    let nodes = Nodes::start(cluster);
-    let pool = json!({"pool": "shop"});
-    nodes.add("old", pool.clone());
-    let spec = json!({"replicas": 2, "template": {"spec": {"nodeSelector": pool}}});
-    cluster.put_all(&[
-        namespace("shop"),
-        workload("Deployment", "shop/web", spec),
-        budget("shop/web", json!({"maxUnavailable": 1})),
-    ]);
-    nodes.wait_for_running("shop", 2);
-    nodes.add("new", pool);
-    let quota = object("v1", "ResourceQuota", "shop/team", json!({"spec": {"hard": {"pods": 1}}}));
-    cluster.create(&quota).ok();
-    wait_until("the quota is counted", || {
-        cluster.read(&quota).json()["status"]["used"].is_object()
-    });
-
+    let (nodes, zone) = (Nodes::start(cluster), "topology.kubernetes.io/zone");
+    for name in ["a", "b", "c"] {
+        nodes.add(&format!("node-{name}"), json!({zone: name}));
+    }
+    let spread = json!([{
+        "topologyKey": zone, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule",
+        "labelSelector": {"matchLabels": {"app": "web"}}, "matchLabelKeys": ["pod-template-hash"],
+    }]);
+    let spec = json!({"replicas": 6, "template": {"spec": {"topologySpreadConstraints": spread}}});
+    let budget = budget("shop/web", json!({"maxUnavailable": 1}));
+    cluster.put_all([&namespace("shop"), &workload("Deployment", "shop/web", spec), &budget]);
     let kubectl = |args: &[&str]| cluster.kubectl(args, "");
-    let title = "shop/web runs two healthy replicas, and its quota was lowered afterwards";
-    let audit = show(title, "upgate audit --rehearse", |args| cluster.upgate(args, ""));
-    assert!(audit.code == 1 && audit.stdout.contains("pod-cannot-return"), "{audit:?}");
-    let findings = cluster.upgate(&["audit", "--rehearse", "-o", "json"], "").findings();
-    let finding = findings.iter().find(|finding| finding["rule"] == "pod-cannot-return").unwrap();
-    show("The drain stalls, as predicted", "kubectl drain old --timeout=8s", kubectl)
+    let settle = || {
+        kubectl(&["rollout", "status", "deployment/web", "-n", "shop"]).ok();
+        nodes.wait_for_running("shop", 6);
+        wait_until("the budget has room", || {
+            cluster.read(&budget).json()["status"]["disruptionsAllowed"] == 1
+        });
+    };
+    settle();
+
+    let title = "shop/web runs six healthy replicas, spread over three zones";
+    let audit = show(title, "upgate audit", |args| cluster.upgate(args, ""));
+    assert!(audit.code == 1 && audit.stdout.contains("pod-cannot-schedule"), "{audit:?}");
+    let findings = cluster.audit().findings();
+    let finding = findings.iter().find(|finding| finding["rule"] == "pod-cannot-schedule").unwrap();
+    show("The drain stalls, as predicted", "kubectl drain node-a --timeout=8s", kubectl)
         .fails_with("would violate the pod's disruption budget");
+    show("The node goes back into service", "kubectl uncordon node-a", kubectl).ok();
+    settle();
 
     let fix = finding["fix"].as_str().unwrap().split('`').nth(1).unwrap();
     show("The fix that upgate printed", fix, |_| run(cluster.command("sh").args(["-c", fix]), ""))
         .ok();
-    show("Now the drain finishes", "kubectl drain old --timeout=120s", kubectl).ok();
-    nodes.wait_for_running("shop", 2);
-    show("And both replicas are back", "kubectl get pods -n shop -o wide", kubectl).ok();
+    settle();
+    show("Now the drain finishes", "kubectl drain node-a --timeout=120s", kubectl).ok();
+    settle();
+    show("And all six replicas are ready", "kubectl get pods -n shop -o wide", kubectl).ok();
     nodes
 }
 

@@ -36,7 +36,7 @@ rules:
   - nonResourceURLs: [/readyz, /version, /metrics, /openapi/v2, /openapi/v3]
     verbs: [get]
   - apiGroups: [""]
-    resources: [nodes, persistentvolumes, pods, replicationcontrollers, resourcequotas, serviceaccounts]
+    resources: [nodes, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers, resourcequotas, serviceaccounts]
     verbs: [list]
   - apiGroups: [apps]
     resources: [replicasets]
@@ -65,6 +65,17 @@ rules:
   - apiGroups: [longhorn.io]
     resources: [replicas, settings]
     verbs: [list]
+  - apiGroups: [storage.k8s.io]
+    resources: [csinodes]
+    verbs: [list]
+  - apiGroups: [upgrade.cattle.io]
+    resources: [plans]
+    verbs: [list]
+  # Whether an autoscaler may add nodes.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-autoscaler-status]
+    verbs: [get]
   # Who may read the names in /findings. A token of this ServiceAccount may.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
@@ -91,7 +102,7 @@ rules:
     verbs: [patch]
   {{- end }}
   {{- if .Values.helmReleases }}
-  # Helm keeps its releases in either.
+  # Helm keeps its releases in either, and pods name them.
   - apiGroups: [""]
     resources: [secrets, configmaps]
     verbs: [list]

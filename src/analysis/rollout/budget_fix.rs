@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{
     budget_pods::{BudgetPods, BudgetProblem},
     operators::Unable,
+    pod_summary::UnreadyPod,
 };
 use crate::{
     analysis::context::Context,
@@ -32,7 +33,7 @@ pub fn of_budget(
     (id, budget): (&ObjectRef, &Pdb),
     pods: &BudgetPods,
     obstacle: BudgetProblem,
-    unready_pod: Option<&ObjectRef>,
+    unready_pod: Option<&UnreadyPod>,
 ) -> Fix {
     let terms = budget.terms();
     let workable = pods.workable_terms(terms);
@@ -50,7 +51,10 @@ pub fn of_budget(
     }
     let settings = settings.join(" and ");
     let repair = match unready_pod {
-        Some(pod) => format!("Repair {pod}"),
+        Some(UnreadyPod { id, waits_for: Some(cause) }) => {
+            format!("Mend what keeps {id} from being ready (\"{cause}\")")
+        }
+        Some(UnreadyPod { id, .. }) => format!("Find out why {id} is not ready, and mend that"),
         None => "Bring its pods up, or wait for their rollout to end".into(),
     };
     if settings.is_empty() {

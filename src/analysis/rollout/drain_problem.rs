@@ -1,21 +1,20 @@
 //! What makes a pod slow or awkward to drain, whatever its budget and its replacement.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, HashMap},
     time::Duration,
 };
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::pod_summary::PodSummary;
+use super::{pod_summary::PodSummary, pools::provider};
 use crate::{
     k8s::{
         identity::{Kind, ObjectRef},
-        object::Object,
         placement::Taint,
         pod::{Mark, Phase, Pod, PodSet},
-        volume::{Volume, claim_id},
     },
+    knowledge::pools::NodePlatform,
     snapshot::{inputs::Input, view::View},
 };
 
@@ -30,10 +29,9 @@ pub enum DrainProblem {
     Marked(Mark),
     LongTerminating,
     LongGracePeriod(Duration),
-    /// Under a budget, by its selector or its affinity.
-    TiedToNode,
-    /// Under a budget.
-    TiedByVolume,
+    FailsJob,
+    /// On a node that `kubectl drain` may be run on by hand.
+    EmptyDir,
     ToleratesCordon,
 }
 
@@ -41,36 +39,18 @@ pub enum DrainProblem {
 #[derive(Clone, Copy, Debug)]
 pub struct DrainLimit {
     pub time: Duration,
-    pub platform: &'static str,
-}
-
-impl Default for DrainLimit {
-    fn default() -> Self {
-        Self { time: Duration::from_hours(1), platform: "the most patient managed platform" }
-    }
+    pub platform: NodePlatform,
 }
 
 impl DrainLimit {
+    /// Without a platform, that of the most patient one.
     pub fn of(view: &View<'_>) -> Self {
-        let version = view.git_version();
-        let is_managed_by_aks = |object: &Object| {
-            let labels = object.workload().map(|workload| &workload.pod_labels);
-            labels.and_then(|labels| labels.get("kubernetes.azure.com/managedby")) == Some("aks")
-        };
-        if version.contains("-eks-") {
-            Self { time: Duration::from_mins(15), platform: "EKS" }
-        } else if version.contains("-gke.") {
-            Self { time: Duration::from_hours(1), platform: "GKE" }
-        } else if view.within(&Kind::DAEMON_SET, "kube-system").any(is_managed_by_aks) {
-            Self { time: Duration::from_mins(30), platform: "AKS" }
-        } else {
-            Self::default()
-        }
+        let platform = provider(view);
+        Self { time: platform.patience().map_or(Duration::from_hours(1), |it| it.0), platform }
     }
 }
 
 pub struct AffectedPods {
-    /// For a volume, its claim.
     pub first: ObjectRef,
     pub pods: u32,
 }
@@ -81,22 +61,25 @@ pub fn drain_problems(
     summary: &PodSummary,
 ) -> BTreeMap<(ObjectRef, DrainProblem), AffectedPods> {
     let (limit, now) = (DrainLimit::of(view), view.read_at(&Input::PODS));
-    let is_local =
-        |volume: &&Volume| volume.node_affinity.as_ref().is_some_and(|it| it.only_node().is_some());
-    let volumes = view.bodies::<Volume>(&Kind::VOLUME).map(|(_, volume)| volume);
-    let local_claims: BTreeSet<&ObjectRef> =
-        volumes.filter(is_local).filter_map(|it| it.claim.as_ref()).collect();
+    let is_drained_by_hand = |pod: &Pod| {
+        let node = pod.node().and_then(|name| view.node(name));
+        node.is_some_and(|node| NodePlatform::of(node).0 == NodePlatform::Unknown)
+    };
     let mut bare_pods: HashMap<&str, (u32, ObjectRef)> = HashMap::new();
     let mut found = BTreeMap::new();
     let sets = view.pod_sets().iter().zip(&summary.sets).filter(|(set, _)| !set.stays_on_node());
     for (set, belonging) in sets {
-        let is_guarded = !belonging.budgets.is_empty() && set.controller.is_some();
-        let mut claims = set.claims.iter().map(|name| claim_id(&set.namespace, name));
-        let local_claim = claims.find(|claim| is_guarded && local_claims.contains(claim));
+        let job = set.controller.as_ref().filter(|it| it.kind == Kind::JOB);
+        let fails_job =
+            job.and_then(|id| view.get(id)?.workload()).is_some_and(|it| it.fails_if_evicted);
+        let has_empty_dir = set.template.volume_types.iter().any(|it| it == "emptyDir");
         for pod in &set.pods {
-            let mut problems = problems_of(set, pod, is_guarded, limit, now);
-            if local_claim.is_some() && pod.is_active() && pod.phase == Phase::Running {
-                problems.push(DrainProblem::TiedByVolume);
+            let mut problems = problems_of(set, pod, limit, now);
+            if pod.is_active() && pod.node().is_some() {
+                problems.extend(fails_job.then_some(DrainProblem::FailsJob));
+                problems.extend(
+                    (has_empty_dir && is_drained_by_hand(pod)).then_some(DrainProblem::EmptyDir),
+                );
             }
             if problems.is_empty() {
                 continue;
@@ -111,8 +94,7 @@ pub fn drain_problems(
                 last.clone()
             });
             for problem in problems {
-                let claim = local_claim.as_ref().filter(|_| problem == DrainProblem::TiedByVolume);
-                let first = || AffectedPods { first: claim.unwrap_or(&id).clone(), pods: 0 };
+                let first = || AffectedPods { first: id.clone(), pods: 0 };
                 found.entry((subject.clone(), problem)).or_insert_with(first).pods += 1;
             }
         }
@@ -120,13 +102,7 @@ pub fn drain_problems(
     found
 }
 
-fn problems_of(
-    set: &PodSet,
-    pod: &Pod,
-    is_guarded: bool,
-    limit: DrainLimit,
-    now: Timestamp,
-) -> Vec<DrainProblem> {
+fn problems_of(set: &PodSet, pod: &Pod, limit: DrainLimit, now: Timestamp) -> Vec<DrainProblem> {
     if let Some(due) = pod.deleted_by() {
         let is_stuck = now.duration_since(due) > LONG_TERMINATING && pod.node().is_some();
         return Vec::from_iter(is_stuck.then_some(DrainProblem::LongTerminating));
@@ -141,7 +117,6 @@ fn problems_of(
         (!set.comes_back()).then_some(DrainProblem::NoController),
         set.mark.map(DrainProblem::Marked),
         (grace > limit.time).then_some(DrainProblem::LongGracePeriod(grace)),
-        (is_guarded && placement.only_node().is_some()).then_some(DrainProblem::TiedToNode),
         (is_replicated && placement.tolerates(&Taint::CORDON))
             .then_some(DrainProblem::ToleratesCordon),
     ]

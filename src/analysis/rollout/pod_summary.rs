@@ -52,7 +52,14 @@ pub struct Guarded {
     pods: BudgetPods,
     /// How many pods of each workload the budget selects.
     pub workloads: BTreeMap<ObjectRef, u32>,
-    pub unready_pod: Option<ObjectRef>,
+    pub unready_pod: Option<UnreadyPod>,
+}
+
+#[derive(Debug)]
+pub struct UnreadyPod {
+    pub id: ObjectRef,
+    /// In the scheduler's or the kubelet's words.
+    pub waits_for: Option<ArcIntern<String>>,
 }
 
 /// Pods that are neither finished nor being deleted. The first stands for all.
@@ -191,7 +198,10 @@ impl Guarded {
         };
         *count += 1;
         if !pod.ready {
-            self.unready_pod.get_or_insert_with(|| set.id_of(pod));
+            self.unready_pod.get_or_insert_with(|| UnreadyPod {
+                id: set.id_of(pod),
+                waits_for: pod.waits_for().cloned(),
+            });
         }
     }
 }

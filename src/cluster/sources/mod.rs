@@ -6,9 +6,11 @@ mod endpoints;
 mod gate_config;
 mod helm_releases;
 mod kubelets;
+mod node_tools;
 mod objects;
 mod operators;
 mod own_policies;
+mod pod_data;
 mod readyz;
 mod replacements;
 mod writers;
@@ -30,7 +32,7 @@ pub fn rounds() -> [Vec<Input>; 5] {
         vec![Readyz, OpenApiV2, OpenApiV3],
         vec![OpenApiProtobuf],
         slowest_lists.into_iter().chain(kinds).collect(),
-        vec![Endpoints, Replacements, Kubelets, GateConfig],
+        vec![Endpoints, Replacements, PodData, NodeTools, Kubelets, GateConfig],
         vec![Rehearsal],
     ]
 }
@@ -50,6 +52,8 @@ pub async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
         Input::Writers => writers::read(reader).await,
         Input::Rehearsal => rehearsal::read(reader).await,
         Input::Replacements => replacements::read(reader).await,
+        Input::PodData => pod_data::read(reader).await,
+        Input::NodeTools => node_tools::read(reader).await,
         Input::DeprecatedRequests => deprecated_requests::read(reader).await,
         Input::GateConfig => gate_config::read(reader).await,
         Input::Endpoints => endpoints::read(reader).await,

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The kind in the version that the cluster stores, if it has that CRD.
-fn installed(reader: &Reader<'_>, group: &str, name: &str) -> Option<Kind> {
+pub fn installed(reader: &Reader<'_>, group: &str, name: &str) -> Option<Kind> {
     let mut crds = reader.known.within(&Kind::CRD, group).filter_map(|object| object.crd());
     let crd = crds.find(|crd| crd.names.kind == name && crd.established_at.is_some())?;
     let version = crd.served().max_by_key(|version| version.storage)?;

@@ -15,10 +15,12 @@ use crate::{
     k8s::{
         identity::{Kind, ObjectRef},
         pod_template::Dependency,
+        volume::claim_id,
+        wire::Metadata,
     },
     snapshot::{
         Snapshot,
-        replacements::{FailedCreations, MissingObjects, OperatorState},
+        replacements::{FailedCreations, LostClaims, MissingObjects, OperatorState},
         view::View,
     },
     text::shorten,
@@ -67,12 +69,35 @@ pub async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
     }
     reader.found.observe(missing);
 
+    let lost = lost_claims(reader).await;
+    reader.found.observe(LostClaims(lost.unwrap_or_default()));
+
     let state = OperatorState {
         unmovable_machines: operators::unmovable_machines(reader).await.unwrap_or_default(),
         last_replicas: operators::last_replicas(reader).await.unwrap_or_default(),
     };
     reader.found.observe(state);
     Ok(())
+}
+
+async fn lost_claims(reader: &mut Reader<'_>) -> Option<BTreeSet<ObjectRef>> {
+    let sets = View::new(reader.known).pod_sets().iter();
+    let used = sets.flat_map(|set| set.claims.iter().map(|name| claim_id(&set.namespace, name)));
+    let used = Arc::new(BTreeSet::from_iter(used));
+    let (kind, wanted) = (used.first()?.kind.clone(), used.clone());
+    let add = move |lasting: &mut BTreeSet<ObjectRef>, json: &str| {
+        let metadata = Metadata::of_object(&mut serde_json::Deserializer::from_str(json))?;
+        if metadata.deletion_timestamp.is_none() {
+            let id = claim_id(
+                &metadata.namespace.unwrap_or_default(),
+                &metadata.name.unwrap_or_default(),
+            );
+            lasting.extend(wanted.get(&id).cloned());
+        }
+        Ok(())
+    };
+    let lasting = reader.fold(&kind, (&path::all(&kind), Paging::METADATA), add).await?;
+    Some(used.difference(&lasting).cloned().collect())
 }
 
 #[derive(Deserialize)]

@@ -29,7 +29,9 @@ pub fn render(digest: &Digest<'_>) -> String {
     let Brief { skipped, unchecked } = digest.notes.brief();
     let skipped =
         skipped.into_iter().map(|(rules, why)| (format!("Skipped: {}", rules.join(", ")), why));
-    let config = digest.notes.config.iter().map(|line| format!("<p>{}</p>\n", escape(line)));
+    let paragraphs = |lines: &[String]| {
+        String::from_iter(lines.iter().map(|line| format!("<p>{}</p>\n", escape(line))))
+    };
     let table = summary::table(digest.subject).map(|table| grid(digest.subject, &table));
     let is_fleet = matches!(digest.subject, Subject::Fleet(_));
     let sections = [
@@ -38,7 +40,8 @@ pub fn render(digest: &Digest<'_>) -> String {
         section("Findings", &findings.collect::<String>()),
         section("Not checked", &definitions("notes", skipped.chain(unchecked))),
         section("Exempted", &definitions("notes", exempted)),
-        section("Config", &config.collect::<String>()),
+        section("Rollout", &paragraphs(&digest.notes.rollout)),
+        section("Config", &paragraphs(&digest.notes.config)),
     ];
     format!(
         "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\"/>\n\

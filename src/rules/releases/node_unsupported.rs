@@ -20,7 +20,7 @@ use crate::{
 pub static RULE: Rule = Rule {
     name: "node-unsupported",
     severity: Severity::Error,
-    summary: "The target's kubelet will not start on a node",
+    summary: "A node is out of service, or cannot run the target's kubelet",
     what: "A node on cgroup v1, for a target of 1.35 or later; this takes `--read-kubelets`. A \
            container runtime whose support is planned to end with the target is a warning, and so \
            is a node that is not Ready or is cordoned.",

@@ -4,8 +4,11 @@ pub mod pdb_blocks_drain;
 pub mod pdb_overlap;
 pub mod pod_blocks_drain;
 pub mod pod_cannot_return;
+pub mod pod_cannot_schedule;
+pub mod pod_cannot_start;
 #[cfg(test)]
 mod tests;
+pub mod workload_goes_down;
 
 use super::rule::Rule;
 
@@ -13,5 +16,8 @@ pub static RULES: &[&Rule] = &[
     &pdb_blocks_drain::RULE,
     &pdb_overlap::RULE,
     &pod_cannot_return::RULE,
+    &pod_cannot_schedule::RULE,
+    &pod_cannot_start::RULE,
     &pod_blocks_drain::RULE,
+    &workload_goes_down::RULE,
 ];

@@ -7,7 +7,8 @@ use crate::{
             budget_pods::{BudgetPods, BudgetProblem, has_scale},
             operators::Unable,
             plans::plan_with,
-            pod_summary::{PodSummary, pod_summary},
+            pod_summary::{PodSummary, UnreadyPod, pod_summary},
+            pools::{if_drained, provider},
         },
     },
     finding::{Caveat, Severity, fix::Effect},
@@ -16,6 +17,7 @@ use crate::{
         object::Object,
         pdb::{OwningOperator, Pdb},
     },
+    knowledge::pools::NodePlatform,
     rules::rule::{Check, Example, Rule},
     snapshot::replacements::OperatorState,
     text::{self, counted},
@@ -57,7 +59,10 @@ spec: {maxUnavailable: 1, selector: {matchLabels: {app: api}}}
     check: Check::Object(&[Kind::PDB], check),
 };
 
-const STALLS: &str = " A node drain waits for ever.";
+fn stall(context: &Context<'_>) -> String {
+    let platform = if context.is_audit() { provider(&context.view) } else { NodePlatform::Unknown };
+    format!(" {}", platform.stall())
+}
 
 fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
     let Some(budget) = subject.pdb() else { return Vec::new() };
@@ -66,11 +71,11 @@ fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
         false => (planned(context, subject, budget).map(|(fault, _)| fault))
             .or_else(|| over_unknown_pods(context, subject, budget))
             .map(|fault| match budget.operator {
-                Some(_) => excused(fault, budget),
+                Some(_) => excused(context, fault, budget),
                 None => fault.only_a_warning(Caveat::Advisory),
             }),
     };
-    Vec::from_iter(fault)
+    Vec::from_iter(fault.map(|fault| if_drained(context, fault)))
 }
 
 /// Their owner may be a custom resource, or come in another install.
@@ -172,7 +177,7 @@ fn live(
     let unhealthy = pods.unready.saturating_add(pods.absent);
     let can_lift = summary.operators.can_lift(operator, subject.id.namespace(), budget, unhealthy);
     Some(match can_lift.and_then(|()| last_replica(context, budget).map_or(Ok(()), Err)) {
-        Ok(()) => excused(fault, budget),
+        Ok(()) => excused(context, fault, budget),
         Err(unable) => Fault { fix: budget_fix::of_operator(operator, Some(&unable)), ..fault },
     })
 }
@@ -203,7 +208,7 @@ fn fault(
     pods: &BudgetPods,
     obstacle: BudgetProblem,
     held: &str,
-    unready_pod: Option<&ObjectRef>,
+    unready_pod: Option<&UnreadyPod>,
 ) -> Fault {
     let terms = budget.terms();
     let because = match (obstacle, &pods.unscalable, &budget.sync_failure, unready_pod) {
@@ -213,7 +218,7 @@ fn fault(
         }
         (_, _, Some(failure), _) => format!(": it cannot sync ({})", text::shorten(failure, 200)),
         (BudgetProblem::NoOwners, ..) => ": none has a controller, so it expects no pod".into(),
-        (BudgetProblem::Unhealthy, _, _, Some(pod)) => format!(": {pod} is not ready"),
+        (BudgetProblem::Unhealthy, _, _, Some(pod)) => format!(": {} is not ready", pod.id),
         _ => String::new(),
     };
     let effect = match obstacle {
@@ -223,17 +228,17 @@ fn fault(
         }
         _ => format!("allows no eviction of {held}{because}"),
     };
-    let message = format!("{subject}, with {terms}, {effect}.{STALLS}");
+    let message = format!("{subject}, with {terms}, {effect}.{}", stall(context));
     let fix = budget_fix::of_budget(context, (&subject.id, budget), pods, obstacle, unready_pod);
     let by_order = Caveat::unproved("the drain finishes if those pods are evicted last");
     Fault::new(&subject.id, "has no room", message, fix)
         .only_a_warning_if(obstacle == BudgetProblem::MayRunOut, by_order)
 }
 
-fn excused(fault: Fault, budget: &Pdb) -> Fault {
+fn excused(context: &Context<'_>, fault: Fault, budget: &Pdb) -> Fault {
     let Some(operator) = budget.operator else { return fault };
     let because = format!("{operator} holds it on purpose and moves the pods itself");
-    let message = fault.message.trim_end_matches(STALLS).into();
+    let message = fault.message.trim_end_matches(&stall(context)).into();
     Fault { message, fix: budget_fix::of_operator(operator, None), ..fault }
         .only_a_warning(Caveat::tolerable(because))
 }

@@ -3,7 +3,7 @@ use crate::{
         context::Context,
         fault::Fault,
         harm::Harm,
-        rollout::{plans::plan_with, pod_summary::pod_summary},
+        rollout::{plans::plan_with, pod_summary::pod_summary, pools::if_drained},
     },
     finding::{
         Caveat, Severity,
@@ -54,7 +54,7 @@ spec:
 };
 
 fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
-    Vec::from_iter(fault(context, subject))
+    Vec::from_iter(fault(context, subject).map(|fault| if_drained(context, fault)))
 }
 
 fn fault(context: &Context<'_>, subject: &Object) -> Option<Fault> {

@@ -2,6 +2,7 @@ use crate::{
     analysis::{
         context::Context,
         fault::Fault,
+        harm::Harm,
         rollout::{
             drain_problem::{AffectedPods, DrainLimit, DrainProblem, drain_problems},
             pod_summary::pod_summary,
@@ -9,8 +10,9 @@ use crate::{
     },
     finding::{Severity, fix::Fix},
     k8s::identity::{Kind, ObjectRef},
+    knowledge::pools::NodePlatform,
     rules::rule::{Check, Example, Rule},
-    text::counted,
+    text::{counted, list},
 };
 
 pub static RULE: Rule = Rule {
@@ -19,9 +21,9 @@ pub static RULE: Rule = Rule {
     summary: "A pod makes a drain slow, or needs it forced",
     what: "A pod without a controller; one that is marked not to be disrupted; one that has been \
            Terminating for ten minutes past its grace period; a grace period past the platform's \
-           limit (15 minutes on EKS, 30 on AKS, and else an hour); a replica under a budget that \
-           a selector, an affinity or a local volume ties to one node; and a Deployment that \
-           tolerates the cordon.",
+           limit (15 minutes on EKS, 30 on AKS, and else an hour); a Deployment that tolerates the \
+           cordon; a Job with no failure to spare; and, in one finding, the pods with an \
+           `emptyDir` on nodes that show no platform.",
     why: "Whether the rollout then waits, fails or destroys the pod depends on the tool that \
           drains, so this is a warning.",
     example: Example::Cluster {
@@ -35,16 +37,44 @@ fn check(context: &Context<'_>) -> Vec<Fault> {
     let Some(summary) = pod_summary(context) else { return Vec::new() };
     let (problems, limit) =
         (drain_problems(&context.view, &summary), DrainLimit::of(&context.view));
-    problems.iter().map(|((subject, problem), pods)| fault(subject, problem, pods, limit)).collect()
+    let (mut faults, mut with_empty_dir) = (Vec::new(), Vec::new());
+    for ((subject, problem), pods) in &problems {
+        match fault(subject, problem, pods, limit) {
+            Some(fault) => faults.push(fault),
+            None if context.is_exempt(RULE.name, subject) => {}
+            None => with_empty_dir.push(subject),
+        }
+    }
+    faults.extend(empty_dirs(&with_empty_dir));
+    faults
 }
 
+/// Nearly every cluster has some, and one flag sees to them all.
+fn empty_dirs(workloads: &[&ObjectRef]) -> Option<Fault> {
+    let harm =
+        Harm::Shared { first: (*workloads.first()?).clone(), state: "has an emptyDir".into() };
+    let message = format!(
+        "`kubectl drain` refuses the pods of {}, which keep data in an emptyDir.",
+        list(workloads, 3)
+    );
+    let fix =
+        Fix::new("Drain with --delete-emptydir-data, once you know that they can lose that data.");
+    let fault =
+        Fault::doing(&ObjectRef::global(Kind::CLUSTER, "emptyDir"), vec![harm], message, fix);
+    Some(fault.hurting(workloads.iter().copied().cloned()))
+}
+
+/// `None` for a problem that is told once for all workloads.
 fn fault(
     subject: &ObjectRef,
     problem: &DrainProblem,
     AffectedPods { first, pods }: &AffectedPods,
     DrainLimit { time, platform }: DrainLimit,
-) -> Fault {
-    let waits = "Its replacement waits for that node, and holds its budget meanwhile.";
+) -> Option<Fault> {
+    let platform = match platform {
+        NodePlatform::Unknown => "the most patient managed platform".into(),
+        known => known.to_string(),
+    };
     let (state, says, fix): (&str, String, String) = match problem {
         DrainProblem::NoController => (
             "has no controller",
@@ -76,16 +106,14 @@ fn fault(
             ),
             "Lower terminationGracePeriodSeconds, or stop the pod before the upgrade.".into(),
         ),
-        DrainProblem::TiedToNode => (
-            "is tied to a node",
-            format!("fits one node only. {waits}"),
-            "Select nodes by a label that their successors have too.".into(),
+        DrainProblem::FailsJob => (
+            "would fail its Job",
+            "counts as a failure when it is evicted, and the Job has none to spare.".into(),
+            "Let the Job finish first. In later ones, raise backoffLimit, or ignore \
+             DisruptionTarget in a podFailurePolicy."
+                .into(),
         ),
-        DrainProblem::TiedByVolume => (
-            "has a local volume",
-            format!("lies on one node, and ties its pod there. {waits}"),
-            "Upgrade that node in place, or move the data before it is replaced.".into(),
-        ),
+        DrainProblem::EmptyDir => return None,
         DrainProblem::ToleratesCordon => (
             "tolerates the cordon",
             "tolerates the cordon, so its replacement can land on the node being drained.".into(),
@@ -99,5 +127,5 @@ fn fault(
         others => format!(" The same goes for {}.", counted(others, "other pod")),
     };
     let fault = Fault::new(subject, state, format!("{first}{owner} {says}{more}"), Fix::new(fix));
-    fault.hurting((first != subject).then(|| first.clone()))
+    Some(fault.hurting((first != subject).then(|| first.clone())))
 }

@@ -6,6 +6,7 @@ use crate::{
         fault::Fault,
         rollout::{
             pod_summary::pod_summary,
+            pools::if_drained,
             refused_pods::{DrainEffect, Evidence, RefusedPods},
             replacement::replacements,
         },
@@ -38,7 +39,7 @@ fn check(context: &Context<'_>) -> Vec<Fault> {
     let view = &context.view;
     let Some(summary) = &pod_summary(context) else { return Vec::new() };
     let replacements = &replacements(view, summary);
-    let evidence = Evidence { view, summary: summary, replacements, rehearsal: view.observed() };
+    let evidence = Evidence { view, summary, replacements, rehearsal: view.observed() };
     let mut by_cause: BTreeMap<_, Vec<RefusedPods>> = BTreeMap::new();
     for refused in evidence.refused_pods() {
         // An exempt workload gets a finding of its own, which leaves the others' standing.
@@ -51,6 +52,7 @@ fn check(context: &Context<'_>) -> Vec<Fault> {
     by_cause
         .into_iter()
         .filter_map(|((subject, ..), refused_pods)| fault(&subject, &refused_pods))
+        .map(|fault| if_drained(context, fault))
         .collect()
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{pod_blocks_drain, pod_cannot_return};
+use super::yaml;
 use crate::{
     finding::Finding,
     k8s::{
@@ -11,6 +11,7 @@ use crate::{
         pod_template::Dependency,
         refusal::Refusal,
     },
+    rules::rollout::{pod_blocks_drain, pod_cannot_return},
     snapshot::{
         Snapshot,
         rehearsal::{Doubt, DryRun, PodDryRuns, Rehearsal},
@@ -21,10 +22,6 @@ use crate::{
         with_pods,
     },
 };
-
-fn yaml(text: &str) -> Value {
-    serde_saphyr::from_str(&format!("{{{text}}}")).unwrap()
-}
 
 /// Running and ready, in `default`, and labelled `app=web`. `owner` is `API_VERSION KIND NAME`.
 fn pod(name: &str, owner: &str) -> Value {
@@ -92,12 +89,29 @@ fn a_budgets_fix_is_one_that_can_work() {
         ("minAvailable: 2", &custom, "Run more replicas, or use minAvailable: 1;"),
         ("minAvailable: 3", &with_job, "Run more replicas, or use minAvailable: 1;"),
         ("maxUnavailable: 1", &with_job, "Keep the pods of Job default/j out of the selector"),
-        ("minAvailable: 1", &crashing, "Repair Pod default/a, or use unhealthyPodEvictionPolicy"),
-        ("minAvailable: 1", &degraded, "Repair Pod default/b, as the ready pods stay until then"),
+        (
+            "minAvailable: 1",
+            &crashing,
+            "Find out why Pod default/a is not ready, and mend that, or use",
+        ),
+        (
+            "minAvailable: 1",
+            &degraded,
+            "Find out why Pod default/b is not ready, and mend that, as",
+        ),
     ] {
         let finding = budget_finding(&format!("spec: {{{spec}}}"), pods);
         assert!(finding.is_error() && finding.fix.to_string().starts_with(fix), "{finding}");
     }
+}
+
+#[test]
+fn an_unready_pods_cause_is_quoted() {
+    let mut waiting = unready(pod("b", WEB));
+    let state = yaml("waiting: {reason: CreateContainerConfigError, message: no such secret}");
+    waiting["status"]["containerStatuses"] = json!([{"name": "main", "state": state}]);
+    let fix = budget_finding("spec: {minAvailable: 1}", &[pod("a", WEB), waiting]).fix.to_string();
+    assert!(fix.contains("main is in CreateContainerConfigError: no such secret"), "{fix}");
 }
 
 #[test]

@@ -1,0 +1,130 @@
+//! A small cluster. Many share one control plane, each with a namespace and nodes of its own.
+
+use serde_json::{Value, json};
+
+use crate::harness::objects::{merged, object, workload};
+
+pub const HOST: &str = "kubernetes.io/hostname";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Strategy {
+    InPlace,
+    Replace,
+    /// Every other node is replaced, and shows it by a platform's label.
+    Mixed,
+}
+
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub strategy: Strategy,
+    /// Each node's zone and CPUs.
+    pub nodes: Vec<(u8, u8)>,
+    /// Of a DaemonSet's pods, in thousandths.
+    pub daemon_cpu: u16,
+    pub workloads: Vec<Workload>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Workload {
+    pub kind: &'static str,
+    pub replicas: usize,
+    pub max_unavailable: Option<u8>,
+    /// Fields of the pods' spec, in which `SELF` is its name and `SPACE` its namespace.
+    pub spec: Value,
+}
+
+pub fn name_of(workload: usize) -> String {
+    format!("w{workload}")
+}
+
+pub fn cpu(thousandths: u16) -> Value {
+    let requests = json!({"cpu": format!("{thousandths}m")});
+    json!({"containers": [{"name": "main", "image": "example.invalid/a",
+        "resources": {"requests": requests}}]})
+}
+
+pub fn spread(key: &str, more: Value) -> Value {
+    let usual = json!({
+        "topologyKey": key, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule",
+        "labelSelector": {"matchLabels": {"app": "SELF"}},
+    });
+    json!({"topologySpreadConstraints": [merged(usual, &more)]})
+}
+
+pub fn relation(kind: &str, key: &str, app: &str) -> Value {
+    let term = json!({"topologyKey": key, "labelSelector": {"matchLabels": {"app": app}}});
+    json!({"affinity": {kind: {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}})
+}
+
+pub fn on_first_node() -> Value {
+    json!({"nodeSelector": {HOST: "SPACE-0"}})
+}
+
+pub fn with_local_volume() -> Value {
+    json!({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "SPACE"}}]})
+}
+
+/// The nodes lose this label once the pods run.
+pub fn on_lost_label() -> Value {
+    json!({"nodeSelector": {"passing": "yes"}})
+}
+
+/// A volume and its claim, as the controller would have bound them.
+pub fn bound_volume(space: &str, name: &str, volume: Value) -> [Value; 2] {
+    let spec = json!({"accessModes": ["ReadWriteMany"], "volumeName": name,
+        "resources": {"requests": {"storage": "1Gi"}}});
+    let claim = json!({"metadata": {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}},
+        "spec": spec});
+    let usual = json!({"spec": {
+        "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteMany"],
+        "csi": {"driver": "free.test", "volumeHandle": name},
+        "claimRef": {"namespace": space, "name": name},
+    }});
+    [
+        object("v1", "PersistentVolume", name, merged(usual, &volume)),
+        object("v1", "PersistentVolumeClaim", &format!("{space}/{name}"), claim),
+    ]
+}
+
+impl Case {
+    pub fn replaces(&self, node: usize) -> bool {
+        self.strategy == Strategy::Replace
+            || (self.strategy == Strategy::Mixed && node.is_multiple_of(2))
+    }
+
+    pub fn node(&self, space: &str, node: usize) -> Value {
+        let (zone, cpus) = self.nodes[node];
+        let mut labels = json!({"case": space, "zone": format!("z{zone}")});
+        if self.strategy == Strategy::Mixed && self.replaces(node) {
+            labels["eks.amazonaws.com/nodegroup"] = space.into();
+        }
+        json!({"metadata": {"labels": labels}, "status": {"allocatable": {"cpu": cpus}}})
+    }
+
+    fn template(space: &str, name: &str, spec: &Value) -> Value {
+        let spec = spec.to_string().replace("SELF", name).replace("SPACE", space);
+        json!({"spec": merged(json!({"nodeSelector": {"case": space}}),
+            &serde_json::from_str(&spec).unwrap())})
+    }
+
+    /// What must be there before the workloads.
+    pub fn basis(&self, space: &str) -> Vec<Value> {
+        let first = json!({"key": HOST, "operator": "In", "values": [format!("{space}-0")]});
+        let required = json!({"nodeSelectorTerms": [{"matchExpressions": [first]}]});
+        let local = json!({"spec": {"nodeAffinity": {"required": required}}});
+        let template = Self::template(space, "agent", &cpu(self.daemon_cpu));
+        let daemon =
+            workload("DaemonSet", &format!("{space}/agent"), json!({"template": template}));
+        bound_volume(space, space, local)
+            .into_iter()
+            .chain((self.daemon_cpu > 0).then_some(daemon))
+            .collect()
+    }
+
+    pub fn workload(&self, space: &str, at: usize) -> Value {
+        let (own, name) = (&self.workloads[at], name_of(at));
+        let spec =
+            json!({"replicas": own.replicas, "template": Self::template(space, &name, &own.spec)});
+        workload(own.kind, &format!("{space}/{name}"), spec)
+    }
+}

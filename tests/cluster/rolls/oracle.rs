@@ -1,0 +1,173 @@
+//! The audit's verdicts against real rolls.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use super::{
+    case::{
+        Case, HOST, Strategy, Workload, cpu, name_of, on_first_node, on_lost_label, relation,
+        spread, with_local_volume,
+    },
+    generate,
+    real::{Rolls, space_of},
+};
+use crate::harness::{
+    is_sweep,
+    nodes::Nodes,
+    objects::{budget, object},
+};
+
+const CASES_PER_SERVER: usize = 40;
+const SWEEP_SEEDS: std::ops::Range<u64> = 1..5;
+
+#[derive(Debug, Default)]
+struct Score {
+    clusters: BTreeMap<Strategy, usize>,
+    errors_on_clean_rolls: usize,
+    failed: usize,
+    failed_with_error: usize,
+    failed_without_finding: usize,
+    clean: usize,
+    clean_with_finding: usize,
+}
+
+impl Score {
+    fn add(&mut self, space: &str, case: &Case, findings: &[Value], failed: &BTreeSet<String>) {
+        *self.clusters.entry(case.strategy).or_default() += 1;
+        let is_error = |finding: &&Value| finding["severity"] == "error";
+        let is_false = failed.is_empty() && findings.iter().any(|it| is_error(&it));
+        self.errors_on_clean_rolls += usize::from(is_false);
+        for (at, _) in case.workloads.iter().enumerate().filter(|(_, own)| own.replicas > 0) {
+            let name = name_of(at);
+            let finding = findings.iter().find(|it| it["object"]["name"] == name);
+            let (has_failed, has_error) =
+                (failed.contains(&name), finding.filter(is_error).is_some());
+            if has_failed {
+                self.failed += 1;
+                self.failed_with_error += usize::from(has_error);
+                self.failed_without_finding += usize::from(finding.is_none());
+            } else {
+                self.clean += 1;
+                self.clean_with_finding += usize::from(finding.is_some());
+            }
+            if has_failed != has_error {
+                let message = finding.map(|it| &it["message"]);
+                println!("{space}/{name} failed: {has_failed}, {}\n  {case:?}", json!(message));
+            }
+        }
+    }
+}
+
+/// Each with the start of its fix, or nothing if it rolls.
+fn known_cases() -> Vec<(Case, &'static str)> {
+    let case = |strategy, replicas, spec| Case {
+        strategy,
+        nodes: vec![(0, 8), (1, 8), (2, 8)],
+        daemon_cpu: 500,
+        workloads: vec![Workload { kind: "Deployment", replicas, max_unavailable: Some(1), spec }],
+    };
+    let in_place = |replicas, spec| case(Strategy::InPlace, replicas, spec);
+    let three_zones = json!({"nodeTaintsPolicy": "Honor", "minDomains": 3});
+    vec![
+        (in_place(6, spread("zone", json!({}))), "Set nodeTaintsPolicy: Honor"),
+        (in_place(6, spread("zone", three_zones)), "Set maxSkew"),
+        (in_place(6, cpu(3000)), "Before the upgrade, add 1 node like "),
+        (in_place(2, relation("podAffinity", HOST, "SELF")), "Add nodes that it fits"),
+        (in_place(2, on_lost_label()), "Give a node the labels"),
+        (in_place(2, on_first_node()), "Select nodes by a label"),
+        (case(Strategy::Replace, 1, with_local_volume()), "Upgrade the node that has its volume"),
+        (in_place(3, relation("podAntiAffinity", HOST, "SELF")), ""),
+        (case(Strategy::Replace, 6, cpu(3000)), ""),
+    ]
+}
+
+/// Does what the fix says.
+fn mend(rolls: &mut Rolls, at: usize, fix: &str) {
+    let (cluster, space) = (rolls.cluster, space_of(at));
+    let case = &mut rolls.cases[at];
+    match fix.split(' ').next().unwrap() {
+        "Set" => cluster.run_fix(fix),
+        "Before" => drop(rolls.nodes.add_with(&format!("{space}-extra"), &case.node(&space, 0))),
+        "Add" if fix.contains("allow 1 more pod") => {
+            drop(cluster.put(&budget(&format!("{space}/w0"), json!({"maxUnavailable": 2}))).ok())
+        }
+        "Give" => (0..3).for_each(|node| {
+            let label = json!({"metadata": {"labels": {"passing": "yes"}}});
+            cluster
+                .patch(&object("v1", "Node", &format!("{space}-{node}"), json!({})), "", &label)
+                .ok();
+        }),
+        "Select" => {
+            let any_host = json!({"spec": {"template": {"spec": {"nodeSelector": {HOST: null}}}}});
+            cluster.patch(&case.workload(&space, 0), "", &any_host).ok();
+        }
+        "Upgrade" => case.strategy = Strategy::InPlace,
+        _ => panic!("{fix}"),
+    }
+}
+
+#[test]
+fn known_rolls_fail_as_predicted_and_finish_after_the_fix() {
+    let (known, mut rng) = (known_cases(), Rng::with_seed(0));
+    let twins = known.iter().filter(|(_, fix)| !fix.is_empty());
+    let (known, first_twin) = (Vec::from_iter(known.iter().chain(twins)), known.len());
+    let generated = Vec::from_iter((0..5).map(|_| generate::case(&mut rng)));
+    let cluster = Nodes::cluster();
+    let mut rolls =
+        Rolls::prepare(&cluster, known.iter().map(|it| it.0.clone()).chain(generated).collect());
+    let before = rolls.audit();
+    for (at, (_, expected)) in known.iter().enumerate() {
+        let errors = before[at].iter().filter(|it| it["severity"] == "error");
+        let fix = String::from_iter(errors.map(|it| it["fix"].as_str().unwrap()));
+        assert!(
+            fix.starts_with(expected) && fix.is_empty() == expected.is_empty(),
+            "{at}: {:#?}",
+            before[at]
+        );
+        if at >= first_twin {
+            mend(&mut rolls, at, &fix);
+        }
+    }
+    let (after, failed, mut score) = (rolls.audit(), rolls.roll(&mut rng), Score::default());
+    for (at, case) in rolls.cases.iter().enumerate() {
+        score.add(&space_of(at), case, &after[at], &failed[at]);
+        if let Some((_, fix)) = known.get(at) {
+            let must_fail = at < first_twin && !fix.is_empty();
+            assert_eq!(
+                [!failed[at].is_empty(), !after[at].is_empty()],
+                [must_fail; 2],
+                "{at}: {:#?}",
+                after[at]
+            );
+        }
+    }
+    assert_eq!((score.errors_on_clean_rolls, score.failed_without_finding), (0, 0), "{score:#?}");
+    if is_sweep() {
+        drop(rolls);
+        drop(cluster);
+        sweep();
+    }
+}
+
+fn sweep() {
+    let mut score = Score::default();
+    for seed in SWEEP_SEEDS {
+        let (cluster, mut rng) = (Nodes::cluster(), Rng::with_seed(seed));
+        let rolls = Rolls::prepare(
+            &cluster,
+            (0..CASES_PER_SERVER).map(|_| generate::case(&mut rng)).collect(),
+        );
+        let (findings, failed) = (rolls.audit(), rolls.roll(&mut rng));
+        std::fs::copy(cluster.path("saved.json.gz"), format!("/tmp/roll{seed}.gz")).unwrap(); // TEMP
+        std::fs::write(format!("/tmp/roll{seed}.json"), json!({"failed": failed, "cases": Vec::from_iter(rolls.cases.iter().map(|it| json!([format!("{:?}", it.strategy), Vec::from_iter(it.workloads.iter().map(|w| w.replicas))])))}).to_string()).unwrap(); // TEMP
+        for (at, case) in rolls.cases.iter().enumerate() {
+            score.add(&format!("{seed}:{}", space_of(at)), case, &findings[at], &failed[at]);
+        }
+    }
+    println!("{score:#?}");
+    assert_eq!((score.errors_on_clean_rolls, score.failed_without_finding), (0, 0));
+    assert!(score.failed_with_error * 10 >= score.failed * 9);
+    assert!(score.clean_with_finding * 10 <= score.clean);
+}
