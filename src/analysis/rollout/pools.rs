@@ -35,6 +35,7 @@ impl<'a> Pool<'a> {
             NodePlatform::Rancher if is_spared_by_plans(&context.view, node) => {
                 stated.unwrap_or(Strategy::None)
             }
+            _ if is_single_node_openshift(&context.view) => stated.unwrap_or(Strategy::None),
             _ => stated.unwrap_or(platform.strategy()),
         };
         let surges = strategy == Strategy::Replace && (stated.is_some() || platform.surges(node));
@@ -52,6 +53,12 @@ impl<'a> Pool<'a> {
     pub fn width(&self) -> usize {
         self.unavailable + if self.strategy == Strategy::Replace { self.surge } else { 0 }
     }
+}
+
+/// Its machine config operator skips the drain.
+fn is_single_node_openshift(view: &View<'_>) -> bool {
+    let mut platforms = view.nodes().map(|(_, node)| NodePlatform::of(node).0);
+    platforms.next() == Some(NodePlatform::OpenShift) && platforms.next().is_none()
 }
 
 fn is_spared_by_plans(view: &View<'_>, node: &Node) -> bool {
@@ -102,8 +109,12 @@ pub fn provider(view: &View<'_>) -> NodePlatform {
     }
 }
 
-/// For a fault that only a drain brings out. A Plan can be edited, so only the user's word counts.
+/// For a fault that only a drain brings out. A Plan can be edited, so it is no excuse.
 pub fn if_drained(context: &Context<'_>, fault: Fault) -> Fault {
-    let is_spared = context.is_audit() && context.config.rollout.strategy == Some(Strategy::None);
+    let is_spared = context.is_audit()
+        && match context.config.rollout.strategy {
+            Some(stated) => stated == Strategy::None,
+            None => is_single_node_openshift(&context.view),
+        };
     fault.only_a_warning_if(is_spared, Caveat::tolerable("no node is drained in this upgrade"))
 }

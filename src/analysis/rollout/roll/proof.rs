@@ -53,48 +53,62 @@ pub fn certainties<'a>(
     open.sort_by_key(|(_, pending)| pending.plays.count_zeros());
     let mut searched = BTreeSet::new();
     for (&workload, pending) in open {
-        let own = model.group(pending.pod.shape);
         let prove = |work: &Work| {
-            let mut scenario = scopes.of(workload, Rivals::Included, work)?;
-            if own.preempts && scenario.groups.iter().any(|rival| rival.priority < own.priority) {
-                return Ok(Certainty::MayPreempt);
-            }
-            scenario.groups.retain(|group| group.on_drain != OnDrain::MayReturn);
-            let is_excused = |group: &Replicas<'_>| {
-                let certainty = group.workload.and_then(|id| all.get(id));
-                group.doubt.is_some() || certainty.is_some_and(|it| *it != Certainty::Unproved)
-            };
-            scenario
-                .groups
-                .iter_mut()
-                .filter(|it| is_excused(it))
-                .for_each(|it| it.protection = Protection::None);
-            let rivals = Vec::from_iter(
-                scenario.groups.iter().filter(|it| !is_excused(it)).flat_map(|it| it.workload),
-            );
-            let failed = rivals
-                .iter()
-                .filter_map(|id| plays.pending.get(id))
-                .fold(0, |sum, it| sum | it.plays);
-            let model = RollModel::new(&scenario, work)?;
-            let is_proved = (plays.are_all(pending.plays) && is_too_full(&model, workload))
-                || (own.doubt.is_none()
-                    && plays.are_all(failed)
-                    && !searched.contains(workload)
-                    && {
-                        searched.extend(rivals);
-                        !can_finish(&model, Rivals::Included, |group| !is_excused(group), work)?
-                    });
-            Ok::<_, OutOfWork>(if is_proved {
-                Certainty::Proved(Rivals::Included)
-            } else {
-                Certainty::Unproved
-            })
+            let scenario = scopes.of(workload, Rivals::Included, work)?;
+            let rivalry = Rivalry { plays, known: &all, work };
+            rivalry.certainty(scenario, workload, model.group(pending.pod.shape), &mut searched)
         };
         let certainty = work.lend(STEPS_PER_SEARCH, prove).unwrap_or(Certainty::Unproved);
         all.insert(workload, certainty);
     }
     all
+}
+
+struct Rivalry<'r, 'a> {
+    plays: &'r Plays<'a>,
+    known: &'r BTreeMap<&'a ObjectRef, Certainty>,
+    work: &'r Work,
+}
+
+impl<'a> Rivalry<'_, 'a> {
+    /// `searched` has the workloads that an earlier search has covered.
+    fn certainty(
+        &self,
+        mut scenario: Scenario<'a>,
+        workload: &'a ObjectRef,
+        own: &Replicas<'_>,
+        searched: &mut BTreeSet<&'a ObjectRef>,
+    ) -> Result<Certainty, OutOfWork> {
+        let lowest = scenario.groups.iter().map(|group| group.priority).min();
+        let may_preempt = |group: &Replicas<'_>| group.preempts && Some(group.priority) > lowest;
+        if may_preempt(own) {
+            return Ok(Certainty::MayPreempt);
+        }
+        // Their failures prove nothing about the others.
+        let is_excused = |group: &Replicas<'_>| {
+            let known = group.workload.and_then(|id| self.known.get(id));
+            group.doubt.is_some()
+                || may_preempt(group)
+                || known.is_some_and(|it| *it != Certainty::Unproved)
+        };
+        scenario.groups.retain(|group| group.on_drain != OnDrain::MayReturn);
+        let mut rivals = BTreeSet::new();
+        for group in &mut scenario.groups {
+            match is_excused(group) {
+                true => group.protection = Protection::None,
+                false => rivals.extend(group.workload),
+            }
+        }
+        let model = RollModel::new(&scenario, self.work)?;
+        let failed = |id: &ObjectRef| self.plays.pending.get(id).map_or(0, |it| it.plays);
+        let mut is_proved = self.plays.are_all(failed(workload)) && is_too_full(&model, workload);
+        let always_fails = self.plays.are_all(rivals.iter().fold(0, |any, id| any | failed(id)));
+        if !is_proved && always_fails && own.doubt.is_none() && !searched.contains(workload) {
+            searched.extend(rivals);
+            is_proved = !can_finish(&model, Rivals::Included, |it| !is_excused(it), self.work)?;
+        }
+        Ok(if is_proved { Certainty::Proved(Rivals::Included) } else { Certainty::Unproved })
+    }
 }
 
 fn fails_alone(

@@ -237,6 +237,8 @@ impl<'a> Reading<'_, 'a> {
             || (is_lone && demands(&own.template) != demands(&set.template));
         let doubt = if controller.kind == Kind::JOB {
             Some("the Job may have finished by then")
+        } else if !set.active().any(|pod| pod.ready) {
+            Some("these pods are not ready now either")
         } else if matches!(
             workload.and_then(|it| it.owner.as_deref()),
             Some(Owner::Controller { .. })

@@ -9,7 +9,7 @@ use super::{
     model::RollModel,
     scenario::{NodeId, Replicas},
     scope::Rivals,
-    state::RollState,
+    state::{Move, RollState},
 };
 use crate::analysis::rollout::scheduler::{
     inputs::{HostId, ShapeId},
@@ -29,6 +29,8 @@ struct Search<'s, 'a> {
     work: &'s Work,
     rivals: Rivals,
     likeness: Vec<u64>,
+    /// The shapes that can help another by staying a while, as a terminating pod does.
+    helpers: HashSet<ShapeId>,
 }
 
 fn hash(value: impl Hash) -> u64 {
@@ -47,7 +49,8 @@ pub fn can_finish(
     must_return: impl Fn(&Replicas<'_>) -> bool,
     work: &Work,
 ) -> Result<bool, OutOfWork> {
-    let search = Search { model, work, rivals, likeness: model.scheduler.likeness(work)? };
+    let helpers = (0..model.roles.len()).flat_map(|shape| model.scheduler.helpers(shape)).collect();
+    let search = Search { model, work, rivals, likeness: model.scheduler.likeness(work)?, helpers };
     let size = model.origins.len()
         + model.roles.len()
         + model.start.pods.iter().map(Vec::len).sum::<usize>();
@@ -127,9 +130,10 @@ impl Search<'_, '_> {
         match step {
             Step::Cordon(node) => {
                 now.cordon(model, node, model.scenario.nodes[node].1.surge > 0);
-                while let Some(at) =
-                    now.leaving.iter().position(|it| model.roles[it.shape].budget.is_none())
-                {
+                let goes_at_once = |pod: &Move| {
+                    model.roles[pod.shape].budget.is_none() && !self.helpers.contains(&pod.shape)
+                };
+                while let Some(at) = now.leaving.iter().position(goes_at_once) {
                     now.evict(model, at);
                 }
             }

@@ -67,9 +67,10 @@ pub enum Misfit<'a> {
     OthersAntiAffinity,
 }
 
-/// They follow a node's state, and end with its upgrade.
+/// They follow a node's state, and end with its start or its upgrade.
 fn is_passing(taint: &Taint) -> bool {
     taint.key.starts_with("node.kubernetes.io/")
+        || ["/uninitialized", "not-ready"].iter().any(|end| taint.key.ends_with(end))
         || matches!(&*taint.key, "ToBeDeletedByClusterAutoscaler" | "karpenter.sh/disrupted")
 }
 

@@ -229,6 +229,26 @@ fn large_clusters_get_their_proofs() {
 }
 
 #[test]
+fn neither_a_starting_node_nor_a_broken_workload_proves_a_loss() {
+    let starting = Cluster::of(
+        "ab",
+        "1",
+        "spec: {taints: [{key: node.cilium.io/agent-not-ready, effect: NoSchedule}]}",
+    );
+    assert_unplaced(starting.running("web", "a", "").report(""), "");
+    let mut broken = Cluster::three().running("web", "a", "nodeSelector: {gone: x}");
+    broken.pods[0]["status"]["conditions"] = json!([]);
+    assert_unplaced(broken.report(""), "warning|not ready now");
+}
+
+#[test]
+fn a_pod_that_is_sought_may_linger_until_the_others_have_moved() {
+    let cluster = Cluster::of("ab", "1", "").running("db", "a", ON_A);
+    let report = cluster.guarding("web", "aa", &pod_terms("podAffinity", "zone", "db")).report("");
+    assert_unplaced(report, "warning|pod affinity rules");
+}
+
+#[test]
 fn a_local_volume_outlasts_only_an_upgrade_in_place() {
     let term = json!({"matchExpressions": [{"key": HOST, "operator": "In", "values": ["a"]}]});
     let volume = json!({"spec": {
@@ -275,7 +295,7 @@ fn each_pool_is_rolled_as_its_platform_does() {
         (
             &label("node.openshift.io/os_id: rhcos, node-role.kubernetes.io/master: ''"),
             None,
-            "control-plane in-place 0 1",
+            "control-plane none 0 0",
         ),
         (machine, None, "md replace 1 0"),
         (&format!("{machine}, {k3s}"), None, "workers in-place 0 1"),
