@@ -243,7 +243,7 @@ spec:
           env:
             # Otherwise an image built with glibc keeps each thread's freed memory, and passes its limit.
             - name: GLIBC_TUNABLES
-              value: glibc.malloc.arena_max=2:glibc.malloc.mmap_threshold=262144:glibc.malloc.trim_threshold=524288
+              value: glibc.malloc.arena_max=1:glibc.malloc.tcache_count=64:glibc.malloc.mmap_threshold=262144:glibc.malloc.trim_threshold=524288
           ports:
             - {name: webhook, containerPort: 8443}
             - {name: admin, containerPort: 8080}

@@ -50,8 +50,20 @@ pub struct Config {
 #[serde(default, deny_unknown_fields)]
 pub struct RolloutSettings {
     pub strategy: Option<Strategy>,
-    pub surge: Option<u8>,
-    pub unavailable: Option<u16>,
+    pub surge: Option<NodeCount>,
+    pub unavailable: Option<NodeCount>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct NodeCount(pub usize);
+
+impl<'de> Deserialize<'de> for NodeCount {
+    fn deserialize<D: Deserializer<'de>>(yaml: D) -> Result<Self, D::Error> {
+        scalar(yaml, |text| {
+            let count = text.parse().ok().filter(|&count| count <= 1000).map(Self);
+            count.ok_or_else(|| format!("{text:?} is not a whole number of nodes, from 0 to 1000"))
+        })
+    }
 }
 
 /// What the gate does about an error. Set by a flag, since the policy bindings must follow it.
@@ -234,6 +246,7 @@ mod tests {
             ("platform: vks\n\nrulez: {}\n".to_owned(), 3, "rulez"),
             ("rules:\n  shadowed-api: off\n  no-such-rule: error\n".to_owned(), 3, "no-such-rule"),
             ("rules:\n  shadowed-api: loud\n".to_owned(), 2, "loud"),
+            ("rollout:\n  unavailable: 0\n  surge: 10%\n".to_owned(), 3, "whole number of nodes"),
             ("version:\u{a0}1\n".to_owned(), 1, "line 1 has a no-break space"),
             ("# comment\nversion: 2\n".to_owned(), 2, "version 1"),
             (exemption.replace("shadowed-api", "typo"), 4, "typo"),

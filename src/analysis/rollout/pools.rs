@@ -40,7 +40,7 @@ impl<'a> Pool<'a> {
         };
         let surges = strategy == Strategy::Replace && (stated.is_some() || platform.surges(node));
         let (surge, unavailable) =
-            (surge.map_or(surges.into(), usize::from), unavailable.map_or(0, usize::from));
+            (surge.map_or(surges.into(), |it| it.0), unavailable.map_or(0, |it| it.0));
         let (surge, unavailable) = match strategy {
             Strategy::None => (0, 0),
             Strategy::Replace if surge > 0 => (surge, unavailable),

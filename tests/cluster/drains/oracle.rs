@@ -92,7 +92,7 @@ fn judge(cases: Vec<Case>, score: &mut Score) -> Vec<Outcome> {
     let patience = Duration::from_secs(if is_sweep() { 30 } else { 11 });
     let cluster = Nodes::cluster();
     let rollout = Rollout::prepare(&cluster, cases);
-    let audit = cluster.upgate(&["audit", "--rehearse", "-o", "json"], "");
+    let audit = cluster.upgate(&["audit", "--rehearse", "--rollout", "replace", "-o", "json"], "");
     let mut errors = audit.findings();
     errors.retain(|finding| finding["severity"] == "error");
     let all = 0..rollout.cases.len();

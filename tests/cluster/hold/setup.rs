@@ -60,7 +60,7 @@ pub fn wait_until_held(mut write: impl FnMut() -> Answer) -> String {
 pub fn wait_until_passed(mut write: impl FnMut() -> Answer) {
     let warning =
         wait_for("the upgrade passes", || Some(write()).filter(Answer::is_ok)).warnings.concat();
-    assert!(warning.contains("has no errors") && warning.contains("scheduling"), "{warning}");
+    assert!(warning.contains("has no errors") && warning.contains("rehearsal"), "{warning}");
 }
 
 /// Runs the command that a denial gives for the details, and then the fix that it prints.

@@ -224,6 +224,8 @@ impl<'a> Findings<'_, 'a> {
             |wanted: fn(&Misfit<'_>) -> bool| pending.misfits.iter().any(|(it, _)| wanted(it));
         if shape.placement.only_node().is_some() {
             "Select nodes by a label that several have, and that their successors will have too."
+        } else if self.is_tied(pending) && !self.model.is_homeless(pending.pod.shape) {
+            "Move its data to a volume that other nodes can reach."
         } else if self.is_tied(pending) {
             "Upgrade the node that has its volume in place, or move the data first."
         } else if !self.model.is_homeless(pending.pod.shape) {

@@ -112,8 +112,8 @@ impl<'a> RollFixes<'_, 'a> {
             .map(|same| format!("{} like {}", counted(same.len(), "node"), same[0]));
         let or_free = self.pending.shortage.map_or(String::new(), |(resource, asked, free)| {
             format!(
-                " The pod asks for {asked} of {resource}, and the node nearest to that has \
-             {free} free."
+                " The pod requests {resource}: {asked}, and the other nodes have at most {free} \
+                 free."
             )
         });
         Ok((!like.is_empty()).then(|| {

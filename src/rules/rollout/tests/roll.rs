@@ -165,7 +165,7 @@ fn one_workloads_roll_ends_as_the_real_one() {
             "aabbcc",
             &cpus(3),
             "",
-            "error|2 Insufficient cpu|add 1 node like|asks for 3 of cpu|has 2 free",
+            "error|2 Insufficient cpu|add 1 node like|requests cpu: 3|at most 2 free",
         ),
         ("aabbcc", &cpus(3), "surge: 1", ""),
         ("aabbcc", &cpus(3), REPLACE, ""),
