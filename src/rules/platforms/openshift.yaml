@@ -6,6 +6,20 @@ status:
   nodeInfo: {kubeletVersion: v1.34.2, osImage: Red Hat Enterprise Linux CoreOS}
   conditions: [{type: Ready, status: 'True'}]
 ---
+apiVersion: v1
+kind: Node
+metadata: {name: master-b, labels: {node.openshift.io/os_id: rhel}}
+status:
+  nodeInfo: {kubeletVersion: v1.34.2, osImage: Red Hat Enterprise Linux CoreOS}
+  conditions: [{type: Ready, status: 'True'}]
+---
+apiVersion: v1
+kind: Node
+metadata: {name: master-c, labels: {node.openshift.io/os_id: rhel}}
+status:
+  nodeInfo: {kubeletVersion: v1.34.2, osImage: Red Hat Enterprise Linux CoreOS}
+  conditions: [{type: Ready, status: 'True'}]
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata: {name: etcd-guard-pdb, namespace: openshift-etcd}
