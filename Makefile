@@ -1,7 +1,7 @@
-.PHONY: demo test test-fast lint bench docs oracle oracle-slow release-data
+.PHONY: demo test test-fast lint bench docs oracle oracle-slow oracle-kubeadm release-data
 
 # With UPGATE_CORPUS set, the tests that need real add-ons' manifests run too.
-CORPUS_TESTS := $(if $(UPGATE_CORPUS),--include-ignored --skip slow::)
+CORPUS_TESTS := $(if $(UPGATE_CORPUS),--include-ignored --skip slow:: --skip kubeadm_upgrades::)
 
 # `make demo KEEP=1` leaves the cluster up until you press Enter.
 demo:
@@ -34,8 +34,16 @@ docs:
 
 # Real upgrades, drains and webhook calls, against upgate's verdicts. `make oracle ONLY=drains` runs one sweep.
 oracle:
+ifeq ($(ONLY),kubeadm)
+	$(MAKE) oracle-kubeadm
+else
 	UPGATE_SWEEP=1 cargo test --locked --test cluster -- --nocapture $(if $(ONLY),$(ONLY)::oracle $(ONLY)::filters,::oracle ::filters differential::)
-	$(if $(ONLY),,$(MAKE) oracle-slow)
+	$(if $(ONLY),,$(MAKE) oracle-slow oracle-kubeadm)
+endif
+
+oracle-kubeadm:
+	@test "$$(id -u)" = 0 || { echo 'The kubeadm clusters need root, for their namespaces.' >&2; exit 1; }
+	cargo test --locked --test cluster -- --ignored --nocapture kubeadm_upgrades::
 
 oracle-slow: target/released/target/debug/upgate
 	UPGATE_RELEASED=$(CURDIR)/target/released cargo test --locked --test cluster -- --ignored slow::

@@ -95,10 +95,10 @@ rules:
   - apiGroups: [upgrade.cattle.io]
     resources: [plans]
     verbs: [list]
-  # Whether an autoscaler may add nodes.
+  # Whether an autoscaler may add nodes, and what kubeadm upgrades.
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [cluster-autoscaler-status]
+    resourceNames: [cluster-autoscaler-status, coredns, kube-proxy, kubeadm-config]
     verbs: [get]
   # The installed gate's config.
   - apiGroups: [""]

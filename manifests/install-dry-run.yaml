@@ -80,7 +80,7 @@ rules:
     resources: [replicasets]
     verbs: [list]
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings, validatingadmissionpolicies, validatingadmissionpolicybindings]
     verbs: [list]
   - apiGroups: [batch]
     resources: [cronjobs, jobs]
@@ -109,10 +109,10 @@ rules:
   - apiGroups: [upgrade.cattle.io]
     resources: [plans]
     verbs: [list]
-  # Whether an autoscaler may add nodes.
+  # Whether an autoscaler may add nodes, and what kubeadm upgrades.
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [cluster-autoscaler-status]
+    resourceNames: [cluster-autoscaler-status, coredns, kube-proxy, kubeadm-config]
     verbs: [get]
   # Who may read the names in /findings. A token of this ServiceAccount may.
   - apiGroups: [authentication.k8s.io]
@@ -357,7 +357,8 @@ webhooks:
       - name: changes-a-version
         expression: |-
           (request.resource.group == 'batch' && request.namespace == 'kube-system'
-            && object.metadata.name.startsWith('upgrade-health-check'))
+            && object.metadata.name.startsWith('upgrade-health-check')
+            && !(request.dryRun && object.metadata.name == 'upgrade-health-check-0'))
           || (request.resource.group == 'cluster.x-k8s.io' && request.resource.resource == 'clusters'
             && (oldObject == null
               || ('spec' in object && 'topology' in object['spec'] && 'version' in object['spec']['topology'] ? object['spec']['topology']['version'] : dyn(''))

@@ -101,3 +101,9 @@ fn limit_passed(error: &Error) -> Option<String> {
         _ => return None,
     })
 }
+
+/// Another program's settings, of which upgate reads a few fields.
+pub fn small_yaml<T: serde::de::DeserializeOwned + Send>(yaml: &str) -> Option<T> {
+    let parse = || serde_saphyr::from_str_with_options(yaml, yaml_options()).ok();
+    crate::stack::with_deep_stack(parse).ok()?
+}

@@ -5,6 +5,7 @@ pub mod context;
 pub mod fault;
 pub mod group;
 pub mod harm;
+pub mod installer;
 pub mod releases;
 pub mod request_id;
 pub mod rollout;

@@ -129,8 +129,8 @@ impl Checker<'_> {
         };
         let judge = Judge { target: args.target.version, ..Judge::new(&config) };
         let mut report = incoming.check(&judge, &snapshot);
-        // The OpenAPI document is costly, so it is read only once a rule has asked for it.
-        report.wanted.retain(|input| *input == Input::OpenApiV2);
+        // These are read only once a rule has asked for them, as the OpenAPI document is costly.
+        report.wanted.retain(|input| matches!(input, Input::OpenApiV2 | Input::NodeTools));
         if args.existing.cluster && !report.wanted.is_empty() {
             snapshot = session.gather(&Needs::only(report.wanted), snapshot)?;
             report = incoming.check(&judge, &snapshot);

@@ -1,11 +1,12 @@
-//! ValidatingAdmissionPolicies: what they match and where their parameters come from.
+//! Admission policies: what they match and where their parameters come from.
 
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
     identity::Kind,
+    keeper::Keeper,
     labels::Selector,
-    webhook::{FailurePolicy, RuleWithOperations},
+    webhook::{FailurePolicy, MatchCondition, RuleWithOperations},
     wire::{Decode, Metadata, Wire},
 };
 
@@ -15,6 +16,8 @@ pub struct AdmissionPolicy {
     pub failure_policy: FailurePolicy,
     pub param_kind: Option<ParamKind>,
     pub match_constraints: MatchConstraints,
+    pub match_conditions: Vec<MatchCondition>,
+    pub keeper: Option<Keeper>,
 }
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -44,10 +47,11 @@ pub struct NamedRule {
 }
 
 impl Decode for AdmissionPolicy {
-    const KINDS: &'static [Kind] = &[Kind::ADMISSION_POLICY];
+    const KINDS: &'static [Kind] = &[Kind::ADMISSION_POLICY, Kind::MUTATING_POLICY];
 
     fn decode<'de, D: Deserializer<'de>>(_: &Kind, json: D) -> Result<(Metadata, Self), D::Error> {
         let wire = Wire::<Option<Self>>::deserialize(json)?;
-        Ok((wire.metadata, wire.spec.unwrap_or_default()))
+        let keeper = Keeper::of(&wire.metadata);
+        Ok((wire.metadata, Self { keeper, ..wire.spec.unwrap_or_default() }))
     }
 }

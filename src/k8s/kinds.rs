@@ -53,6 +53,14 @@ impl Kind {
         "validatingadmissionpolicybindings",
         Listed,
     ));
+    pub const MUTATING_POLICY: Kind =
+        Known(&global(ADMISSION, "MutatingAdmissionPolicy", "mutatingadmissionpolicies", Listed));
+    pub const MUTATING_BINDING: Kind = Known(&global(
+        ADMISSION,
+        "MutatingAdmissionPolicyBinding",
+        "mutatingadmissionpolicybindings",
+        Listed,
+    ));
     pub const NAMESPACE: Kind = Known(&global("v1", "Namespace", "namespaces", Watched));
     pub const SERVICE: Kind = Known(&namespaced("v1", "Service", "services", Watched));
     pub const PDB: Kind =

@@ -66,6 +66,11 @@ impl Node {
         Some((name, parse_version(version)?))
     }
 
+    pub fn is_control_plane(&self) -> bool {
+        let roles = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
+        roles.into_iter().any(|role| self.labels.get(role).is_some())
+    }
+
     pub fn is_windows(&self) -> bool {
         self.info.operating_system == "windows"
     }

@@ -1,8 +1,9 @@
-//! The bindings that put ValidatingAdmissionPolicies in force.
+//! The bindings that put admission policies in force.
 
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
+    admission_policy::MatchConstraints,
     identity::Kind,
     wire::{Decode, Metadata, Wire},
 };
@@ -11,10 +12,19 @@ use super::{
 #[serde(default, rename_all = "camelCase")]
 pub struct PolicyBinding {
     pub policy_name: String,
+    pub match_resources: MatchConstraints,
+    /// Empty for a mutating policy.
+    validation_actions: Vec<String>,
+}
+
+impl PolicyBinding {
+    pub fn can_refuse(&self) -> bool {
+        self.validation_actions.is_empty() || self.validation_actions.iter().any(|it| it == "Deny")
+    }
 }
 
 impl Decode for PolicyBinding {
-    const KINDS: &'static [Kind] = &[Kind::POLICY_BINDING];
+    const KINDS: &'static [Kind] = &[Kind::POLICY_BINDING, Kind::MUTATING_BINDING];
 
     fn decode<'de, D: Deserializer<'de>>(_: &Kind, json: D) -> Result<(Metadata, Self), D::Error> {
         let wire = Wire::<Option<Self>>::deserialize(json)?;

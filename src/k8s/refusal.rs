@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
+    identity::{Kind, ObjectRef},
     pod_template::{Dependency, Reference},
     quota::{Amounts, Tally},
 };
@@ -32,6 +33,8 @@ pub enum RefusalCause {
     Policy {
         policy: String,
         binding: Option<String>,
+        #[serde(default)]
+        is_mutating: bool,
     },
     WebhookDenied {
         webhook: String,
@@ -46,7 +49,7 @@ pub enum RefusalCause {
 type Reader = fn(&str) -> Option<RefusalCause>;
 
 /// Each cause's first words, and what reads the text after them.
-const MARKERS: [(&str, Reader); 12] = [
+const MARKERS: [(&str, Reader); 13] = [
     ("admission webhook \"", |rest| {
         let (webhook, rest) = rest.split_once('"')?;
         rest.starts_with(" denied").then(|| RefusalCause::WebhookDenied { webhook: webhook.into() })
@@ -54,11 +57,8 @@ const MARKERS: [(&str, Reader); 12] = [
     ("failed calling webhook \"", |rest| {
         Some(RefusalCause::WebhookFailed { webhook: before(rest, "\"")? })
     }),
-    ("ValidatingAdmissionPolicy '", |rest| {
-        let (policy, rest) = rest.split_once('\'')?;
-        let binding = rest.strip_prefix(" with binding '").and_then(|rest| before(rest, "'"));
-        Some(RefusalCause::Policy { policy: policy.into(), binding })
-    }),
+    ("ValidatingAdmissionPolicy '", |rest| policy(rest, false)),
+    ("policy '", |rest| policy(rest, true).filter(|_| rest.contains("' denied request"))),
     ("violates PodSecurity \"", |_| Some(RefusalCause::PodSecurity)),
     ("exceeded quota: ", full_quota),
     ("failed quota: ", |rest| Some(RefusalCause::QuotaUnspecified { quota: before(rest, ":")? })),
@@ -78,6 +78,21 @@ const MARKERS: [(&str, Reader); 12] = [
         rest.contains("must be less than or equal to").then_some(RefusalCause::LimitRange)
     }),
 ];
+
+fn policy(rest: &str, is_mutating: bool) -> Option<RefusalCause> {
+    let (policy, rest) = rest.split_once('\'')?;
+    let binding = rest.strip_prefix(" with binding '").and_then(|rest| before(rest, "'"));
+    Some(RefusalCause::Policy { policy: policy.into(), binding, is_mutating })
+}
+
+impl RefusalCause {
+    /// The policy that refused, if one did.
+    pub fn policy(&self) -> Option<ObjectRef> {
+        let Self::Policy { policy, is_mutating, .. } = self else { return None };
+        let kind = if *is_mutating { Kind::MUTATING_POLICY } else { Kind::ADMISSION_POLICY };
+        Some(ObjectRef::global(kind, policy))
+    }
+}
 
 fn before(text: &str, end: &str) -> Option<String> {
     text.split_once(end).map(|(start, _)| start.into())
@@ -125,9 +140,10 @@ mod tests {
 
     #[test]
     fn the_servers_messages_name_their_cause() {
-        let policy = |binding: Option<&str>| RefusalCause::Policy {
+        let policy = |binding: Option<&str>, is_mutating| RefusalCause::Policy {
             policy: "p".into(),
             binding: binding.map(Into::into),
+            is_mutating,
         };
         let missing = |dependency| missing(dependency, "x".into());
         for (reason, cause) in [
@@ -142,8 +158,15 @@ mod tests {
             ),
             ("[maximum cpu usage per Container is 1, but limit is 2]", RefusalCause::LimitRange),
             ("cpu max limit to request ratio per Pod is 2, but no limit", RefusalCause::LimitRange),
-            ("ValidatingAdmissionPolicy 'p' with binding 'b' denied request", policy(Some("b"))),
-            ("ValidatingAdmissionPolicy 'p' denied request: failed to configure", policy(None)),
+            (
+                "ValidatingAdmissionPolicy 'p' with binding 'b' denied request",
+                policy(Some("b"), false),
+            ),
+            ("policy 'p' with binding 'b' denied request: no such key", policy(Some("b"), true)),
+            (
+                "ValidatingAdmissionPolicy 'p' denied request: failed to configure",
+                policy(None, false),
+            ),
             ("no PriorityClass with name x was found", missing(Dependency::PriorityClass)),
             (
                 r#"error looking up service account a/x: serviceaccount "x" not found"#,

@@ -65,18 +65,13 @@ const POOL_LABELS: [(&str, NodePlatform); 5] = [
     ("kops.k8s.io/instancegroup", NodePlatform::Kops),
 ];
 
-fn is_control_plane(node: &Node) -> bool {
-    let has_role = |role| node.labels.get(&format!("node-role.kubernetes.io/{role}")).is_some();
-    has_role("control-plane") || has_role("master")
-}
-
 impl NodePlatform {
     /// With the name of the node's pool.
     pub fn of(node: &Node) -> (Self, &str) {
         if node.labels.get("eks.amazonaws.com/compute-type") == Some("fargate") {
             return (Self::Fargate, "fargate");
         }
-        let role = if is_control_plane(node) { "control-plane" } else { "workers" };
+        let role = if node.is_control_plane() { "control-plane" } else { "workers" };
         let version = &node.info.kubelet_version;
         let labelled = |&(key, platform): &(&str, _)| Some((platform, node.labels.get(key)?));
         if node.labels.get("node.openshift.io/os_id").is_some() {
@@ -105,7 +100,7 @@ impl NodePlatform {
     /// Whether a node's copy joins before the node is drained.
     pub fn surges(self, node: &Node) -> bool {
         let is_on_aws = || node.labels.iter().any(|(key, _)| key.contains("aws"));
-        self != Self::Kops || (is_on_aws() && !is_control_plane(node))
+        self != Self::Kops || (is_on_aws() && !node.is_control_plane())
     }
 
     /// How long it waits for one drain, and what it does then.

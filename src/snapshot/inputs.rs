@@ -54,7 +54,7 @@ impl fmt::Display for Input {
             Self::Rehearsal => "rehearsal",
             Self::Replacements => "replacement pods",
             Self::PodData => "the Secrets and ConfigMaps that pods need",
-            Self::NodeTools => "the node autoscaler and upgrade Plans",
+            Self::NodeTools => "the installer's and the autoscaler's settings",
             Self::DeprecatedRequests => "requests to deprecated APIs",
             Self::GateConfig => "the gate's config",
             Self::Endpoints => "the webhooks' endpoints",

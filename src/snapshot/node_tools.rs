@@ -10,6 +10,16 @@ pub struct NodeTools {
     /// Whether the Cluster Autoscaler has left its status.
     pub has_autoscaler: bool,
     pub plans: Vec<UpgradePlan>,
+    /// `None` unless `kubeadm upgrade` is what upgrades the cluster.
+    pub kubeadm: Option<KubeadmSettings>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct KubeadmSettings {
+    pub image_repository: String,
+    /// Those of `coredns` and `kube-proxy` that it upgrades.
+    pub addons: Vec<String>,
 }
 
 /// Of the system-upgrade-controller, which k3s and RKE2 use.

@@ -22,6 +22,41 @@ pub struct Rehearsal {
     /// Read only if one has refused a pod.
     pub limit_ranges: BTreeSet<ObjectRef>,
     pub refused_writes: Vec<RefusedWrite>,
+    #[serde(default)]
+    pub installer: InstallerDryRuns,
+}
+
+/// Of the writes that kubeadm's upgrade needs.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct InstallerDryRuns {
+    /// Each was tried as its real writer.
+    pub is_whole: bool,
+    pub refused: Vec<RefusedStep>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RefusedStep {
+    /// Such as `UPDATE DaemonSet kube-system/kube-proxy`.
+    pub write: String,
+    pub step: InstallerStep,
+    /// Empty for a cluster-scoped object.
+    pub namespace: String,
+    pub refusal: Refusal,
+    pub doubt: Option<Doubt>,
+}
+
+/// In the order of an upgrade.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum InstallerStep {
+    HealthCheck,
+    HealthCheckPod,
+    MirrorPod,
+    Rewrite,
+    NodeAnnotation,
+    AddonPod,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use super::evaluation::Evaluation;
 use crate::{
-    analysis::rollout::roll::Roll,
+    analysis::{context::Context, installer, rollout::roll::Roll},
     finding::report::{Report, Skipped, Unchecked},
     k8s::{identity::Kept, version::KubeVersion},
     rules,
@@ -102,6 +102,15 @@ pub fn beyond_the_roll(roll: &Roll) -> Option<Unchecked> {
     let workloads = list(&roll.not_modelled, 5);
     let reason = format!("another scheduler, or a resource claim, places the pods of {workloads}");
     (!roll.not_modelled.is_empty()).then(|| entry("scheduling", &reason, false))
+}
+
+pub fn untried_installer(context: &Context<'_>, is_strict: bool) -> Option<Unchecked> {
+    let refusers = list(installer::untried_refusers(context), 10);
+    let reason =
+        format!("{refusers} could refuse them; --rehearse tries them, as an administrator");
+    let entry =
+        Unchecked { cause: GapCause::NotAsked, ..entry("kubeadm's writes", &reason, is_strict) };
+    (!refusers.is_empty()).then_some(entry)
 }
 
 /// What no audit looks at, and what is not known of its target.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     affected, config_use,
-    coverage::{Coverage, beyond_the_roll, beyond_upgate},
+    coverage::{Coverage, beyond_the_roll, beyond_upgate, untried_installer},
     evaluation::{Evaluation, Graded},
     findings::FindingWriter,
     introduced,
@@ -25,7 +25,7 @@ use crate::{
     },
     k8s::{identity::ObjectRef, object::Object, version::KubeVersion},
     knowledge::upgrade_path::UpgradePath,
-    rules::rollout::pod_cannot_schedule,
+    rules::{rollout::pod_cannot_schedule, webhooks::installer_blocked},
     snapshot::{Snapshot, inputs::Input, view::View},
 };
 
@@ -150,6 +150,9 @@ impl<'a> Judge<'a> {
         report.rollout = pools::assumptions(&then);
         if self.config.is_on(pod_cannot_schedule::RULE.name) {
             report.unchecked.extend(roll(&then).as_deref().and_then(beyond_the_roll));
+        }
+        if self.config.is_on(installer_blocked::RULE.name) {
+            report.unchecked.extend(untried_installer(&now, self.is_strict));
         }
         report.unchecked.extend(beyond_upgate(target));
         self.writer(&current, &[]).add(evaluation.faults, &mut report);

@@ -17,6 +17,7 @@ mod faults;
 mod fleet;
 mod helm;
 mod hold;
+mod kubeadm_upgrades;
 mod load;
 mod operators;
 mod policies;

@@ -1,14 +1,15 @@
 //! One control plane. Each has loopback addresses of its own, so several can run at once.
 
-use std::{cell::RefCell, env, fs, net::TcpListener, ops::Deref, path::PathBuf, process::Command};
+use std::{cell::RefCell, fs, net::TcpListener, ops::Deref, process::Command};
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tempfile::TempDir;
 
 use super::{
+    admin::Admin,
     client::Client,
     pki::Identity,
-    process::{Daemon, Ran, run, upgate_binary},
+    process::Daemon,
     seats::{self, Seat},
     tools, wait_until,
 };
@@ -26,17 +27,16 @@ pub struct Cluster {
     slot: u8,
     release: RefCell<String>,
     flags: Vec<String>,
-    admin: Client,
     pub admin_token: String,
     pub identity: Identity,
-    dir: TempDir,
+    admin: Admin,
 }
 
-/// A cluster is used as its administrator's client.
+/// A cluster is used as its administrator.
 impl Deref for Cluster {
-    type Target = Client;
+    type Target = Admin;
 
-    fn deref(&self) -> &Client {
+    fn deref(&self) -> &Admin {
         &self.admin
     }
 }
@@ -111,11 +111,13 @@ impl Cluster {
             slot,
             release: RefCell::new(release.into()),
             flags: flags.iter().map(|&flag| flag.into()).collect(),
-            admin: Client::new(&format!("https://{host}:6443"), Some(&identity.ca))
-                .with_header("Authorization", &format!("Bearer {token}")),
+            admin: Admin {
+                client: Client::new(&format!("https://{host}:6443"), Some(&identity.ca))
+                    .with_header("Authorization", &format!("Bearer {token}")),
+                dir,
+            },
             admin_token: token.clone(),
             identity,
-            dir,
         };
         cluster.write_kubeconfig("admin.kubeconfig", &cluster.url(), &token);
         cluster.restart();
@@ -136,16 +138,6 @@ impl Cluster {
         format!("https://{}:6443", self.address(1))
     }
 
-    pub fn path(&self, name: &str) -> PathBuf {
-        self.dir.path().join(name)
-    }
-
-    /// Returns the file's path.
-    pub fn write(&self, name: &str, text: &str) -> String {
-        fs::write(self.path(name), text).unwrap();
-        self.path(name).display().to_string()
-    }
-
     pub fn write_kubeconfig(&self, name: &str, server: &str, token: &str) -> String {
         let config = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "test",
@@ -159,20 +151,6 @@ impl Cluster {
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
         });
         self.write(name, &config.to_string())
-    }
-
-    pub fn token_of(&self, namespace: &str, account: &str) -> String {
-        self.token_for(namespace, account, &[])
-    }
-
-    /// Without `audiences`, it is for the API server.
-    pub fn token_for(&self, namespace: &str, account: &str, audiences: &[&str]) -> String {
-        let request = json!({"spec": {"expirationSeconds": 86_400, "audiences": audiences}});
-        let answer = self.post(
-            &format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token"),
-            &request,
-        );
-        answer.ok().json()["status"]["token"].as_str().unwrap().into()
     }
 
     pub fn kill_server(&self) {
@@ -271,11 +249,6 @@ impl Cluster {
             .replace(Some(Daemon::start(&mut manager, &self.path("kube-controller-manager.log"))));
     }
 
-    pub fn audit_log(&self) -> Vec<Value> {
-        let log = fs::read_to_string(self.path("audit.log")).unwrap_or_default();
-        log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
-    }
-
     /// What the gate has asked for, in order, as `VERB URI`.
     pub fn gate_requests(&self) -> Vec<String> {
         let entries =
@@ -297,51 +270,5 @@ impl Cluster {
 
     pub fn protobuf_status(&self) -> u16 {
         self.with_header("Accept", PROTOBUF).get("/openapi/v2").status
-    }
-
-    /// A command aimed at this cluster, with `upgate` and `kubectl` on its PATH.
-    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
-        let ours =
-            [upgate_binary(), tools::kubectl()].map(|binary| binary.parent().unwrap().to_owned());
-        let path = env::join_paths(
-            ours.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())),
-        )
-        .unwrap();
-        let mut command = Command::new(program);
-        command
-            .current_dir(super::repository(""))
-            .env("KUBECONFIG", self.path("admin.kubeconfig"))
-            .env("PATH", path)
-            .env("NO_PROXY", "*");
-        for variable in ["HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "KUBECACHEDIR"] {
-            command.env(variable, self.path("home"));
-        }
-        command
-    }
-
-    pub fn kubectl(&self, args: &[&str], input: &str) -> Ran {
-        run(self.command(tools::kubectl()).args(args), input)
-    }
-
-    pub fn helm(&self, major: u8, args: &[&str]) -> Ran {
-        run(self.command(tools::helm(major)).args(args), "")
-    }
-
-    pub fn upgate(&self, args: &[&str], input: &str) -> Ran {
-        run(self.command(upgate_binary()).args(args), input)
-    }
-
-    pub fn audit(&self) -> Ran {
-        self.upgate(&["audit", "-o", "json"], "")
-    }
-
-    /// Pastes the first `kubectl` command of a fix into a shell.
-    #[track_caller]
-    pub fn run_fix(&self, fix: &str) {
-        let command = fix
-            .split('`')
-            .find(|part| part.starts_with("kubectl "))
-            .unwrap_or_else(|| panic!("no command in {fix}"));
-        run(self.command("sh").current_dir(&self.dir).args(["-c", command]), "").ok();
     }
 }

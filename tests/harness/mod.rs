@@ -2,12 +2,14 @@
 //! The tests, the demo and the benchmark share it.
 #![allow(dead_code, reason = "each of its users needs a different part")]
 
+pub mod admin;
 pub mod backend;
 pub mod client;
 pub mod cluster;
 pub mod corpus;
 pub mod fleet;
 pub mod gate;
+pub mod kubeadm;
 pub mod net;
 pub mod nodes;
 pub mod objects;

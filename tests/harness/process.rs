@@ -98,6 +98,12 @@ impl Ran {
     }
 }
 
+/// A shell command that must succeed. Returns its output.
+#[track_caller]
+pub fn sh(script: &str) -> String {
+    run(Command::new("sh").args(["-ec", script]), "").ok().stdout
+}
+
 pub struct Daemon {
     child: Child,
     log: PathBuf,
@@ -113,6 +119,10 @@ impl Daemon {
             .spawn()
             .unwrap();
         Self { child, log: log.into() }
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
     }
 
     pub fn log(&self) -> String {

@@ -22,9 +22,14 @@ pub fn releases() -> impl Iterator<Item = &'static str> {
     SERVERS.into_iter().map(|pin| pin.rsplit_once('.').unwrap().0)
 }
 
+/// The patch version in which a release is tested.
+pub fn pinned(release: &str) -> &'static str {
+    SERVERS.into_iter().find(|pin| pin.starts_with(release)).expect("a pinned release")
+}
+
 /// `binary` is a component such as kube-apiserver or kubelet, and `release` such as `1.34`.
 pub fn server(binary: &str, release: &str) -> PathBuf {
-    let pin = SERVERS.into_iter().find(|pin| pin.starts_with(release)).expect("a pinned release");
+    let pin = pinned(release);
     find(binary, "kubernetes-server", pin, Some((&["--version"], format!("v{release}."))))
 }
 
@@ -59,6 +64,21 @@ pub fn check_jsonschema() -> PathBuf {
 
 pub fn prometheus() -> PathBuf {
     find("prometheus", "prometheus", "2.34.0", None)
+}
+
+/// A folder with a container runtime, CNI plugins and BusyBox: Debian's packages, unpacked.
+pub fn container_runtime() -> PathBuf {
+    let folder = repository(".tools/container-runtime");
+    fs::create_dir_all(&folder).unwrap();
+    let lock = File::create(repository(".tools/lock")).unwrap();
+    lock.lock().unwrap();
+    if !folder.join("installed").exists() {
+        let script = "apt-get download containerd runc containernetworking-plugins busybox-static
+            for package in *.deb; do dpkg -x $package .; rm $package; done
+            touch installed";
+        super::process::run(Command::new("sh").args(["-ec", script]).current_dir(&folder), "").ok();
+    }
+    folder
 }
 
 fn candidates(binary: &str) -> impl Iterator<Item = PathBuf> {

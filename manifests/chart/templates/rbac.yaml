@@ -42,7 +42,7 @@ rules:
     resources: [replicasets]
     verbs: [list]
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings, validatingadmissionpolicies, validatingadmissionpolicybindings]
     verbs: [list]
   - apiGroups: [batch]
     resources: [cronjobs, jobs]
@@ -71,10 +71,10 @@ rules:
   - apiGroups: [upgrade.cattle.io]
     resources: [plans]
     verbs: [list]
-  # Whether an autoscaler may add nodes.
+  # Whether an autoscaler may add nodes, and what kubeadm upgrades.
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [cluster-autoscaler-status]
+    resourceNames: [cluster-autoscaler-status, coredns, kube-proxy, kubeadm-config]
     verbs: [get]
   # Who may read the names in /findings. A token of this ServiceAccount may.
   - apiGroups: [authentication.k8s.io]
@@ -128,7 +128,7 @@ rules:
     resources: [limitranges]
     verbs: [list]
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingadmissionpolicies]
+    resources: [mutatingadmissionpolicies, validatingadmissionpolicies]
     verbs: [get]
   {{- end }}
   {{- if .Values.workloadClusters }}

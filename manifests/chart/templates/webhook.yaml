@@ -58,7 +58,8 @@ webhooks:
       - name: changes-a-version
         expression: |-
           (request.resource.group == 'batch' && request.namespace == 'kube-system'
-            && object.metadata.name.startsWith('upgrade-health-check'))
+            && object.metadata.name.startsWith('upgrade-health-check')
+            && !(request.dryRun && object.metadata.name == 'upgrade-health-check-0'))
           {{- range $triggers }}
           || (request.resource.group == '{{ .group }}' && request.resource.resource == '{{ .resource }}'
             && (oldObject == null

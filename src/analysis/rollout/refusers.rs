@@ -17,8 +17,6 @@ use crate::{
     },
 };
 
-const ADMISSION: &str = "admissionregistration.k8s.io/v1";
-
 /// `None` if the refusal names nothing. `namespace` is the refused object's.
 pub fn refuser(view: &View<'_>, cause: &RefusalCause, namespace: &str) -> Option<ObjectRef> {
     Some(match cause {
@@ -34,12 +32,11 @@ pub fn refuser(view: &View<'_>, cause: &RefusalCause, namespace: &str) -> Option
                 _ => ObjectRef::global(Kind::NAMESPACE, namespace),
             }
         }
-        RefusalCause::Policy { binding: Some(binding), .. } => {
-            ObjectRef::global(Kind::written(ADMISSION, "ValidatingAdmissionPolicyBinding"), binding)
+        RefusalCause::Policy { binding: Some(binding), is_mutating, .. } => {
+            let kind = if *is_mutating { Kind::MUTATING_BINDING } else { Kind::POLICY_BINDING };
+            ObjectRef::global(kind, binding)
         }
-        RefusalCause::Policy { policy, binding: None } => {
-            ObjectRef::global(Kind::written(ADMISSION, "ValidatingAdmissionPolicy"), policy)
-        }
+        RefusalCause::Policy { .. } => return cause.policy(),
         RefusalCause::WebhookDenied { webhook } | RefusalCause::WebhookFailed { webhook } => {
             let mut configurations = view.webhook_configurations();
             let has_it =

@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{
-    blocking, deadlocks, hits::WebhookFault, remedy::Remedy, requests::request::Impact, timeouts,
-    webhook_rule::WebhookRule,
+    blocking, deadlocks, hits::WebhookFault, refused_steps, remedy::Remedy,
+    requests::request::Impact, timeouts, webhook_rule::WebhookRule,
 };
 use crate::{
     analysis::{context::Context, fault::Fault},
@@ -27,6 +27,7 @@ fn obstacles(context: &Context<'_>, subject: &Object, rule: WebhookRule) -> Vec<
         }
         WebhookRule::SystemObjects => on(Impact::SystemObject),
         WebhookRule::Timeout => timeouts::find(context, subject),
+        WebhookRule::Installer => refused_steps::by_webhooks(context, subject),
     };
     for webhook in subject.webhooks().iter().filter(|webhook| webhook.is_providers()) {
         found.retain(|obstacle| obstacle.fault.part.as_ref() != Some(&webhook.name));

@@ -37,6 +37,10 @@ pub fn matches(context: &Context<'_>, webhook: &Webhook, request: &Request) -> M
     matcher::matches(webhook, request, &conditions(context))
 }
 
+pub fn may_match(context: &Context<'_>, webhook: &Webhook, request: &Request) -> bool {
+    matches(context, webhook, request) != Match::No
+}
+
 /// Every webhook of the cluster, with `subject` in place of the view's copy.
 pub fn webhooks<'a>(
     context: &Context<'a>,

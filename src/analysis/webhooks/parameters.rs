@@ -16,12 +16,13 @@ use crate::{
     },
     k8s::{
         admission_policy::{AdmissionPolicy, MatchConstraints, NamedRule},
-        identity::{Kind, group_of},
+        identity::{Kind, ObjectRef, group_of},
         object::Object,
         policy_binding::PolicyBinding,
         version::KubeVersion,
         webhook::FailurePolicy,
     },
+    snapshot::view::View,
     text,
 };
 
@@ -33,9 +34,7 @@ pub fn fault(context: &Context<'_>, subject: &Object) -> Option<Fault> {
     if is_built_in || policy.failure_policy != FailurePolicy::Fail {
         return None;
     }
-    let binding = context.view.all(&Kind::POLICY_BINDING).find(|binding| {
-        binding.body::<PolicyBinding>().is_some_and(|own| own.policy_name == *subject.id.name)
-    })?;
+    let (binding, _) = bindings(&context.view, subject).next()?;
     let requests = matching::requests(context);
     let covered = |impact| {
         let of_impact = requests.iter().filter(move |request| request.impact == impact);
@@ -59,17 +58,28 @@ pub fn fault(context: &Context<'_>, subject: &Object) -> Option<Fault> {
     }
     let fault = Fault::new(&subject.id, "needs a CRD to admit the control plane", message, fix);
     let caveat = Caveat::unproved("the server may find the kind in time");
-    Some(fault.resting_on([binding.id.clone()]).only_a_warning(caveat))
+    Some(fault.resting_on([binding.clone()]).only_a_warning(caveat))
 }
 
-fn may_cover(constraints: &MatchConstraints, request: &Request) -> bool {
+pub fn bindings<'a>(
+    view: &View<'a>,
+    policy: &'a Object,
+) -> impl Iterator<Item = (&'a ObjectRef, &'a PolicyBinding)> + use<'a> {
+    let is_mutating = policy.id.kind == Kind::MUTATING_POLICY;
+    let all =
+        view.bodies(if is_mutating { &Kind::MUTATING_BINDING } else { &Kind::POLICY_BINDING });
+    all.filter(|(_, own): &(_, &PolicyBinding)| own.policy_name == *policy.id.name)
+}
+
+/// Only a binding may have no rules, and it then covers every resource.
+pub fn may_cover(constraints: &MatchConstraints, request: &Request) -> bool {
     let covers = |named: &NamedRule| {
         let is_named = request.name.as_ref().is_some_and(|own| named.resource_names.contains(own));
         rule_covers(&named.rule, request.shape) && (is_named || named.resource_names.is_empty())
     };
     let in_namespace = (request.namespace.as_ref())
         .map_or(Some(true), |namespace| constraints.namespace_selector.decide(&namespace.labels));
-    constraints.resource_rules.iter().any(covers)
+    (constraints.resource_rules.is_empty() || constraints.resource_rules.iter().any(covers))
         && !constraints.exclude_resource_rules.iter().any(covers)
         && in_namespace != Some(false)
         && constraints.object_selector.decide(request.object_labels()) != Some(false)

@@ -16,10 +16,7 @@ pub fn fault(context: &Context<'_>, subject: &Object) -> Option<Fault> {
         RefusalCause::WebhookDenied { webhook } => {
             subject.webhooks().iter().any(|it| it.name == *webhook)
         }
-        RefusalCause::Policy { policy, .. } => {
-            refuser.kind.name() == "ValidatingAdmissionPolicy" && *refuser.name == **policy
-        }
-        _ => false,
+        cause => cause.policy().as_ref() == Some(refuser),
     };
     // A saved rehearsal may have been for a later target.
     let is_due = |write: &&RefusedWrite| {

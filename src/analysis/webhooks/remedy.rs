@@ -9,11 +9,17 @@ use super::{
     conditions::{ConditionEvaluator, ConditionResult},
     matcher::{Match, matches},
     repair,
-    requests::request::{Actor, Request},
+    requests::{
+        kubeadm,
+        request::{Actor, Request},
+    },
 };
-use crate::k8s::{
-    labels::{NAMESPACE_NAME, Requirement, SelectorOperator},
-    webhook::{MatchCondition, RuleWithOperations, Webhook},
+use crate::{
+    k8s::{
+        labels::{NAMESPACE_NAME, Requirement, SelectorOperator},
+        webhook::{MatchCondition, RuleWithOperations, Webhook},
+    },
+    snapshot::rehearsal::{InstallerStep, RefusedStep},
 };
 
 pub const API_SERVER: &str = "request.userInfo.username != 'system:apiserver'";
@@ -39,6 +45,27 @@ pub fn sparing_system_users(namespace: &str) -> MatchCondition {
     let prefix = if namespace.is_empty() { String::new() } else { format!("{namespace}/") };
     let expression = format!("{SYSTEM_USERS}{}'", namespace.escape_default());
     MatchCondition { name: format!("{prefix}spare-system-users"), expression }
+}
+
+/// In one namespace only, since administrators use the same credentials for their own work.
+fn sparing_kubeadm(namespace: &str) -> MatchCondition {
+    let prefix = if namespace.is_empty() { String::new() } else { format!("{namespace}/") };
+    let expression = format!(
+        "request.userInfo.username != '{}' \
+         || (has(request.namespace) ? request.namespace : '') != '{}'",
+        kubeadm::USER,
+        namespace.escape_default()
+    );
+    MatchCondition { name: format!("{prefix}spare-kubeadm"), expression }
+}
+
+pub fn sparing_the_writer_of(refused: &RefusedStep) -> MatchCondition {
+    match refused.step {
+        InstallerStep::HealthCheck | InstallerStep::Rewrite | InstallerStep::NodeAnnotation => {
+            sparing_kubeadm(&refused.namespace)
+        }
+        _ => sparing_system_users(&refused.namespace),
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -83,6 +110,10 @@ impl Remedy {
         Self { timeout: Some(seconds), ..Self::default() }
     }
 
+    pub fn adding(conditions: impl IntoIterator<Item = MatchCondition>) -> Self {
+        Self { added: conditions.into_iter().collect(), ..Self::default() }
+    }
+
     /// Repairs the conditions that raise errors for `requests`, and spares those that are left.
     pub fn sparing(
         webhook: &Webhook,
@@ -105,6 +136,7 @@ impl Remedy {
         } else {
             remedy.added.extend(left.iter().map(|request| match request.actor {
                 Actor::ApiServer => sparing_the_api_server(),
+                Actor::Kubeadm => sparing_kubeadm(request.namespace_name()),
                 _ => sparing_system_users(request.namespace_name()),
             }));
         }

@@ -9,20 +9,24 @@ pub enum WebhookRule {
     ControlPlane,
     SystemObjects,
     Timeout,
+    Installer,
 }
 
 impl WebhookRule {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::CriticalPods,
         Self::Deadlock,
         Self::ControlPlane,
         Self::SystemObjects,
         Self::Timeout,
+        Self::Installer,
     ];
 
     pub const fn severity(self) -> Severity {
         match self {
-            Self::CriticalPods | Self::Deadlock | Self::ControlPlane => Severity::Error,
+            Self::CriticalPods | Self::Deadlock | Self::ControlPlane | Self::Installer => {
+                Severity::Error
+            }
             Self::SystemObjects | Self::Timeout => Severity::Warning,
         }
     }
@@ -34,6 +38,7 @@ impl WebhookRule {
             Self::ControlPlane => "webhook-blocks-control-plane",
             Self::SystemObjects => "webhook-on-system-objects",
             Self::Timeout => "webhook-timeout",
+            Self::Installer => "installer-blocked",
         }
     }
 }

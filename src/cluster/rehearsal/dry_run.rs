@@ -14,11 +14,15 @@ use tokio::{
 };
 
 use crate::{
+    analysis::rollout::replacement::BUILT_IN_CONTROLLERS,
     cluster::{
         api::{Api, ApiError},
         path,
     },
-    k8s::refusal::{Refusal, RefusalCause},
+    k8s::{
+        identity::Kind,
+        refusal::{Refusal, RefusalCause},
+    },
 };
 
 const REQUESTS_PER_SECOND: u32 = 200;
@@ -40,6 +44,14 @@ pub enum DryRunWrite<'a> {
 pub struct Impersonated {
     pub user: String,
     pub groups: &'static [&'static str],
+}
+
+impl Impersonated {
+    /// What creates the pods of a built-in kind.
+    pub fn controller_of(kind: &Kind) -> Option<Self> {
+        let (_, account) = BUILT_IN_CONTROLLERS.into_iter().find(|(own, _)| own == kind)?;
+        Some(Self { user: format!("system:serviceaccount:kube-system:{account}"), groups: &[] })
+    }
 }
 
 #[derive(Debug, PartialEq)]

@@ -1,6 +1,7 @@
 //! Asks the API server, by dry runs, what it would make of an upgrade's writes.
 
 mod dry_run;
+mod installer;
 mod new_pod;
 mod pods;
 mod rehearser;
@@ -24,7 +25,7 @@ use crate::{
     },
     k8s::{
         identity::{Kind, ObjectRef},
-        refusal::{Refusal, RefusalCause},
+        refusal::RefusalCause,
         wire::id_in,
     },
     snapshot::{
@@ -45,13 +46,16 @@ pub async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
     }
     (reader.progress)("the rehearsal of the API server's writes");
     rehearsal.refused_writes = writes::rehearse(&rehearser, known, path).await;
+    rehearsal.installer = installer::rehearse(&rehearser, known).await;
     for gap in rehearser.into_gaps() {
         reader.gap(gap.subject, gap.cause, gap.reason);
     }
-    let has_met_a_limit = |runs: &PodDryRuns| {
-        matches!(runs.creation, DryRun::Refused(Refusal { cause: RefusalCause::LimitRange, .. }, _))
-    };
-    if rehearsal.pods.values().any(has_met_a_limit) {
+    let of_pods = rehearsal.pods.values().filter_map(|runs| match &runs.creation {
+        DryRun::Refused(refusal, _) => Some(refusal),
+        _ => None,
+    });
+    let of_installer = rehearsal.installer.refused.iter().map(|step| &step.refusal);
+    if of_pods.chain(of_installer).any(|refusal| refusal.cause == RefusalCause::LimitRange) {
         let names = reader.names(&Kind::new("v1", "LimitRange"), |_| true).await;
         rehearsal.limit_ranges = names.unwrap_or_default();
     }

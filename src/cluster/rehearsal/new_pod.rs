@@ -16,7 +16,7 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 }
 
 /// The fields of `object` that are named, where it has them.
-fn fields(object: &Value, names: &[&str]) -> Value {
+pub fn fields(object: &Value, names: &[&str]) -> Value {
     let present = names.iter().filter_map(|&name| Some((name.into(), object.get(name)?.clone())));
     Value::Object(present.collect())
 }

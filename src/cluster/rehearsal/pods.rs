@@ -8,10 +8,7 @@ use super::{
     rehearser::{RehearsalStep, Rehearser},
 };
 use crate::{
-    analysis::rollout::{
-        pod_summary::PodGroup,
-        replacement::{BUILT_IN_CONTROLLERS, Replacement},
-    },
+    analysis::rollout::{pod_summary::PodGroup, replacement::Replacement},
     cluster::path,
     k8s::{identity::Kind, pod_spec::PodSpec},
     snapshot::{
@@ -73,12 +70,7 @@ async fn create(
     replacement: &Replacement<'_>,
     mut pod: Value,
 ) -> PodDryRuns {
-    let account =
-        BUILT_IN_CONTROLLERS.into_iter().find(|(kind, _)| *kind == replacement.controller.kind);
-    let writer = account.map(|(_, account)| Impersonated {
-        user: format!("system:serviceaccount:kube-system:{account}"),
-        groups: &[],
-    });
+    let writer = Impersonated::controller_of(&replacement.controller.kind);
     let collection = &path::collection("v1", "pods", replacement.workload.namespace());
     let write = DryRunWrite::Create { collection, object: &pod };
     let (mut answer, as_writer) = rehearser.dry_runs.ask_as(writer.as_ref(), write).await;

@@ -1,4 +1,4 @@
-//! Turns the answers to dry runs into dry_runs, and keeps count of those that gave none.
+//! Turns the answers to dry runs into facts, and keeps count of those that gave none.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,10 @@ use tokio::sync::Mutex;
 use super::dry_run::{DryRunAnswer, DryRunClient};
 use crate::{
     cluster::{api::Api, path},
-    k8s::refusal::{Refusal, RefusalCause},
+    k8s::{
+        identity::ObjectRef,
+        refusal::{Refusal, RefusalCause},
+    },
     snapshot::{
         inputs::{Gap, GapCause},
         rehearsal::{Doubt, DryRun},
@@ -19,7 +22,7 @@ use crate::{
 pub struct Rehearser<'a> {
     pub dry_runs: DryRunClient<'a>,
     /// Whether each policy looks at who is asking.
-    policies: Mutex<BTreeMap<String, bool>>,
+    policies: Mutex<BTreeMap<ObjectRef, bool>>,
     /// The first gap of each sort, and how often it occurred.
     gaps: Mutex<Vec<(Gap, usize)>>,
 }
@@ -87,7 +90,7 @@ impl<'a> Rehearser<'a> {
                 return Some(Doubt::UnknownCause);
             }
             _ if as_writer => false,
-            RefusalCause::Policy { policy, .. } => self.reads_the_user(policy).await,
+            _ if let Some(policy) = refusal.cause.policy() => self.reads_the_user(policy).await,
             RefusalCause::WebhookDenied { .. }
             | RefusalCause::WebhookFailed { .. }
             | RefusalCause::Other => true,
@@ -97,16 +100,16 @@ impl<'a> Rehearser<'a> {
     }
 
     /// A policy that cannot be read may.
-    async fn reads_the_user(&self, name: &str) -> bool {
+    async fn reads_the_user(&self, policy: ObjectRef) -> bool {
         let mut policies = self.policies.lock().await;
-        if let Some(&known) = policies.get(name) {
+        if let Some(&known) = policies.get(&policy) {
             return known;
         }
-        let reads = self.dry_runs.read(&path::policy(name)).await.map_or(true, |policy| {
+        let reads = self.dry_runs.read(&path::object(&policy)).await.map_or(true, |policy| {
             let spec = policy["spec"].to_string();
             spec.contains("userInfo") || spec.contains("authorizer")
         });
-        policies.insert(name.into(), reads);
+        policies.insert(policy, reads);
         reads
     }
 }

@@ -14,7 +14,7 @@ use crate::{
         path,
         reader::Reader,
     },
-    input::yaml_options,
+    input::small_yaml,
     k8s::identity::{Kind, ObjectRef},
     snapshot::{
         inputs::GapCause,
@@ -100,6 +100,5 @@ async fn ask(api: &Api, node: &ObjectRef, is_windows: bool) -> Result<Kubelet, A
 async fn kubeadm_setting(api: &Api) -> Option<bool> {
     let config_map = api.get(KUBEADM_CONFIG).json().await.ok()?;
     let yaml = config_map["data"]["kubelet"].as_str()?;
-    let parse = || serde_saphyr::from_str_with_options::<Configuration>(yaml, yaml_options()).ok();
-    crate::stack::with_deep_stack(parse).ok()??.fail_cgroup_v1
+    small_yaml::<Configuration>(yaml)?.fail_cgroup_v1
 }

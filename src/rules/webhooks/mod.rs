@@ -1,5 +1,6 @@
-//! Admission webhooks that stand in the way of an upgrade.
+//! Admission webhooks and policies that stand in the way of an upgrade.
 
+pub mod installer_blocked;
 #[cfg(test)]
 mod tests;
 pub mod vks_listed_webhook;
@@ -18,4 +19,5 @@ pub static RULES: &[&Rule] = &[
     &webhook_on_system_objects::RULE,
     &webhook_timeout::RULE,
     &vks_listed_webhook::RULE,
+    &installer_blocked::RULE,
 ];

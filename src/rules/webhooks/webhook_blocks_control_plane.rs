@@ -51,7 +51,12 @@ webhooks:
 ",
     },
     check: Check::Object(
-        &[Kind::VALIDATING_WEBHOOKS, Kind::MUTATING_WEBHOOKS, Kind::ADMISSION_POLICY],
+        &[
+            Kind::VALIDATING_WEBHOOKS,
+            Kind::MUTATING_WEBHOOKS,
+            Kind::ADMISSION_POLICY,
+            Kind::MUTATING_POLICY,
+        ],
         check,
     ),
 };

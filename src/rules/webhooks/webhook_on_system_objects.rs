@@ -11,7 +11,8 @@ pub static RULE: Rule = Rule {
     what: "A fail-closed webhook on Secrets, ConfigMaps, Services, endpoints, ServiceAccounts, \
            workloads, RBAC or evictions in `kube-system`; on those of them that another namespace \
            with critical pods is seen to hold; on these Namespaces; on ClusterRoles and their \
-           bindings; or on a write of the API server that it starts without, such as its Lease. \
+           bindings; on what kubeadm writes, if it upgrades the cluster; \
+           or on a write of the API server that it starts without, such as its Lease. \
            It is an error if a match condition raises an error for every such write.",
     why: "Upgrades rewrite these objects, and joining nodes do on some distributions. That fails \
           whenever the backend is itself being moved.",

@@ -7,6 +7,7 @@ mod harness;
 mod apis;
 mod component_writes;
 mod components;
+mod kubeadm_writes;
 mod specs;
 mod startup_writes;
 mod writes;
@@ -16,12 +17,14 @@ use std::{env, fs};
 /// A file's name without `.txt`, and what makes its text.
 type Table = (&'static str, fn() -> String);
 
-const TABLES: [Table; 5] = [
+const TABLES: [Table; 6] = [
     ("builtin_apis", || with_header(&apis::versions())),
     ("builtin_kinds", || with_header(&apis::kinds())),
     ("dropped_options", || with_header(&components::dropped_options())),
     ("startup_writes", startup_writes::table),
     ("component_writes", component_writes::table),
+    // The last, since it leaves this thread in a network of its own.
+    ("kubeadm_writes", kubeadm_writes::table),
 ];
 
 fn with_header(lines: &[String]) -> String {

@@ -5,7 +5,10 @@ use std::fmt;
 use serde_json::{Value, json};
 
 use crate::{
-    analysis::webhooks::requests::request::{Actor, Request},
+    analysis::webhooks::requests::{
+        kubeadm,
+        request::{Actor, Request},
+    },
     k8s::{labels::KnownLabels, request::Operation},
 };
 
@@ -90,6 +93,7 @@ pub fn identities(actor: Actor) -> Vec<User> {
         Actor::ControllerManager => vec![manager()],
         Actor::Controller(name) => vec![account(name), manager()],
         Actor::Installer => vec![account("installer")],
+        Actor::Kubeadm => vec![user(kubeadm::USER, &[kubeadm::GROUP, "system:authenticated"])],
         Actor::Tenant => {
             vec![user("tenant", PLAIN), user("system:serviceaccount:tenant:app", TENANT_ACCOUNTS)]
         }

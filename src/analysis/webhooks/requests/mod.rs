@@ -1,6 +1,7 @@
 //! Requests that an upgrade depends on.
 
 mod components;
+pub mod kubeadm;
 pub mod pods;
 mod recorded;
 pub mod request;

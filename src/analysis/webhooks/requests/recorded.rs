@@ -21,6 +21,24 @@ const STARTUP_TABLE: &str = concat!(
 );
 const COMPONENT_TABLE: &str = include_str!("../../../knowledge/releases/component_writes.txt");
 
+const KUBEADM_TABLE: &str = include_str!("../../../knowledge/releases/kubeadm_writes.txt");
+
+/// The labels that a kubelet registers with, besides its operating system.
+const EVERY_NODE: &[&str] = &[
+    "kubernetes.io/hostname",
+    "kubernetes.io/arch",
+    "beta.kubernetes.io/arch",
+    "beta.kubernetes.io/os",
+];
+/// Those that clouds and installers add.
+const MANY_NODES: &[&str] = &[
+    "node.kubernetes.io/instance-type",
+    "node-role.kubernetes.io/control-plane",
+    "node-role.kubernetes.io/worker",
+    "topology.kubernetes.io/region",
+    "topology.kubernetes.io/zone",
+];
+
 pub struct RecordedWrite {
     pub shape: Shape,
     namespace: Option<&'static str>,
@@ -45,13 +63,19 @@ pub static STARTUP: LazyLock<Vec<StartupWrite>> = LazyLock::new(|| {
     rows(STARTUP_TABLE).filter_map(parse).collect()
 });
 
-pub static COMPONENTS: LazyLock<Vec<(Actor, RecordedWrite)>> = LazyLock::new(|| {
+type ByActor = Vec<(Actor, RecordedWrite)>;
+
+pub static COMPONENTS: LazyLock<ByActor> = LazyLock::new(|| by_actor(COMPONENT_TABLE));
+/// Of kubeadm itself, of its health check's controller, and of the kubelets.
+pub static KUBEADM: LazyLock<ByActor> = LazyLock::new(|| by_actor(KUBEADM_TABLE));
+
+fn by_actor(table: &'static str) -> ByActor {
     let parse = |row: Vec<&'static str>| {
         let (user, write) = row.split_first()?;
         Some((actor_named(user)?, RecordedWrite::parse(write)?))
     };
-    rows(COMPONENT_TABLE).filter_map(parse).collect()
-});
+    rows(table).filter_map(parse).collect()
+}
 
 fn rows(table: &'static str) -> impl Iterator<Item = Vec<&'static str>> {
     table.lines().filter(|line| !line.starts_with('#')).map(|line| line.split(' ').collect())
@@ -61,6 +85,8 @@ fn actor_named(user: &'static str) -> Option<Actor> {
     match user {
         "system:kube-controller-manager" => Some(Actor::ControllerManager),
         "system:kube-scheduler" => Some(Actor::Scheduler),
+        "kubernetes-admin" => Some(Actor::Kubeadm),
+        "system:node:?" => Some(Actor::Kubelet),
         _ if user.starts_with("system:bootstrap:") => Some(Actor::Bootstrap),
         _ => user.strip_prefix("system:serviceaccount:kube-system:").map(Actor::Controller),
     }
@@ -93,10 +119,15 @@ impl RecordedWrite {
     }
 
     pub fn request(&'static self, view: &View, impact: Impact, by: Actor, why: &str) -> Request {
-        let labels = KnownLabels::all(self.labels.clone());
+        let labels = if self.shape.kind == "Node" {
+            let known = KnownLabels::all(Labels::default().with("kubernetes.io/os", "linux"));
+            KnownLabels { valueless: EVERY_NODE, possible: MANY_NODES, ..known }
+        } else {
+            KnownLabels { valueless: &self.varying_labels, ..KnownLabels::all(self.labels.clone()) }
+        };
         Request {
             namespace: self.namespace.map(|name| RequestNamespace::find(view, name)),
-            labels: KnownLabels { valueless: &self.varying_labels, ..labels },
+            labels,
             name: self.name.map(Into::into),
             ..Request::new(impact, self.shape, by, why)
         }

@@ -41,6 +41,8 @@ pub enum Actor {
     Controller(&'static str),
     /// What upgrades add-ons and drains nodes, taken to be a ServiceAccount of `kube-system`.
     Installer,
+    /// The user of kubeadm's `admin.conf`.
+    Kubeadm,
     /// An ordinary user or ServiceAccount, whom webhooks are written for.
     Tenant,
 }

@@ -30,6 +30,7 @@ pub const EVICTION: Shape = Shape { subresource: "eviction", kind: "Eviction", .
 pub const ACCOUNT: Shape = namespaced("", "serviceaccounts", "ServiceAccount");
 pub const TOKEN: Shape = Shape { subresource: "token", kind: "TokenRequest", ..ACCOUNT };
 pub const LEASE: Shape = namespaced("coordination.k8s.io", "leases", "Lease");
+#[cfg(test)]
 pub const NODE: Shape = global("", "nodes", "Node");
 pub const CLUSTER_RBAC: [Shape; 2] = [
     global(RBAC, "clusterroles", "ClusterRole"),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    components, pods,
+    components, kubeadm, pods,
     request::{Actor, Impact, KUBE_SYSTEM, Request, RequestNamespace},
     shapes::{
         ACCOUNT, BINDING, CLUSTER_RBAC, EVICTION, NAMESPACED_RBAC, TOKEN, create_and_update,
@@ -43,6 +43,7 @@ pub fn requests(view: &View, config: &Config, path: UpgradePath) -> Vec<Request>
         Request::new(Impact::SystemObject, shape, Actor::Installer, purpose)
     }));
     requests.extend(startup::requests(view, path));
+    requests.extend(kubeadm::requests(view));
     requests
 }
 

@@ -270,7 +270,7 @@ fn a_local_volume_outlasts_only_an_upgrade_in_place() {
 
 #[test]
 fn what_may_add_a_node_makes_a_warning() {
-    let tools = NodeTools { has_autoscaler: true, plans: Vec::new() };
+    let tools = NodeTools { kubeadm: None, has_autoscaler: true, plans: Vec::new() };
     let full = Cluster::three().guarding("web", "aabbcc", &cpus(3)).snapshot();
     assert_unplaced(audit(&observing(full, tools)), "warning|an autoscaler may add");
     let gke = Cluster::of("abc", "1", "metadata: {labels: {cloud.google.com/gke-nodepool: a}}");
@@ -306,7 +306,7 @@ fn each_pool_is_rolled_as_its_platform_does() {
             Vec::from_iter(drains.map(|drains| UpgradePlan { nodes: Selector::default(), drains }));
         let cluster = observing(
             Cluster::of("a", "1", node).snapshot(),
-            NodeTools { has_autoscaler: false, plans },
+            NodeTools { kubeadm: None, has_autoscaler: false, plans },
         );
         let pool = audit(&cluster).rollout.remove(0);
         assert_eq!(

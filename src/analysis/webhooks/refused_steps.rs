@@ -1,0 +1,62 @@
+//! The writes of kubeadm's upgrade that a rehearsal saw refused.
+
+use super::{
+    hits::WebhookFault,
+    remedy::{Remedy, sparing_the_writer_of},
+};
+use crate::{
+    analysis::{context::Context, fault::Fault, rollout::refusers},
+    finding::{Caveat, fix::Fix},
+    k8s::{identity::ObjectRef, object::Object, refusal::RefusalCause, webhook::Webhook},
+    snapshot::rehearsal::{InstallerStep, RefusedStep, Rehearsal},
+    text::{list, shorten},
+};
+
+pub fn all<'a>(context: &Context<'a>) -> &'a [RefusedStep] {
+    let rehearsal = context.is_audit().then(|| context.view.consult::<Rehearsal>()).flatten();
+    rehearsal.map_or(&[], |rehearsal| &rehearsal.installer.refused)
+}
+
+/// `None` if there are no `steps`.
+pub fn fault(refuser: &ObjectRef, steps: &[&RefusedStep], fix: Fix) -> Option<Fault> {
+    // Only older releases of kubeadm are known to write the Node.
+    let is_guess = |step: &RefusedStep| step.step == InstallerStep::NodeAnnotation;
+    let first = steps.iter().min_by_key(|step| (step.doubt, is_guess(step), step.step))?;
+    let consequence = match first.step {
+        InstallerStep::HealthCheck | InstallerStep::HealthCheckPod => {
+            "kubeadm upgrade fails its preflight checks"
+        }
+        InstallerStep::MirrorPod => {
+            "kubeadm upgrade waits five minutes for the mirror pod, and then rolls back"
+        }
+        InstallerStep::Rewrite | InstallerStep::NodeAnnotation => {
+            "kubeadm upgrade fails, with the control plane already upgraded"
+        }
+        InstallerStep::AddonPod => "The add-on loses its pods when kubeadm upgrades it",
+    };
+    let message = format!(
+        "{refuser} refused a dry run of {}: \"{}\". {consequence}.",
+        list(steps.iter().map(|step| &step.write), 3),
+        shorten(&first.refusal.message, 600),
+    );
+    let guess = is_guess(first).then(|| Caveat::unproved("not every kubeadm writes the Node"));
+    let caveat = first.doubt.map(refusers::caveat).or(guess);
+    let fault = Fault::new(refuser, "refuses kubeadm's writes", message, fix);
+    Some(caveat.into_iter().fold(fault, Fault::only_a_warning))
+}
+
+pub fn by_webhooks(context: &Context<'_>, subject: &Object) -> Vec<WebhookFault> {
+    let of_webhook = |own: &Webhook| {
+        let steps = Vec::from_iter(all(context).iter().filter(|step| {
+            matches!(
+                &step.refusal.cause,
+                RefusalCause::WebhookDenied { webhook } | RefusalCause::WebhookFailed { webhook }
+                    if *webhook == own.name
+            )
+        }));
+        let fault = fault(&subject.id, &steps, Fix::default())?.of_webhook(own);
+        let remedy = Remedy::adding(steps.into_iter().map(sparing_the_writer_of));
+        Some(WebhookFault { fault, remedy })
+    };
+    subject.webhooks().iter().filter_map(of_webhook).collect()
+}
