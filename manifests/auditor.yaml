@@ -1,4 +1,4 @@
-# Everything that `upgate audit` and `upgate check --cluster` read without opt-ins. It grants no
+# Everything that `upgate audit`, `status` and `check --cluster` read without opt-ins. It grants no
 # write and no Secret, so Helm releases, and the Secrets and ConfigMaps that pods need, stay
 # unchecked.
 #
@@ -53,6 +53,12 @@ rules:
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests, clustertrustbundles, podcertificaterequests]
     verbs: [list]
+  - apiGroups: [config.openshift.io]
+    resources: [clusterversions]
+    verbs: [list]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters]
+    verbs: [list]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [list]
@@ -81,10 +87,10 @@ rules:
     resources: [clusterrolebindings, clusterroles, rolebindings, roles]
     verbs: [list]
   - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses, resourceclaims, resourceclaimtemplates, resourceslices]
+    resources: [deviceclasses, podschedulingcontexts, resourceclaims, resourceclaimtemplates, resourceslices]
     verbs: [list]
   - apiGroups: [scheduling.k8s.io]
-    resources: [priorityclasses]
+    resources: [podgroups, priorityclasses, workloads]
     verbs: [list]
   - apiGroups: [storage.k8s.io]
     resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments, volumeattributesclasses]
@@ -95,6 +101,22 @@ rules:
   - apiGroups: [upgrade.cattle.io]
     resources: [plans]
     verbs: [list]
+  # For `upgate status --watch`.
+  - apiGroups: [""]
+    resources: [events, namespaces, nodes, pods, services]
+    verbs: [watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [watch]
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    verbs: [watch]
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments, replicasets, statefulsets]
+    verbs: [watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [watch]
   # Whether an autoscaler may add nodes, and what kubeadm upgrades.
   - apiGroups: [""]
     resources: [configmaps]

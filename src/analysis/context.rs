@@ -32,6 +32,11 @@ pub enum Moment<'a> {
         incoming: &'a [Object],
     },
     Audit,
+    /// `upgate status`, which may compare the cluster with how it was `before`.
+    Status {
+        before: Option<&'a Snapshot>,
+        is_patient: bool,
+    },
 }
 
 type Derived = (Rc<dyn Any>, Reads);
@@ -55,8 +60,9 @@ impl<'a> Context<'a> {
         Self { view: View::new(snapshot), config, moment, target, derived: RefCell::default() }
     }
 
+    /// Whether a running cluster is judged as a whole.
     pub fn is_audit(&self) -> bool {
-        matches!(self.moment, Moment::Audit)
+        matches!(self.moment, Moment::Audit | Moment::Status { .. })
     }
 
     /// Anyone can send the gate a review, so its answer names only what the review itself held,
@@ -86,7 +92,7 @@ impl<'a> Context<'a> {
         let now = self.view.get(id);
         match self.moment {
             Moment::Admission { existing, .. } | Moment::Check { existing, .. } => existing.get(id),
-            Moment::Audit => now,
+            Moment::Audit | Moment::Status { .. } => now,
         }
     }
 

@@ -1,12 +1,15 @@
 //! What follows from the facts of a snapshot, in a folder for each subject. Nothing here does I/O.
 
+pub mod addons;
 pub mod apis;
 pub mod context;
 pub mod fault;
 pub mod group;
 pub mod harm;
 pub mod installer;
+pub mod node_services;
 pub mod releases;
 pub mod request_id;
 pub mod rollout;
+pub mod upgrade;
 pub mod webhooks;

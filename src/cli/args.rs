@@ -8,6 +8,7 @@ use super::{
     audit::AuditArgs,
     check_args::{CheckArgs, InstallArgs},
     policy::PolicyArgs,
+    status::StatusArgs,
     target::TargetArgs,
 };
 use crate::{cluster::api::Connection, duration::parse_duration, server};
@@ -35,6 +36,8 @@ pub enum CliCommand {
     Check(CheckArgs),
     /// Judge the live cluster, read-only: is it safe to upgrade now?
     Audit(AuditArgs),
+    /// Follow an upgrade, read-only: how far is it, why has it stalled, did everything come back?
+    Status(StatusArgs),
     /// Run the admission webhook and the background audit
     Serve {
         #[command(flatten)]

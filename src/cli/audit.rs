@@ -17,7 +17,7 @@ use crate::{
     },
     finding::{fix::Destination, report::Report},
     k8s::version::KubeVersion,
-    knowledge::pools::Strategy,
+    knowledge::platform_table::Strategy,
     report::subject::{ClusterOutcome, Subject},
     snapshot::{
         file::{self, SaveTarget, SavedAudit, SavedCluster},

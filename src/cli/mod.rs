@@ -13,7 +13,9 @@ mod policy;
 #[cfg(test)]
 mod reference;
 mod session;
+mod status;
 mod target;
+mod ticker;
 
 use std::{io, process::ExitCode};
 
@@ -57,6 +59,7 @@ fn dispatch(cli: Cli) -> Result<Exit, CliError> {
         }
         CliCommand::PostRender(args) => check::post_render(&session, &args),
         CliCommand::Audit(args) => audit::audit(&session, &args),
+        CliCommand::Status(args) => status::status(&session, &args),
         CliCommand::Policy(args) => policy::print(&session, &args),
         CliCommand::Explain { rule } => explain::explain(rule.as_deref()),
         CliCommand::Serve { options, target } => {

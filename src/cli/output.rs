@@ -101,6 +101,14 @@ impl Printer {
         Ok(self.exit_for(subject))
     }
 
+    pub fn is_text(&self) -> bool {
+        matches!(self.format, Format::Text)
+    }
+
+    pub fn text(&self, subject: Subject<'_>) -> String {
+        report::render(subject, Format::Text, &self.threshold, style_for(&io::stdout()))
+    }
+
     pub fn print_to_stderr(&self, subject: Subject<'_>) {
         to_stderr(&report::render(subject, self.format, &self.threshold, style_for(&io::stderr())));
     }

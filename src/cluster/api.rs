@@ -1,6 +1,6 @@
 //! Requests to the API server, each with a deadline. Only reads are ever sent again.
 
-use std::{io, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use http::{Method, Request, Response, StatusCode, header};
 use kube::{client::Body, core::Status};
@@ -25,6 +25,8 @@ pub struct Api {
     /// A longer list fails.
     pub most_items: usize,
     retries_reads: bool,
+    /// How the server is reached, without credentials.
+    pub(super) route: Option<Arc<kube::Config>>,
 }
 
 /// A request that has yet to be sent.
@@ -52,12 +54,14 @@ impl Api {
             header::USER_AGENT,
             header::HeaderValue::from_static(concat!("upgate/", env!("CARGO_PKG_VERSION"))),
         ));
+        let mut route = config.clone();
+        route.auth_info = Default::default();
         let client = config.try_into().map_err(|error| ApiError::Configure(with_causes(&error)))?;
-        Ok(Self::over(client, timeout))
+        Ok(Self { route: Some(route.into()), ..Self::over(client, timeout) })
     }
 
     pub(super) fn over(client: kube::Client, timeout: Duration) -> Self {
-        Self { client, timeout, most_items: usize::MAX, retries_reads: true }
+        Self { client, timeout, most_items: usize::MAX, retries_reads: true, route: None }
     }
 
     pub fn with_timeout(&self, timeout: Duration) -> Self {

@@ -1,4 +1,4 @@
-//! The view that `serve` keeps current.
+//! A view that watches keep current.
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
@@ -43,7 +43,11 @@ pub struct WatchCache(watch::Sender<State>);
 
 impl WatchCache {
     pub fn start(api: &Api, readiness: &Arc<Readiness>) -> Self {
-        let all = BTreeSet::from_iter(Kind::watched().cloned());
+        Self::of_kinds(api, readiness, &Vec::from_iter(Kind::watched()))
+    }
+
+    pub fn of_kinds(api: &Api, readiness: &Arc<Readiness>, kinds: &[&'static Kind]) -> Self {
+        let all = BTreeSet::from_iter(kinds.iter().copied().cloned());
         let state = State {
             snapshot: Snapshot::default(),
             unsynced: all.clone(),
@@ -53,7 +57,7 @@ impl WatchCache {
             lists: 0,
         };
         let cache = Self(watch::Sender::new(state));
-        for kind in Kind::watched() {
+        for &kind in kinds {
             let watch = Watch {
                 api: api.clone(),
                 readiness: readiness.clone(),

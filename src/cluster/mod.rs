@@ -9,6 +9,7 @@ mod error;
 pub mod gather;
 pub mod helm;
 pub mod list;
+pub mod live;
 mod metrics;
 #[cfg(test)]
 pub mod mock;

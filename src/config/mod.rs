@@ -19,7 +19,11 @@ use crate::{
     finding::Severity,
     input::{cause_of, decoded, hidden_cause, yaml_options},
     k8s::{identity::Kind, labels::Labels},
-    knowledge::{pools::Strategy, releases::kinds::BuiltInKind},
+    knowledge::{
+        addons::{self, Addon},
+        platform_table::Strategy,
+        releases::kinds::BuiltInKind,
+    },
 };
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -43,6 +47,8 @@ pub struct Config {
     pub triggers: Vec<triggers::TriggerRow>,
     #[serde(deserialize_with = "empty_as_default")]
     pub rollout: RolloutSettings,
+    #[serde(deserialize_with = "empty_as_default")]
+    addons: Vec<Addon>,
 }
 
 /// What is left out is taken from each node's platform.
@@ -178,6 +184,13 @@ impl Config {
             }
         }
         Ok(())
+    }
+
+    /// Its own rows, and the built-in ones of other names.
+    pub fn addons(&self) -> impl Iterator<Item = &Addon> {
+        let is_replaced =
+            |row: &Addon| self.addons.iter().any(|it| it.name.eq_ignore_ascii_case(&row.name));
+        self.addons.iter().chain(addons::BUILT_IN.iter().filter(move |row| !is_replaced(row)))
     }
 
     fn level(&self, rule: &str) -> Option<Level> {

@@ -1,6 +1,7 @@
 //! A finding, in the shape of the JSON output.
 
 pub mod fix;
+pub mod progress;
 pub mod report;
 
 use std::{borrow::Cow, fmt, sync::Arc};
@@ -103,6 +104,12 @@ pub struct Finding {
 impl Finding {
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
+    }
+
+    /// Where it stands in a report. How the last upgrade is going comes before the next one.
+    pub fn rank(&self) -> (usize, Severity) {
+        let first = ["upgrade-unfinished", "upgrade-stalled"];
+        (first.iter().position(|rule| *rule == self.rule).unwrap_or(first.len()), self.severity)
     }
 
     /// The namespace whose tenants may read it: that of all the objects that it names. Their

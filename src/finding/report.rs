@@ -3,12 +3,13 @@
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
-use super::{Finding, Severity, fix::Destination};
+use super::{Finding, Severity, fix::Destination, progress::UpgradeProgress};
 use crate::{
-    k8s::version::KubeVersion,
-    knowledge::pools::Strategy,
+    k8s::{identity::ObjectRef, version::KubeVersion},
+    knowledge::platform_table::Strategy,
     snapshot::inputs::{GapCause, Input},
 };
+use jiff::civil::Date;
 
 #[derive(Clone, Debug, Default)]
 pub struct Report {
@@ -24,6 +25,10 @@ pub struct Report {
     pub refused: Vec<Input>,
     pub config: Option<ConfigUse>,
     pub rollout: Vec<AssumedRoll>,
+    pub addons: Vec<FoundAddon>,
+    pub support: Option<Support>,
+    /// Only `status` has it.
+    pub progress: Option<UpgradeProgress>,
     pub destination: Destination,
 }
 
@@ -52,6 +57,35 @@ pub struct AssumedRoll {
     pub surge: usize,
     pub unavailable: usize,
     pub reason: String,
+}
+
+/// All of it is printable.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FoundAddon {
+    pub name: String,
+    pub object: ObjectRef,
+    pub version: Option<String>,
+    /// The releases that its makers state for that version, in words.
+    pub stated: String,
+    pub newest_release: Option<KubeVersion>,
+    pub breaks_from: Option<KubeVersion>,
+    pub first_for_target: Option<String>,
+    pub source: Option<String>,
+    /// Whether the table has a range for that version.
+    #[serde(skip)]
+    pub has_range: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Support {
+    /// Whose dates these are.
+    pub by: &'static str,
+    pub release_ends: Option<Date>,
+    pub target_ends: Option<Date>,
+    /// Of the oldest row about an add-on or a platform.
+    pub tables_read: Date,
 }
 
 /// A rule that could not run.
@@ -110,11 +144,11 @@ impl Report {
         self.destination = destination.clone();
     }
 
-    /// Errors first, then in the order of the input.
+    /// By rank, then in the order of the input.
     pub fn sort(&mut self) {
         let key = |finding: &Finding| {
             let place = finding.source.as_ref().map(|source| (source.file.clone(), source.line));
-            (finding.severity, place, finding.object.clone(), finding.rule)
+            (finding.rank(), place, finding.object.clone(), finding.rule)
         };
         self.findings.sort_by_cached_key(key);
         self.exempted.sort_by_cached_key(key);
@@ -133,15 +167,19 @@ impl Serialize for Report {
             config: &'a Option<ConfigUse>,
             #[serde(skip_serializing_if = "<[_]>::is_empty")]
             rollout: &'a [AssumedRoll],
+            #[serde(skip_serializing_if = "<[_]>::is_empty")]
+            addons: &'a [FoundAddon],
             findings: &'a [Finding],
             exempted: &'a [Finding],
             skipped: &'a [Skipped],
             unchecked: &'a [Unchecked],
         }
 
-        let Self { audited, config, rollout, findings, exempted, skipped, unchecked, .. } = self;
+        let Self {
+            audited, config, rollout, addons, findings, exempted, skipped, unchecked, ..
+        } = self;
         let verdict = audited.is_some().then(|| self.verdict());
-        Json { verdict, audited, config, rollout, findings, exempted, skipped, unchecked }
+        Json { verdict, audited, config, rollout, addons, findings, exempted, skipped, unchecked }
             .serialize(serializer)
     }
 }

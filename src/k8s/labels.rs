@@ -132,6 +132,19 @@ impl Selector {
     }
 }
 
+/// `KEY` or `KEY=VALUE`, as data files name a label.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct LabelTest(String);
+
+impl LabelTest {
+    pub fn holds(&self, labels: &Labels) -> bool {
+        match self.0.split_once('=') {
+            Some((key, value)) => labels.get(key) == Some(value),
+            None => labels.get(&self.0).is_some(),
+        }
+    }
+}
+
 /// What is known of the labels of an object that does not exist yet, or was not read.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct KnownLabels {

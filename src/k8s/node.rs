@@ -10,8 +10,9 @@ use super::{
     placement::Taint,
     quota::Amounts,
     version::{KubeVersion, Version, parse_version},
-    wire::{Decode, Metadata, StatusConditions, Wire},
+    wire::{Condition, Decode, Metadata, StatusConditions, Wire},
 };
+use jiff::Timestamp;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -24,7 +25,24 @@ pub struct Node {
     pub machine_owner: Option<Box<str>>,
     pub is_ready: bool,
     pub is_cordoned: bool,
+    /// Most nodes have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trouble: Option<Box<NodeTrouble>>,
 }
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct NodeTrouble {
+    /// Its Ready condition, unless that holds.
+    pub unready: Option<Condition>,
+    /// Such as `DiskPressure`.
+    pub pressures: Vec<String>,
+    /// When it got the taint of a cordon, or Karpenter's.
+    pub tainted_at: Option<Timestamp>,
+}
+
+const PRESSURES: [&str; 3] = ["MemoryPressure", "DiskPressure", "PIDPressure"];
+const KARPENTER_DRAINS: &str = "karpenter.sh/disrupted";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -42,9 +60,22 @@ impl Decode for Node {
     fn decode<'de, D: Deserializer<'de>>(_: &Kind, json: D) -> Result<(Metadata, Self), D::Error> {
         let Wire { metadata, spec, status } = Wire::<Option<Spec>, Status>::deserialize(json)?;
         let Spec { unschedulable, taints } = spec.unwrap_or_default();
+        let drain = taints
+            .iter()
+            .find(|it| [&*Taint::CORDON.key, KARPENTER_DRAINS].contains(&&*it.taint.key));
+        let trouble = NodeTrouble {
+            unready: status.conditions.get("Ready").filter(|it| !it.holds()).cloned(),
+            pressures: PRESSURES
+                .into_iter()
+                .filter(|it| status.conditions.holds(it))
+                .map(Into::into)
+                .collect(),
+            tainted_at: drain.and_then(|it| it.time_added),
+        };
         let node = Self {
+            trouble: (trouble != NodeTrouble::default()).then(|| trouble.into()),
             labels: metadata.labels.clone(),
-            taints,
+            taints: taints.into_iter().map(|it| it.taint).collect(),
             allocatable: status.allocatable.into(),
             info: status.node_info.into(),
             machine_owner: metadata.annotations.machine_owner.clone(),
@@ -66,6 +97,23 @@ impl Node {
         Some((name, parse_version(version)?))
     }
 
+    pub fn is_being_drained(&self) -> bool {
+        self.is_cordoned || self.taints.iter().any(|taint| taint.key == KARPENTER_DRAINS)
+    }
+
+    pub fn tainted_at(&self) -> Option<Timestamp> {
+        self.trouble.as_ref()?.tainted_at
+    }
+
+    pub fn unready(&self) -> Option<&Condition> {
+        self.trouble.as_ref()?.unready.as_ref()
+    }
+
+    /// Its kubelet has stopped reporting, so nothing is known of its pods.
+    pub fn is_silent(&self) -> bool {
+        self.unready().is_some_and(|condition| condition.status == "Unknown")
+    }
+
     pub fn is_control_plane(&self) -> bool {
         let roles = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
         roles.into_iter().any(|role| self.labels.get(role).is_some())
@@ -80,7 +128,15 @@ impl Node {
 #[serde(default)]
 struct Spec {
     unschedulable: bool,
-    taints: Vec<Taint>,
+    taints: Vec<TimedTaint>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct TimedTaint {
+    #[serde(flatten)]
+    taint: Taint,
+    time_added: Option<Timestamp>,
 }
 
 #[derive(Default, Deserialize)]

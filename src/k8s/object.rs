@@ -137,6 +137,11 @@ impl Object {
         self.allow.as_ref().is_some_and(|rules| rules.split(',').any(|name| name.trim() == rule))
     }
 
+    pub fn is_controlled_by(&self, id: &ObjectRef) -> bool {
+        matches!(self.owner.as_deref(), Some(Owner::Controller { kind, name }) if **kind ==
+            *id.kind.name() && **name == *id.name)
+    }
+
     /// Whether it matters though no rule reads its fields.
     pub fn is_notable(&self) -> bool {
         self.allow.is_some() || !self.writers.is_empty() || self.unreadable.is_some()

@@ -10,6 +10,7 @@ use super::{
     labels::Selector,
     wire::{Decode, Metadata, StatusConditions, Wire},
 };
+use jiff::Timestamp;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -24,8 +25,11 @@ pub struct Pdb {
     pub status: Option<Status>,
     /// Why the controller cannot count its pods.
     pub sync_failure: Option<Box<str>>,
-    /// An operator that holds a budget at zero on purpose and lifts it itself.
-    pub operator: Option<OwningOperator>,
+    /// The API groups of its owners.
+    #[serde(default)]
+    pub owner_groups: Box<[Box<str>]>,
+    /// When it last opened or shut.
+    pub changed_at: Option<Timestamp>,
     pub keeper: Option<Keeper>,
 }
 
@@ -128,30 +132,6 @@ impl fmt::Display for Terms {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum OwningOperator {
-    CloudNativePg,
-    Strimzi,
-    Longhorn,
-    Rook,
-    KubeVirt,
-    Zalando,
-}
-
-impl fmt::Display for OwningOperator {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::CloudNativePg => "CloudNativePG",
-            Self::Strimzi => "Strimzi",
-            Self::Longhorn => "Longhorn",
-            Self::Rook => "Rook",
-            Self::KubeVirt => "KubeVirt",
-            Self::Zalando => "Zalando's Postgres Operator",
-        })
-    }
-}
-
 impl Decode for Pdb {
     const KINDS: &'static [Kind] = &[Kind::PDB];
 
@@ -162,7 +142,7 @@ impl Decode for Pdb {
     }
 
     fn applied_over(&self, _: Option<&Self>) -> Option<Self> {
-        Some(Self { status: None, sync_failure: None, ..self.clone() })
+        Some(Self { status: None, sync_failure: None, changed_at: None, ..self.clone() })
     }
 }
 
@@ -187,37 +167,15 @@ impl Pdb {
         });
         let WireStatus { disruptions_allowed, expected_pods, conditions, .. } = status;
         self.status = is_current.then_some(Status { disruptions_allowed, expected_pods });
+        let allowance = conditions.get("DisruptionAllowed");
+        self.changed_at = allowance.and_then(|condition| condition.last_transition_time);
         // A whole `minAvailable` always syncs, so such a condition is from an earlier spec.
         self.sync_failure = (conditions.take("DisruptionAllowed"))
             .filter(|condition| condition.reason == "SyncFailed" && self.terms().needs_scale())
             .map(|condition| condition.message.into());
-        self.operator = self.find_operator(metadata);
-        let operator = self.operator.map(|operator| Keeper::named(&operator.to_string()));
-        self.keeper = operator.or_else(|| Keeper::of(metadata));
+        let owners = metadata.owner_references.iter();
+        self.owner_groups = owners.map(|owner| group_of(&owner.api_version).into()).collect();
+        self.keeper = Keeper::of(metadata);
         self
-    }
-
-    fn find_operator(&self, metadata: &Metadata) -> Option<OwningOperator> {
-        let selects_on = |key| self.selected_value(key).is_some();
-        let is_owned_by = |group| {
-            metadata.owner_references.iter().any(|owner| group_of(&owner.api_version) == group)
-        };
-        if is_owned_by("postgresql.cnpg.io") || selects_on("cnpg.io/cluster") {
-            Some(OwningOperator::CloudNativePg)
-        } else if is_owned_by("kafka.strimzi.io") || selects_on("strimzi.io/cluster") {
-            Some(OwningOperator::Strimzi)
-        } else if is_owned_by("longhorn.io") || selects_on("longhorn.io/component") {
-            Some(OwningOperator::Longhorn)
-        } else if is_owned_by("ceph.rook.io")
-            || metadata.name.as_deref().is_some_and(|name| name.starts_with("rook-ceph-osd"))
-        {
-            Some(OwningOperator::Rook)
-        } else if is_owned_by("kubevirt.io") || selects_on("kubevirt.io/created-by") {
-            Some(OwningOperator::KubeVirt)
-        } else if self.selected_value("application") == Some("spilo") && selects_on("spilo-role") {
-            Some(OwningOperator::Zalando)
-        } else {
-            None
-        }
     }
 }

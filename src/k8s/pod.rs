@@ -67,6 +67,11 @@ pub struct Trouble {
     pub deleted_by: Option<Timestamp>,
     /// Why it is not ready, in the scheduler's or the kubelet's words.
     pub waits_for: Option<ArcIntern<String>>,
+    pub unready_since: Option<Timestamp>,
+    /// The kubelet's reason, such as `CrashLoopBackOff`.
+    pub waiting_reason: SmolStr,
+    /// Of a pod that is being deleted.
+    pub finalizers: Box<[SmolStr]>,
     pub oom_kills: Box<[OomKill]>,
 }
 
@@ -125,9 +130,19 @@ impl Pod {
         };
         let ready = status.conditions.holds("Ready");
         let is_active = phase != Phase::Finished && metadata.deletion_timestamp.is_none();
+        let is_waiting = is_active && !ready;
+        let finalizers =
+            metadata.finalizers.iter().filter(|_| metadata.deletion_timestamp.is_some());
         let trouble = Trouble {
+            unready_since: is_waiting.then(|| status.unready_since(&metadata)).flatten(),
+            waiting_reason: status
+                .waiting()
+                .filter(|_| is_waiting)
+                .map(|it| it.1.reason.clone())
+                .unwrap_or_default(),
+            finalizers: finalizers.cloned().collect(),
             deleted_by: metadata.deletion_timestamp,
-            waits_for: (is_active && !ready)
+            waits_for: is_waiting
                 .then(|| status.waits_for())
                 .flatten()
                 .map(|it| ArcIntern::new(shorten(&it, 400).into())),
@@ -181,6 +196,21 @@ impl Pod {
         self.trouble.as_ref()?.waits_for.as_ref()
     }
 
+    pub fn unready_since(&self) -> Option<Timestamp> {
+        self.trouble.as_ref()?.unready_since
+    }
+
+    pub fn waiting_reason(&self) -> &str {
+        self.trouble.as_ref().map_or("", |trouble| &trouble.waiting_reason)
+    }
+
+    /// Its volumes or its sandbox are not there yet.
+    pub fn is_being_set_up(&self) -> bool {
+        self.phase == Phase::Pending
+            && self.node.is_some()
+            && matches!(self.waiting_reason(), "" | "ContainerCreating" | "PodInitializing")
+    }
+
     pub fn deleted_by(&self) -> Option<Timestamp> {
         self.trouble.as_ref()?.deleted_by
     }
@@ -212,6 +242,12 @@ impl PodSet {
         let controller = self.controller.as_ref().filter(|it| it.kind == Kind::REPLICA_SET)?;
         let name = controller.name.strip_suffix(self.labels.get("pod-template-hash")?)?;
         Some(ObjectRef::namespaced(Kind::DEPLOYMENT, &self.namespace, name.strip_suffix('-')?))
+    }
+
+    /// The object that a person would edit.
+    pub fn workload_of(&self, pod: &Pod) -> ObjectRef {
+        let controller = self.controller.clone().filter(|id| id.kind != Kind::NODE);
+        self.deployment().or(controller).unwrap_or_else(|| self.id_of(pod))
     }
 
     /// OpenShift's operators put back their guard pods and the like, without owning them.
@@ -262,18 +298,31 @@ impl Status {
         self.init_container_statuses.iter().chain(&self.container_statuses)
     }
 
+    fn waiting(&self) -> Option<(&ContainerStatus, &StateDetail)> {
+        self.containers().find_map(|it| Some((it, it.state.waiting.as_ref()?)))
+    }
+
+    /// A container without a probe is ready for a moment at each restart, which does not count.
+    fn unready_since(&self, metadata: &Metadata) -> Option<Timestamp> {
+        const RESTARTS_OF_A_LOOP: u32 = 4;
+        let loops = self.waiting().is_some_and(|(container, state)| {
+            state.reason == "CrashLoopBackOff" && container.restart_count >= RESTARTS_OF_A_LOOP
+        });
+        let changed = self.conditions.get("Ready").and_then(|it| it.last_transition_time);
+        changed.filter(|_| !loops).or(metadata.creation_timestamp)
+    }
+
     fn waits_for(&self) -> Option<String> {
         let failing = |condition_type| {
             let condition = self.conditions.get(condition_type).filter(|it| !it.holds())?;
             Some(condition.message.clone()).filter(|message| !message.is_empty())
         };
-        let waiting = self.containers().find_map(|container| {
-            let StateDetail { reason, message, .. } = container.state.waiting.as_ref()?;
+        let waiting = self.waiting().map(|(container, StateDetail { reason, message, .. })| {
             let detail = match REASONS_WITH_HARMLESS_MESSAGES.contains(&&**reason) {
                 true => format!(": {message}"),
                 false => String::new(),
             };
-            Some(format!("container {} is in {reason}{detail}", container.name))
+            format!("container {} is in {reason}{detail}", container.name)
         });
         failing("PodScheduled").or(waiting).or_else(|| failing("Ready"))
     }

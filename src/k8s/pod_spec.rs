@@ -70,6 +70,7 @@ struct ContainerSpec<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Variable {
+    name: SmolStr,
     value_from: Option<DataSource>,
 }
 
@@ -125,11 +126,13 @@ impl ContainerSpec<'_> {
         self.restart_policy == "Always"
     }
 
-    fn reduced(&self) -> Container {
+    fn reduced(&self, is_init: bool) -> Container {
         let words =
             || [self.command, self.args].into_iter().flatten().flat_map(parsed::<Vec<String>>);
         let is_component = component::named(&self.name, &self.image).is_some();
         Container {
+            is_init,
+            is_told_the_version: self.env.iter().any(|it| it.name.ends_with("_KUBERNETES_VERSION")),
             name: self.name.clone(),
             image: self.image.clone(),
             memory_limit: self.resources.limits.get("memory").copied(),
@@ -167,11 +170,8 @@ impl PodSpec<'_> {
         let volume_types: BTreeSet<SmolStr> = fields.map(|(name, _)| name.clone()).collect();
         let mounts_cni = self.sources("hostPath").any(|host| is_cni_directory(&host.path));
         ArcIntern::new(PodTemplate {
-            containers: self
-                .containers
-                .iter()
-                .chain(&self.init_containers)
-                .map(ContainerSpec::reduced)
+            containers: (self.containers.iter().map(|it| it.reduced(false)))
+                .chain(self.init_containers.iter().map(|it| it.reduced(true)))
                 .collect(),
             footprint: self.footprint().into(),
             references: self.references(),

@@ -39,6 +39,17 @@ pub struct Container {
     pub memory_limit: Option<Quantity>,
     /// Only for one of Kubernetes' own components.
     pub options: Option<Box<Options>>,
+    pub is_init: bool,
+    /// It has a variable whose name ends in `_KUBERNETES_VERSION`.
+    pub is_told_the_version: bool,
+}
+
+impl Container {
+    /// Of its image. A digest is no tag.
+    pub fn path_and_tag(&self) -> (&str, &str) {
+        let reference = self.image.split('@').next().unwrap_or_default();
+        reference.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((reference, ""))
+    }
 }
 
 /// An object that a pod names, and cannot do without.

@@ -14,6 +14,7 @@ use super::{
     labels::Labels,
     metered,
 };
+use smol_str::SmolStr;
 
 /// How an object of some kinds is reduced to the fields that upgate reads.
 pub trait Decode: Sized {
@@ -53,7 +54,9 @@ pub struct Metadata {
     pub generation: Option<u32>,
     pub labels: Labels,
     pub annotations: Annotations,
+    pub creation_timestamp: Option<Timestamp>,
     pub deletion_timestamp: Option<Timestamp>,
+    pub finalizers: Vec<SmolStr>,
     pub owner_references: Vec<OwnerReference>,
 }
 

@@ -34,6 +34,8 @@ pub struct Workload {
     pub wanted: u32,
     pub pod_labels: Labels,
     pub template: ArcIntern<PodTemplate>,
+    /// Its own `app.kubernetes.io/version`.
+    pub version_label: Option<Box<str>>,
     /// Of a StatefulSet.
     pub first_ordinal: u32,
     /// Whether a StatefulSet starts its pods without waiting for the one before.
@@ -119,6 +121,7 @@ impl Workload {
         Self {
             replicas,
             wanted,
+            version_label: metadata.labels.get("app.kubernetes.io/version").map(Into::into),
             pod_labels: spec.template.metadata.labels,
             template: spec.template.spec.into_template(),
             first_ordinal: spec.ordinals.start,

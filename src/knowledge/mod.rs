@@ -1,7 +1,11 @@
 //! What upgate knows without asking a cluster. Each table names its source.
 
+pub mod addons;
+pub mod chart_range;
+pub mod operators;
+pub mod platform_table;
 pub mod platforms;
 pub mod pools;
-pub mod registries;
 pub mod releases;
+mod table;
 pub mod upgrade_path;

@@ -1,9 +1,7 @@
 //! How platforms differ in what they do to a node.
 
+use super::platform_table::{NodePlatform, PLATFORMS};
 use crate::k8s::{node::Node, version::is_vendors_build};
-
-/// Of vendors whose kubelets report a plain version.
-const VENDOR_LABELS: [&str; 2] = ["kubernetes.azure.com/", "node.openshift.io/os_id"];
 
 /// Who writes the flags and gates of a node's components.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,10 +16,11 @@ pub enum Author {
 impl Author {
     pub fn of(node: &Node) -> Self {
         let has_label = |start: &str| node.labels.iter().any(|(key, _)| key.starts_with(start));
-        if is_vendors_build(&node.info.kubelet_version) || VENDOR_LABELS.into_iter().any(has_label)
+        if is_vendors_build(&node.info.kubelet_version)
+            || PLATFORMS.vendor_labels.iter().any(|it| has_label(it))
         {
             Self::Vendor
-        } else if node.info.os_image.starts_with("Talos") || has_label("kops.k8s.io/") {
+        } else if has_image(node, &PLATFORMS.passing_images) || has_label("kops.k8s.io/") {
             Self::Both
         } else {
             Self::User
@@ -31,6 +30,10 @@ impl Author {
 
 /// Its maker sets `failCgroupV1: false` for as long as it has cgroup v1.
 pub fn keeps_cgroup_v1(node: &Node) -> bool {
-    node.labels.get("eks.amazonaws.com/compute-type") == Some("fargate")
-        || node.info.os_image.starts_with("Bottlerocket")
+    NodePlatform::of(node).0 == NodePlatform::Fargate
+        || has_image(node, &PLATFORMS.cgroup_v1_images)
+}
+
+fn has_image(node: &Node, names: &[String]) -> bool {
+    names.iter().any(|name| node.info.os_image.starts_with(name))
 }

@@ -1,71 +1,15 @@
-//! How each platform rolls its nodes by default, and how a node shows its platform and pool.
-//! The defaults are those of each platform's documentation, or for kOps, Karpenter, Cluster API and
-//! OpenShift those of their source.
+//! How a node shows its platform and pool, and how that platform rolls its nodes by default.
 
 use std::{fmt, time::Duration};
 
-use serde::{Deserialize, Serialize};
-
+use super::platform_table::{NodePlatform, PLATFORMS, PlatformRow, Strategy};
 use crate::k8s::node::Node;
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    clap::ValueEnum,
-)]
-#[serde(rename_all = "kebab-case")]
-pub enum Strategy {
-    /// Drained, upgraded and uncordoned
-    InPlace,
-    /// Drained after a copy of it has joined, and then removed
-    Replace,
-    /// Not drained
-    None,
-}
-
-impl fmt::Display for Strategy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::InPlace => "in-place",
-            Self::Replace => "replace",
-            Self::None => "none",
-        })
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum NodePlatform {
-    Fargate,
-    Karpenter,
-    Eks,
-    Gke,
-    Aks,
-    OpenShift,
-    /// k3s and RKE2, also where Rancher has made the machines with Cluster API.
-    Rancher,
-    Kops,
-    ClusterApi,
-    Unknown,
-}
-
-/// The labels whose values name a pool. The first that a node has decides.
-const POOL_LABELS: [(&str, NodePlatform); 5] = [
-    ("karpenter.sh/nodepool", NodePlatform::Karpenter),
-    ("eks.amazonaws.com/nodegroup", NodePlatform::Eks),
-    ("cloud.google.com/gke-nodepool", NodePlatform::Gke),
-    ("kubernetes.azure.com/agentpool", NodePlatform::Aks),
-    ("kops.k8s.io/instancegroup", NodePlatform::Kops),
-];
-
 impl NodePlatform {
+    pub fn row(self) -> &'static PlatformRow {
+        &PLATFORMS.platforms[&self]
+    }
+
     /// With the name of the node's pool.
     pub fn of(node: &Node) -> (Self, &str) {
         if node.labels.get("eks.amazonaws.com/compute-type") == Some("fargate") {
@@ -73,10 +17,12 @@ impl NodePlatform {
         }
         let role = if node.is_control_plane() { "control-plane" } else { "workers" };
         let version = &node.info.kubelet_version;
-        let labelled = |&(key, platform): &(&str, _)| Some((platform, node.labels.get(key)?));
+        let labelled = |(&platform, row): (&Self, &PlatformRow)| {
+            Some((platform, node.labels.get(row.pool_label.as_ref()?)?))
+        };
         if node.labels.get("node.openshift.io/os_id").is_some() {
             (Self::OpenShift, role)
-        } else if let Some(pool) = POOL_LABELS.iter().find_map(labelled) {
+        } else if let Some(pool) = PLATFORMS.platforms.iter().find_map(labelled) {
             pool
         } else if version.contains("+k3s") || version.contains("+rke2") {
             (Self::Rancher, role)
@@ -90,11 +36,7 @@ impl NodePlatform {
     }
 
     pub fn strategy(self) -> Strategy {
-        match self {
-            Self::Fargate => Strategy::None,
-            Self::OpenShift | Self::Rancher | Self::Unknown => Strategy::InPlace,
-            _ => Strategy::Replace,
-        }
+        self.row().strategy
     }
 
     /// Whether a node's copy joins before the node is drained.
@@ -105,13 +47,7 @@ impl NodePlatform {
 
     /// How long it waits for one drain, and what it does then.
     pub fn patience(self) -> Option<(Duration, &'static str)> {
-        let (minutes, then) = match self {
-            Self::Eks | Self::Kops => (15, "fails the update"),
-            Self::Aks => (30, "stops the upgrade"),
-            Self::Gke => (60, "deletes the pods anyway"),
-            _ => return None,
-        };
-        Some((Duration::from_mins(minutes), then))
+        self.row().patience.as_ref().map(|it| (Duration::from_mins(it.minutes), &*it.then))
     }
 
     /// What becomes of a drain that cannot finish, as a sentence.
@@ -125,17 +61,6 @@ impl NodePlatform {
 
 impl fmt::Display for NodePlatform {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Fargate => "Fargate",
-            Self::Karpenter => "Karpenter",
-            Self::Eks => "EKS",
-            Self::Gke => "GKE",
-            Self::Aks => "AKS",
-            Self::OpenShift => "OpenShift",
-            Self::Rancher => "k3s or RKE2",
-            Self::Kops => "kOps",
-            Self::ClusterApi => "Cluster API",
-            Self::Unknown => "no known platform",
-        })
+        f.write_str(&self.row().name)
     }
 }

@@ -118,6 +118,6 @@ fn entries<'a>(
         parts: same.into_iter().filter_map(|(name, finding, _)| Some((name?, finding))).collect(),
     };
     let mut entries: Vec<DigestEntry<'a>> = grouped(all, key).into_iter().map(entry).collect();
-    entries.sort_by_key(|entry| (entry.finding.severity, entry.is_in_baseline));
+    entries.sort_by_key(|entry| (entry.finding.rank(), entry.is_in_baseline));
     entries
 }

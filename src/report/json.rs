@@ -9,7 +9,11 @@ use super::{
 use crate::{
     finding::{
         Finding, Severity,
-        report::{AssumedRoll, Audited, ConfigUse, Report, Skipped, Unchecked, Verdict},
+        progress::UpgradeProgress,
+        report::{
+            AssumedRoll, Audited, ConfigUse, FoundAddon, Report, Skipped, Support, Unchecked,
+            Verdict,
+        },
     },
     k8s::identity::ObjectRef,
     text::fingerprint,
@@ -27,6 +31,12 @@ struct ReportJson<'a> {
     installs: Vec<InstallJson<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     rollout: Vec<&'a AssumedRoll>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    addons: Vec<InInstall<'a, &'a FoundAddon>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    support: Option<&'a Support>,
+    #[serde(flatten)]
+    progress: Option<&'a UpgradeProgress>,
     findings: Vec<InInstall<'a, FindingJson<'a>>>,
     exempted: Vec<InInstall<'a, FindingJson<'a>>>,
     skipped: Vec<InInstall<'a, &'a Skipped>>,
@@ -108,6 +118,8 @@ impl<'a> ReportJson<'a> {
         };
         self.config = self.config.or(report.config.as_ref());
         self.rollout.extend(&report.rollout);
+        self.addons.extend(report.addons.iter().map(|entry| InInstall { entry, install }));
+        (self.support, self.progress) = (report.support.as_ref(), report.progress.as_ref());
         self.findings.extend(report.findings.iter().map(finding));
         self.exempted.extend(report.exempted.iter().map(finding));
         self.skipped.extend(report.skipped.iter().map(|entry| InInstall { entry, install }));
@@ -134,7 +146,8 @@ fn audit<'a>(digest: &Digest<'_>, name: Option<&'a str>, report: &'a Report) -> 
         cluster: name.map(String::from).or(audited.cluster),
         ..audited
     };
-    let (verdict, audited) = (Some(report.verdict()), report.audited.clone().map(named));
+    let (verdict, audited) =
+        (report.progress.is_none().then(|| report.verdict()), report.audited.clone().map(named));
     let mut json = ReportJson { verdict, audited, ..ReportJson::default() };
     json.add(digest, Part { name, report }, None);
     json

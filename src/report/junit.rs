@@ -65,7 +65,7 @@ fn properties(digest: &Digest<'_>) -> String {
     let facts = summary::facts(digest.subject).into_iter();
     properties.extend(facts.map(|(name, value)| (name.to_lowercase(), value)));
     properties.extend(digest.notes.config.iter().map(|line| ("config".into(), line.clone())));
-    if let Some(table) = summary::table(digest.subject) {
+    if let Some(table) = summary::table_of_parts(digest.subject) {
         properties.extend(table.rows.iter().map(|row| {
             let cells = table.headings.iter().zip(&row.cells).skip(1);
             let cells = cells.map(|(heading, cell)| format!("{}: {cell}", heading.to_lowercase()));

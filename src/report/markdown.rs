@@ -3,7 +3,8 @@
 use super::{
     digest::{Digest, FindingGroup},
     notes::Brief,
-    summary::{self, Table},
+    summary,
+    table::Table,
     wrap::{Paragraph, paragraphs},
 };
 use crate::text::printable;
@@ -26,7 +27,7 @@ fn escape(text: &str) -> String {
 pub fn render(digest: &Digest<'_>) -> String {
     let mut page = format!("## upgate\n\n**{}**\n", summary::sentence(digest));
     page += &labelled(&summary::facts(digest.subject));
-    page.extend(summary::table(digest.subject).as_ref().map(table));
+    page.extend(summary::tables(digest.subject).iter().map(table));
     page.extend(digest.causes().iter().map(|cause| section(digest, cause)));
     let exempted = digest.exempted.iter().map(|entry| {
         let reason = escape(entry.finding.exemption.as_deref().unwrap_or_default());
@@ -39,6 +40,8 @@ pub fn render(digest: &Digest<'_>) -> String {
     page + &bullets("Exempted", exempted)
         + &bullets("Config", digest.notes.config.iter().map(|line| escape(line)))
         + &bullets("Rollout", digest.notes.rollout.iter().map(|line| escape(line)))
+        + &bullets("Add-ons", digest.notes.addons.iter().map(|line| escape(line)))
+        + &bullets("Support", digest.notes.support.iter().map(|line| escape(line)))
         + &bullets("Skipped", skipped)
         + &bullets("Not checked", unchecked)
 }

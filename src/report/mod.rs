@@ -9,10 +9,12 @@ mod junit;
 mod markdown;
 mod markup;
 mod notes;
+pub mod progress;
 mod sarif;
 mod script;
 pub mod subject;
 mod summary;
+mod table;
 #[cfg(test)]
 mod tests;
 pub mod text;

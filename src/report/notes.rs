@@ -9,18 +9,22 @@ use super::{
 use crate::{
     finding::{
         fix::{Command, Destination, Effect, Fix},
-        report::AssumedRoll,
+        report::{AssumedRoll, FoundAddon, Report},
     },
-    knowledge::pools::Strategy,
+    knowledge::platform_table::Strategy,
     snapshot::inputs::GapCause,
     text::{counted, list},
 };
+use jiff::tz::TimeZone;
 
 pub struct Notes<'a> {
     /// The source of each config, then what is amiss with it.
     pub config: Vec<String>,
     /// How the nodes are taken to be upgraded.
     pub rollout: Vec<String>,
+    pub addons: Vec<String>,
+    /// When the releases lose support, and how old the tables are.
+    pub support: Vec<String>,
     /// Each `subject` is a rule.
     pub skipped: Vec<Note<'a>>,
     pub unchecked: Vec<Note<'a>>,
@@ -57,11 +61,24 @@ impl<'a> Notes<'a> {
             .unreachable()
             .map(|(name, reason)| Note { blocks_verdict: true, ..Note::new(None, name, reason) });
         let config = merged(parts.iter().flat_map(config_of).collect());
+        let lines = |of: &dyn Fn(&Report) -> Vec<String>| {
+            let all =
+                parts.iter().flat_map(|part| of(part.report).into_iter().map(|it| (it, part.name)));
+            let line = |same: Vec<(String, Option<&str>)>| {
+                let names = Vec::from_iter(
+                    same.iter().filter_map(|it| it.1).filter(|_| same.len() < named),
+                );
+                format!("{}{}", same[0].0, within(&names))
+            };
+            grouped(all, |it| it.0.clone()).into_iter().map(line).collect()
+        };
         let refused = parts.iter().flat_map(|part| &part.report.refused);
         let refuser = parts.iter().find(|part| !part.report.refused.is_empty());
         Self {
             config: config.iter().map(Note::why).collect(),
             rollout: parts.iter().flat_map(rollout_of).collect(),
+            addons: lines(&addons_of),
+            support: lines(&support_of),
             skipped: merged(parts.iter().flat_map(skipped_in).collect()),
             unchecked: merged(unreachable.chain(parts.iter().flat_map(unchecked_in)).collect()),
             refused: refused.map(ToString::to_string).collect(),
@@ -141,6 +158,34 @@ fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
 fn config_of<'a>(part: &Part<'a>) -> Vec<Note<'a>> {
     let lines = part.report.config.iter().flat_map(|it| [&it.source].into_iter().chain(&it.notes));
     lines.map(|line| Note::new(part.name, "", line)).collect()
+}
+
+fn addons_of(report: &Report) -> Vec<String> {
+    let line = |FoundAddon { name, version, stated, .. }: &_| {
+        let version = version.as_ref().map(|it| format!(" {it}")).unwrap_or_default();
+        format!("{name}{version}: {stated}")
+    };
+    BTreeSet::from_iter(report.addons.iter().map(line)).into_iter().collect()
+}
+
+fn support_of(report: &Report) -> Vec<String> {
+    let Some((support, audited)) = report.support.as_ref().zip(report.audited.as_ref()) else {
+        return Vec::new();
+    };
+    let today = TimeZone::UTC.to_datetime(audited.time).date();
+    let ends = [(audited.release, support.release_ends), (audited.target, support.target_ends)];
+    let ends = ends.into_iter().filter_map(|(release, end)| {
+        Some(match end {
+            Some(end) if end < today => format!("of {} ended on {end}", release?),
+            Some(end) => format!("of {} ends on {end}", release?),
+            None => format!("of {} has no known end", release?),
+        })
+    });
+    let (ends, read) = (Vec::from_iter(ends).join(", and that "), support.tables_read);
+    vec![format!(
+        "at {}, support {ends}; the oldest row of upgate's tables is from {read}",
+        support.by
+    )]
 }
 
 /// One line for all pools that are rolled alike.

@@ -78,7 +78,7 @@ fn properties(digest: &Digest<'_>) -> Value {
     if !digest.notes.config.is_empty() {
         properties["config"] = digest.notes.config.clone().into();
     }
-    if let Some(table) = summary::table(digest.subject) {
+    if let Some(table) = summary::table_of_parts(digest.subject) {
         let keys = || table.headings.iter().map(|heading| heading.to_lowercase());
         let rows = table.rows.iter().map(|row| Value::from_iter(keys().zip(row.cells.clone())));
         properties[format!("{}s", digest.subject.noun())] = rows.collect();

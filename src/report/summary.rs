@@ -2,7 +2,9 @@
 
 use super::{
     digest::Digest,
+    progress,
     subject::{ClusterOutcome, InstallOutcome, Subject},
+    table::{Row, Table},
 };
 use crate::{
     finding::{
@@ -12,17 +14,6 @@ use crate::{
     k8s::version::KubeVersion,
     text::{counted, printable},
 };
-
-/// Its cells are printable.
-pub struct Table {
-    pub headings: &'static [&'static str],
-    pub rows: Vec<Row>,
-}
-
-pub struct Row {
-    pub verdict: Verdict,
-    pub cells: Vec<String>,
-}
 
 /// One plain sentence. If anything that counts was not read, it never has the word "safe".
 pub fn sentence(digest: &Digest<'_>) -> String {
@@ -46,6 +37,9 @@ pub fn verdict_and_tally(digest: &Digest<'_>) -> (String, String) {
                     (format!("Checked {objects} in {installs} installs"), format!("{tally}."))
                 }
             }
+        }
+        Subject::Audit(Report { progress: Some(progress), .. }) => {
+            (progress::headline(progress, digest.subject.verdict()), format!("{tally}."))
         }
         Subject::Audit(report) => {
             let target = report.audited.as_ref().and_then(|audited| audited.target);
@@ -79,14 +73,25 @@ fn tally(digest: &Digest<'_>) -> String {
     tally.join(", ")
 }
 
+pub fn tables(subject: Subject<'_>) -> Vec<Table> {
+    match subject {
+        Subject::Audit(Report { progress: Some(progress), audited: Some(audited), .. }) => {
+            progress::tables(progress, audited.time)
+        }
+        _ => Vec::from_iter(table_of_parts(subject)),
+    }
+}
+
 /// `None` for one cluster, or one install.
-pub fn table(subject: Subject<'_>) -> Option<Table> {
+pub fn table_of_parts(subject: Subject<'_>) -> Option<Table> {
     match subject {
         Subject::Fleet(clusters) => Some(Table {
+            title: "Clusters",
             headings: &["Cluster", "Release", "Target", "Verdict", "Errors", "Warnings"],
             rows: clusters.iter().map(cluster_row).collect(),
         }),
         Subject::Check(checked) if checked.installs.len() > 1 => Some(Table {
+            title: "Installs",
             headings: &["Install", "Objects", "Verdict", "Errors", "Warnings"],
             rows: checked.installs.iter().map(install_row).collect(),
         }),

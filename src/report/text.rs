@@ -6,7 +6,8 @@ use textwrap::core::display_width;
 use super::{
     digest::{Digest, FindingGroup},
     notes::Brief,
-    summary::{self, Table},
+    summary,
+    table::Table,
     wrap::{Paragraph, paragraphs, wrapped},
 };
 use crate::{
@@ -48,7 +49,8 @@ impl Style {
 
 /// The last line is the verdict, whole, since scripts read it.
 pub(super) fn render(digest: &Digest<'_>, style: Style) -> String {
-    let table = summary::table(digest.subject).map(|it| columns(&it) + "\n").unwrap_or_default();
+    let table =
+        String::from_iter(summary::tables(digest.subject).iter().map(|it| columns(it) + "\n"));
     format!("{table}{}{}\n", body(digest, style), summary::sentence(digest))
 }
 
@@ -75,12 +77,20 @@ fn body(digest: &Digest<'_>, style: Style) -> String {
     });
     let config = digest.notes.config.iter().map(|line| format!("config: {line}"));
     let rollout = digest.notes.rollout.iter().map(|line| format!("rollout: {line}"));
+    let addons = digest.notes.addons.iter().map(|line| format!("add-on: {line}"));
+    let support = digest.notes.support.iter().map(|line| format!("support: {line}"));
     let Brief { skipped, unchecked } = digest.notes.brief();
     let skipped = skipped.iter().map(|(rules, why)| {
         format!("{}: {why}", list(rules.iter().map(|rule| format!("skipped[{rule}]")), usize::MAX))
     });
     let unchecked = unchecked.iter().map(|(subject, why)| format!("not checked: {subject}: {why}"));
-    let notes = exempted.chain(config).chain(rollout).chain(skipped).chain(unchecked);
+    let notes = exempted
+        .chain(config)
+        .chain(rollout)
+        .chain(addons)
+        .chain(support)
+        .chain(skipped)
+        .chain(unchecked);
     diagnostics.chain(notes.map(|note| style.fit(&printable(&note), 0, "  ") + "\n")).collect()
 }
 

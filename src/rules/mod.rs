@@ -10,13 +10,21 @@ pub mod rollout;
 pub mod rule;
 #[cfg(test)]
 mod tests;
+pub mod upgrade;
 pub mod webhooks;
 
 use self::rule::{Check, Rule};
 use crate::config::KnownRule;
 
 pub fn all() -> impl Iterator<Item = &'static Rule> {
-    let subjects = [apis::RULES, webhooks::RULES, rollout::RULES, releases::RULES, health::RULES];
+    let subjects = [
+        apis::RULES,
+        webhooks::RULES,
+        rollout::RULES,
+        releases::RULES,
+        health::RULES,
+        upgrade::RULES,
+    ];
     subjects.into_iter().flatten().copied()
 }
 

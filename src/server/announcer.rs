@@ -11,6 +11,7 @@ use super::{
 use crate::{
     cluster::cache::WatchCache,
     finding::{Finding, report::Report},
+    rules::upgrade::upgrade_stalled,
 };
 
 /// The first audit of a neglected cluster has thousands of findings.
@@ -40,8 +41,10 @@ async fn write_events(mut latest: LatestReport, cache: WatchCache, events: Event
         // Replicas that notice a finding in the same ten minutes write one Event between them.
         let occasion = (Timestamp::now().as_second() / 600).to_string();
         for finding in known.news(&report) {
+            let is_stall = finding.rule == upgrade_stalled::RULE.name;
+            let reason = if is_stall { "UpgradeStalled" } else { "UpgradeRisk" };
             let notice = cache.read(|state| {
-                Notice::new("UpgradeRisk", finding, state.snapshot.get(&finding.object), &occasion)
+                Notice::new(reason, finding, state.snapshot.get(&finding.object), &occasion)
             });
             events.write(notice).await;
             tokio::time::sleep(BETWEEN_EVENTS).await;

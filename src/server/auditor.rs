@@ -10,6 +10,7 @@ use tokio::{
 
 use super::{metrics::Metrics, own::NAME, standard::Standard};
 use crate::{
+    analysis::upgrade::progress::{is_under_way, nodes_in_turn},
     cluster::{
         api::Api,
         cache::WatchCache,
@@ -22,6 +23,7 @@ use crate::{
         facts::Fact,
         health::{DeadBackends, InertBindings, OpenApiV2, OpenApiV3, Readyz},
         inputs::{Gap, GapCause, Input},
+        view::View,
     },
 };
 
@@ -29,6 +31,8 @@ const SETTLE: Duration = Duration::from_secs(2);
 /// However often a large cluster changes, judging it again takes at most a tenth of a core.
 const REST_PER_JUDGEMENT: u32 = 9;
 const UNREADY_RETRY: Duration = Duration::from_secs(10);
+/// While nodes are being upgraded, a stall should not wait for the usual interval.
+const WHILE_ROLLING: Duration = Duration::from_mins(1);
 /// While nothing happens, pods, nodes and the like are listed only in one round of this many.
 const IDLE_ROUNDS: u32 = 12;
 /// Read in every round, as are `/readyz`, the version and the OpenAPI documents.
@@ -86,8 +90,12 @@ impl Auditor {
             if is_ready && std::mem::take(&mut is_starting) {
                 self.excuse_own_start(&mut round);
             }
+            let is_rolling =
+                is_under_way(&View::new(&round)) && !nodes_in_turn(&View::new(&round)).is_empty();
             rounds.send_replace(round);
-            if is_ready {
+            if is_ready && is_rolling {
+                sleep(self.interval.min(WHILE_ROLLING)).await;
+            } else if is_ready {
                 sleep(self.interval).await;
                 self.wait_for_quiet(self.interval / 10, self.interval * 2).await;
             } else {
@@ -121,7 +129,10 @@ impl Auditor {
             needs = needs.split_off(|input| CHEAP.contains(input));
         }
         let round = self.read(&needs, round).await;
-        if !round.gaps().any(|(_, gap)| gap.cause.blocks_verdict(false)) {
+        // No watch hears of a cordon, so lists are not kept while an upgrade is under way.
+        if !round.gaps().any(|(_, gap)| gap.cause.blocks_verdict(false))
+            && !is_under_way(&View::new(&round))
+        {
             let rounds = reused.map_or(1, |last| last.rounds + 1);
             *last = Some(Complete { snapshot: round.clone(), activity, rounds });
         }

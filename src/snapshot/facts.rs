@@ -6,15 +6,19 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     health::{
-        DeadBackends, GateConfig, InertBindings, OpenApiProtobuf, OpenApiV2, OpenApiV3, Readyz,
+        Certificates, DeadBackends, GateConfig, InertBindings, OpenApiProtobuf, OpenApiV2,
+        OpenApiV3, Readyz,
     },
     helm::HelmReleases,
     inputs::Input,
     node_tools::NodeTools,
+    platform::PlatformState,
     pods::Pods,
     rehearsal::Rehearsal,
     releases::{DeprecatedRequests, Kubelets},
-    replacements::{FailedCreations, LostClaims, MissingData, MissingObjects, OperatorState},
+    replacements::{
+        FailedCreations, LostClaims, MissingData, MissingObjects, OperatorState, PodEvents,
+    },
 };
 
 pub trait Fact: Sized {
@@ -69,6 +73,9 @@ register! {
     lost_claims: LostClaims from Replacements,
     missing_data: MissingData from PodData,
     node_tools: NodeTools from NodeTools,
+    platform: PlatformState from Platform,
+    certificates: Certificates from Certificates,
+    pod_events: PodEvents from PodEvents,
     rehearsal: Rehearsal from Rehearsal,
     helm_releases: HelmReleases from HelmReleases,
     kubelets: Kubelets from Kubelets,

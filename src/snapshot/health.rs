@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use super::openapi::OpenApiIndex;
-use crate::k8s::{identity::ObjectRef, service::ServiceRef};
+use crate::k8s::{ca_bundle::Lifetime, identity::ObjectRef, service::ServiceRef};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -78,4 +78,12 @@ pub enum Inert {
 pub struct GateConfig {
     pub source: String,
     pub yaml: String,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Certificates {
+    pub server: Option<Lifetime>,
+    /// The longest-lived of those that the kubeconfig trusts.
+    pub authority: Option<Lifetime>,
 }

@@ -22,6 +22,8 @@ pub struct HelmRevision {
     pub is_deployed: bool,
     /// Its objects in an API version that some release has removed.
     pub removed: Vec<Rendered>,
+    /// The releases that its chart allows.
+    pub kube_version: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -9,6 +9,7 @@ pub mod inputs;
 pub mod node_tools;
 pub mod openapi;
 mod pairs;
+pub mod platform;
 pub mod pods;
 pub mod rehearsal;
 pub mod releases;

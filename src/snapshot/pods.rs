@@ -20,6 +20,10 @@ pub struct PodSorter(HashMap<PodSet, Vec<Pod>>);
 impl PodSorter {
     pub fn add(&mut self, json: &str) -> serde_json::Result<()> {
         let (pod, set) = Pod::from_json(json)?;
+        self.insert(pod, set)
+    }
+
+    pub fn insert(&mut self, pod: Pod, set: PodSet) -> serde_json::Result<()> {
         if let Some(pods) = self.0.get_mut(&set) {
             pods.push(pod);
         } else {

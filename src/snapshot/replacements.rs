@@ -41,3 +41,7 @@ pub struct MissingData {
     #[serde(with = "pairs")]
     pub keys: BTreeMap<ObjectRef, BTreeSet<SmolStr>>,
 }
+
+/// For pods whose containers are not created yet, the latest Event that says why.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct PodEvents(#[serde(with = "pairs")] pub BTreeMap<ObjectRef, String>);

@@ -3,7 +3,7 @@
 
 use std::cell::RefCell;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{Snapshot, facts::Fact, inputs::Input, pods::Pods};
 use crate::k8s::{
@@ -109,6 +109,11 @@ impl<'a> View<'a> {
     /// When the audit began, from which ages are counted.
     pub fn audited_at(&self) -> Timestamp {
         self.read_at(&Input::Version)
+    }
+
+    /// False for a time that is not known.
+    pub fn is_older(&self, since: Option<Timestamp>, age: SignedDuration) -> bool {
+        since.is_some_and(|since| self.audited_at().duration_since(since) >= age)
     }
 
     pub fn get(&self, id: &ObjectRef) -> Option<&'a Object> {

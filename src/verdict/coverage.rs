@@ -82,7 +82,7 @@ impl Coverage<'_> {
     }
 }
 
-fn entry(subject: &str, reason: &str, blocks_verdict: bool) -> Unchecked {
+pub fn entry(subject: &str, reason: &str, blocks_verdict: bool) -> Unchecked {
     let (subject, reason) = (subject.to_owned(), printable(reason).into());
     Unchecked {
         topic: subject.clone(),
@@ -113,13 +113,9 @@ pub fn untried_installer(context: &Context<'_>, is_strict: bool) -> Option<Unche
     (!refusers.is_empty()).then_some(entry)
 }
 
-/// What no audit looks at, and what is not known of its target.
+/// What is not known of an audit's target.
 pub fn beyond_upgate(target: Option<KubeVersion>) -> Vec<Unchecked> {
-    let mut all = vec![entry(
-        "add-ons' versions",
-        "upgate does not know which releases each add-on supports",
-        false,
-    )];
+    let mut all = Vec::new();
     let Some((target, newest)) = target.zip(KubeVersion::known().next_back()) else { return all };
     if newest < target {
         let reason =

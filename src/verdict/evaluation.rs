@@ -79,8 +79,12 @@ impl Evaluation {
         }
     }
 
-    pub fn judge_cluster(&mut self, context: &Context<'_>) {
-        for rule in enabled(context) {
+    pub fn judge_cluster(
+        &mut self,
+        context: &Context<'_>,
+        rules: impl Iterator<Item = &'static Rule>,
+    ) {
+        for rule in rules.filter(|rule| context.config.is_on(rule.name)) {
             if let Check::Live(check) | Check::Install { live: Some(check), .. } = rule.check {
                 let faults = self.run(context, rule, || check(context));
                 self.faults.extend(faults.into_iter().map(|fault| grade(context, rule, fault)));

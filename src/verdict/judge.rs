@@ -1,11 +1,12 @@
-//! The two questions: what does a change introduce, and what is wrong with a cluster.
+//! The three questions: what does a change introduce, what is wrong with a cluster, and how is its
+//! upgrade going.
 
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
 use super::{
-    affected, config_use,
+    addons, affected, config_use,
     coverage::{Coverage, beyond_the_roll, beyond_upgate, untried_installer},
     evaluation::{Evaluation, Graded},
     findings::FindingWriter,
@@ -17,15 +18,22 @@ use crate::{
         fault::Fault,
         releases::unknowns,
         rollout::{pools, roll::roll},
+        upgrade::{progress, regressions::regressions},
     },
     config::{Config, SelfRegistered},
     finding::{
         Caveat,
+        progress::UpgradeState,
         report::{Audited, Report},
     },
     k8s::{identity::ObjectRef, object::Object, version::KubeVersion},
     knowledge::upgrade_path::UpgradePath,
-    rules::{rollout::pod_cannot_schedule, webhooks::installer_blocked},
+    rules::{
+        self,
+        rollout::pod_cannot_schedule,
+        upgrade::{upgrade_stalled, worse_than_before},
+        webhooks::installer_blocked,
+    },
     snapshot::{Snapshot, inputs::Input, view::View},
 };
 
@@ -89,6 +97,7 @@ impl<'a> Judge<'a> {
         evaluation.note_subjects(&self.context(&after, moment));
         let coverage = Coverage { snapshot: existing, is_strict: self.is_strict, is_audit: false };
         let mut report = coverage.settle(&mut evaluation);
+        addons::describe(&self.context(&after, moment), &mut report);
         self.writer(&after, incoming).add(evaluation.faults, &mut report);
         self.with_config(report)
     }
@@ -142,7 +151,7 @@ impl<'a> Judge<'a> {
                 .filter(|object| object.id.namespace.is_some() == is_namespaced);
             evaluation.judge_objects(context, objects.map(|object| (None, object)));
         }
-        evaluation.judge_cluster(&then);
+        evaluation.judge_cluster(&then, rules::all());
         evaluation.note_subjects(&now);
 
         let coverage = Coverage { snapshot: &current, is_strict: self.is_strict, is_audit: true };
@@ -154,12 +163,44 @@ impl<'a> Judge<'a> {
         if self.config.is_on(installer_blocked::RULE.name) {
             report.unchecked.extend(untried_installer(&now, self.is_strict));
         }
+        addons::describe(&then, &mut report);
         report.unchecked.extend(beyond_upgate(target));
         self.writer(&current, &[]).add(evaluation.faults, &mut report);
         report.sort();
         let time = observed.read_at(&Input::Version).unwrap_or(self.now);
         report.audited = Some(Audited { cluster: None, release, target, time });
         self.with_config(report)
+    }
+
+    /// How far an upgrade is, why it has stalled, and what is worse than `before`. Unless
+    /// `is_patient`, nothing gets more time to come back.
+    pub fn status(
+        &self,
+        snapshot: &Snapshot,
+        before: Option<&Snapshot>,
+        is_patient: bool,
+    ) -> Report {
+        let context = self.context(snapshot, Moment::Status { before, is_patient });
+        let mut evaluation = Evaluation::default();
+        evaluation.judge_cluster(
+            &context,
+            [&upgrade_stalled::RULE, &worse_than_before::RULE].into_iter(),
+        );
+        let mut report =
+            Coverage { snapshot, is_strict: false, is_audit: true }.settle(&mut evaluation);
+        self.writer(snapshot, &[]).add(evaluation.faults, &mut report);
+        report.sort();
+
+        let mut progress = progress::describe(&context.view, self.target);
+        let all = regressions(&context);
+        progress.returning =
+            all.iter().filter(|it| it.may_return).map(|it| it.object.clone()).collect();
+        if report.findings.iter().any(|it| it.rule == upgrade_stalled::RULE.name) {
+            progress.state = UpgradeState::Stalled;
+        }
+        let time = snapshot.read_at(&Input::Version).unwrap_or(self.now);
+        let audited = Audited { cluster: None, release: snapshot.release, target: None, time };
+        Report { audited: Some(audited), progress: Some(progress), ..report }
     }
 
     fn with_config(&self, report: Report) -> Report {

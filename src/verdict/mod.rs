@@ -1,5 +1,6 @@
 //! Turns faults into findings: severities, exemptions, and "only what the change introduces".
 
+mod addons;
 mod affected;
 mod config_use;
 mod coverage;

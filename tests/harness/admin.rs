@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use super::{
     client::Client,
-    process::{Ran, run, upgate_binary},
+    process::{Daemon, Ran, run, upgate_binary},
     tools,
 };
 
@@ -85,6 +85,12 @@ impl Admin {
 
     pub fn upgate(&self, args: &[&str], input: &str) -> Ran {
         run(self.command(upgate_binary()).args(args), input)
+    }
+
+    /// `upgate status --watch`, in the background.
+    pub fn watch(&self, more: &[&str]) -> Daemon {
+        let mut command = self.command(upgate_binary());
+        Daemon::start(command.args(["status", "--watch"]).args(more), &self.path("watch.log"))
     }
 
     pub fn audit(&self) -> Ran {

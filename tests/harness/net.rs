@@ -28,7 +28,10 @@ impl TcpServer {
         let listener = TcpListener::bind(address).unwrap();
         let (address, stopped, handle) =
             (listener.local_addr().unwrap(), Arc::new(AtomicBool::new(false)), Arc::new(handle));
-        assert!(address.ip().is_loopback());
+        // The other address exists only in a kubeadm cluster's own network.
+        assert!(
+            address.ip().is_loopback() || address.ip().to_string() == super::kubeadm::node::GATEWAY
+        );
         let is_stopped = stopped.clone();
         let acceptor = thread::spawn(move || {
             for socket in

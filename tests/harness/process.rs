@@ -138,6 +138,11 @@ impl Daemon {
         assert!(!self.has_ended(), "the process has ended:\n{}", self.log());
     }
 
+    /// Waits for it to end by itself, and returns its exit code.
+    pub fn exit_code(&mut self) -> i32 {
+        super::wait_for("the process ends", || self.child.try_wait().unwrap()?.code())
+    }
+
     pub fn terminate(&mut self) -> ExitStatus {
         run(Command::new("sh").args(["-c", &format!("kill -TERM {}", self.child.id())]), "").ok();
         self.child.wait().unwrap()

@@ -23,11 +23,16 @@ spec:
     - name: upgate
       rules:
         - alert: UpgateUpgradeBlocked
-          expr: max by (rule) (upgate_findings{severity="error"}) > 0
+          expr: max by (rule) (upgate_findings{severity="error", rule!="upgrade-stalled"}) > 0
           for: 15m
           labels: {severity: warning}
           annotations:
             summary: The next upgrade would fail on {{ "{{ $labels.rule }}" }}. Run upgate audit for the fix.
+        - alert: UpgateUpgradeStalled
+          expr: max(upgate_findings{rule="upgrade-stalled", severity="error"}) > 0
+          labels: {severity: warning}
+          annotations:
+            summary: The upgrade has made no progress for two minutes. Run upgate status for the cause.
         - alert: UpgateNotReadyForUpgrade
           expr: max by (workload_cluster, target) (upgate_upgrade_ready) == 0
           for: 1h

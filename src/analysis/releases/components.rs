@@ -19,6 +19,7 @@ pub struct Component<'a> {
     /// `None` if the image's tag does not say.
     pub release: Option<KubeVersion>,
     pub is_vendors_build: bool,
+    pub is_ready: bool,
     options: &'a Options,
 }
 
@@ -39,6 +40,7 @@ pub fn components<'a>(view: &View<'a>) -> impl Iterator<Item = Component<'a>> + 
             name: component::named(&container.name, &container.image)?,
             pod: set.id_of(pod),
             node: pod.node(),
+            is_ready: pod.ready,
             release: tag.parse().ok(),
             is_vendors_build: is_vendors_build(tag),
         })

@@ -62,11 +62,8 @@ pub fn in_cluster(context: &Context<'_>) -> Vec<Fault> {
     for set in view.pod_sets() {
         let types = set.template.volume_types.iter();
         for field in types.filter(|field| Dropped::releases_without(field).next().is_some()) {
-            // The object whose template a person would edit.
-            let owner =
-                set.deployment().or(set.controller.clone()).filter(|it| it.kind != Kind::NODE);
             for pod in set.active() {
-                let workload = owner.clone().unwrap_or_else(|| set.id_of(pod));
+                let workload = set.workload_of(pod);
                 let kubelet = pod.node().and_then(|name| view.node(name)?.kubelet());
                 in_pods.entry((workload, field)).or_default().extend(kubelet);
             }

@@ -13,8 +13,9 @@ use crate::{
     k8s::{
         identity::ObjectRef,
         keeper::Keeper,
-        pdb::{OwningOperator, Pdb, Terms},
+        pdb::{Pdb, Terms},
     },
+    knowledge::operators::OwningOperator,
 };
 
 const ALWAYS_ALLOW: &str = "unhealthyPodEvictionPolicy: AlwaysAllow";
@@ -60,7 +61,8 @@ pub fn of_budget(
     if settings.is_empty() {
         return Fix::new(format!("{repair}: the budget has room once its pods are healthy."));
     }
-    if let Some(keeper) = &budget.keeper {
+    let operator = OwningOperator::of(id, budget).map(|operator| Keeper::named(&operator.name));
+    if let Some(keeper) = operator.as_ref().or(budget.keeper.as_ref()) {
         return of_keeper(keeper, (obstacle == BudgetProblem::Unhealthy).then_some(&repair));
     }
     if pods.obstacle(workable).is_some() {
@@ -112,7 +114,8 @@ fn of_keeper(keeper: &Keeper, repair: Option<&String>) -> Fix {
 }
 
 /// An operator would undo a change to its budget.
-pub fn of_operator(operator: OwningOperator, unable: Option<&Unable>) -> Fix {
+pub fn of_operator(operator: &OwningOperator, unable: Option<&Unable>) -> Fix {
+    let operator = &operator.name;
     Fix::new(match unable {
         None => format!(
             "Check that {operator} is healthy. Leave the budget as it is: the operator owns it."

@@ -14,7 +14,7 @@ use crate::{
         placement::Taint,
         pod::{Mark, Phase, Pod, PodSet},
     },
-    knowledge::pools::NodePlatform,
+    knowledge::platform_table::NodePlatform,
     snapshot::{inputs::Input, view::View},
 };
 

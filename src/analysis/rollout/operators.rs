@@ -2,51 +2,18 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use crate::k8s::{
-    pdb::{OwningOperator, Pdb},
-    pod::PodSet,
+use crate::{
+    k8s::{pdb::Pdb, pod::PodSet},
+    knowledge::operators::{self, OwningOperator, Precondition},
 };
 
 const POSTGRES_CLUSTER: &str = "cnpg.io/cluster";
 const SPILO_CLUSTER: &str = "cluster-name";
 
-/// A program that must run, the label of its pods, and how many must be ready.
-struct Component {
-    operator: OwningOperator,
-    name: &'static str,
-    /// The label has one of these keys.
-    label: (&'static [&'static str], &'static str),
-    needed: u32,
-}
-
-const fn component(
-    operator: OwningOperator,
-    name: &'static str,
-    label: (&'static [&'static str], &'static str),
-    needed: u32,
-) -> Component {
-    Component { operator, name, label, needed }
-}
-
-/// Longhorn's manager and KubeVirt's handler run on each node, and a second node is needed.
-const COMPONENTS: [Component; 8] = {
-    use OwningOperator::{CloudNativePg, KubeVirt, Longhorn, Rook, Strimzi, Zalando};
-    const NAME: &str = "app.kubernetes.io/name";
-    [
-        component(CloudNativePg, "operator", (&[NAME], "cloudnative-pg"), 1),
-        component(Strimzi, "Cluster Operator", (&["strimzi.io/kind"], "cluster-operator"), 1),
-        component(Strimzi, "Drain Cleaner", (&["app"], "strimzi-drain-cleaner"), 1),
-        component(Longhorn, "manager", (&["app"], "longhorn-manager"), 2),
-        component(Rook, "operator", (&["app"], "rook-ceph-operator"), 1),
-        component(KubeVirt, "controller", (&["kubevirt.io"], "virt-controller"), 1),
-        component(KubeVirt, "handler", (&["kubevirt.io"], "virt-handler"), 2),
-        component(Zalando, "pod", (&[NAME, "name"], "postgres-operator"), 1),
-    ]
-};
-
 #[derive(Clone, Debug, Default)]
 pub struct Operators {
-    ready: [u32; COMPONENTS.len()],
+    /// By the names of the operator and of its component.
+    ready: BTreeMap<[&'static str; 2], u32>,
     /// By namespace and name.
     postgres_clusters: BTreeMap<(Arc<str>, Box<str>), Instances>,
     unready_osds: u32,
@@ -74,11 +41,10 @@ impl Operators {
     pub fn add(&mut self, set: &PodSet) {
         let (labels, all) = (&set.labels, set.active().count() as u32);
         let ready = set.active().filter(|pod| pod.ready).count() as u32;
-        for (Component { label: (keys, value), .. }, count) in
-            COMPONENTS.iter().zip(&mut self.ready)
-        {
-            if keys.iter().any(|key| labels.get(key) == Some(value)) {
-                *count += ready;
+        for operator in &*operators::ALL {
+            let components = operator.components.iter();
+            for own in components.filter(|it| it.labels.iter().any(|test| test.holds(labels))) {
+                *self.ready.entry([&operator.name, &own.name]).or_default() += ready;
             }
         }
         if labels.get("app") == Some("rook-ceph-osd") {
@@ -99,7 +65,7 @@ impl Operators {
     /// `unhealthy` counts the pods under `budget` that are not ready.
     pub fn can_lift(
         &self,
-        operator: OwningOperator,
+        operator: &'static OwningOperator,
         namespace: &str,
         budget: &Pdb,
         unhealthy: u32,
@@ -109,29 +75,31 @@ impl Operators {
             let instances = self.postgres_clusters.get(&(namespace.into(), name.into()));
             instances.copied().unwrap_or_default()
         };
-        let has_healthy_replica = match operator {
-            // It moves a single instance too, by restarting it elsewhere.
-            OwningOperator::Zalando => {
+        let has_healthy_replica = match operator.needs {
+            Precondition::ReadyReplica => {
                 let Instances { all, ready } = instances(SPILO_CLUSTER);
                 all < 2 || ready > 1
             }
-            OwningOperator::CloudNativePg => {
+            Precondition::SecondInstance => {
                 let Instances { all, ready } = instances(POSTGRES_CLUSTER);
                 if all < 2 {
                     return Err(Unable::SingleInstance);
                 }
                 ready > 1
             }
-            OwningOperator::Strimzi => unhealthy == 0,
-            OwningOperator::Rook => self.unready_osds == 0,
-            OwningOperator::Longhorn | OwningOperator::KubeVirt => true,
+            Precondition::ReadyPods => unhealthy == 0,
+            Precondition::ReadyOsds => self.unready_osds == 0,
+            Precondition::ReplicaElsewhere | Precondition::Nothing => true,
         };
-        let mut components = COMPONENTS.iter().zip(self.ready);
-        match components.find(|(it, ready)| it.operator == operator && *ready < it.needed) {
-            Some((component, 0)) => Err(Unable::NotRunning(component.name)),
-            Some((component, _)) => Err(Unable::NoOtherNode(component.name)),
-            None if has_healthy_replica => Ok(()),
-            None => Err(Unable::NoHealthyReplica),
+        for component in &operator.components {
+            match self.ready.get(&[&*operator.name, &*component.name]) {
+                None | Some(0) => return Err(Unable::NotRunning(&component.name)),
+                Some(1) if component.on_second_node => {
+                    return Err(Unable::NoOtherNode(&component.name));
+                }
+                Some(_) => {}
+            }
         }
+        if has_healthy_replica { Ok(()) } else { Err(Unable::NoHealthyReplica) }
     }
 }

@@ -7,7 +7,7 @@ use crate::{
     config::RolloutSettings,
     finding::{Caveat, report::AssumedRoll},
     k8s::{identity::Kind, node::Node, object::Object},
-    knowledge::pools::{NodePlatform, Strategy},
+    knowledge::platform_table::{NodePlatform, Strategy},
     snapshot::{node_tools::NodeTools, view::View},
 };
 

@@ -20,6 +20,7 @@ use crate::{
         quota::{Exchange, Footprint, Quota, Shortage},
         refusal::{Refusal, RefusalCause},
     },
+    knowledge::operators::OwningOperator,
     snapshot::{
         rehearsal::{Doubt, DryRun, PodDryRuns, Rehearsal},
         replacements::OperatorState,
@@ -58,8 +59,6 @@ pub struct Evidence<'a> {
     pub rehearsal: Option<&'a Rehearsal>,
 }
 
-/// Webhooks that deny an eviction in order to move the pod themselves.
-const MOVERS: [&str; 2] = [".strimzi.io", ".kubevirt.io"];
 const UNMOVABLE_FIX: &str = "Mend what the machine's LiveMigratable condition names. Or stop the \
                              machine for the upgrade, which means downtime.";
 
@@ -175,7 +174,7 @@ impl<'a> Evidence<'a> {
         let is_unmovable = refusal.message.contains("is not live-migratable");
         let moves_it = !is_unmovable
             && matches!(&refusal.cause, RefusalCause::WebhookDenied { webhook }
-            if MOVERS.iter().any(|domain| webhook.ends_with(domain)));
+            if OwningOperator::moves_pods_through(webhook));
         let caveat = match moves_it {
             true => Some(Caveat::tolerable("the operator moves the pod itself")),
             // KubeVirt asks for a retry even when it will never agree.

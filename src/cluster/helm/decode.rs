@@ -1,5 +1,5 @@
-//! Finds removed APIs in a stored Helm revision. A revision holds the release's values and its
-//! Secrets, so only kinds and names are kept, and no error quotes it.
+//! Finds removed APIs and the chart's `kubeVersion` in a stored Helm revision. A revision holds the
+//! release's values and its Secrets, so only kinds and names are kept, and no error quotes it.
 
 use std::{
     collections::BTreeSet,
@@ -58,6 +58,24 @@ struct Revision {
     #[serde(default)]
     manifest: String,
     hooks: Option<Vec<Hook>>,
+    chart: Option<Chart>,
+}
+
+#[derive(Deserialize)]
+struct Chart {
+    metadata: Option<ChartMetadata>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ChartMetadata {
+    kube_version: Option<String>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct RevisionContents {
+    pub removed: Vec<Rendered>,
+    pub kube_version: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -82,14 +100,14 @@ struct Metadata {
 }
 
 /// `stored` is `data.release`, as the API server sends it.
-pub fn removed_apis(driver: Driver, stored: &str) -> Result<Vec<Rendered>, RevisionError> {
+pub fn contents(driver: Driver, stored: &str) -> Result<RevisionContents, RevisionError> {
     // However many audits are under way, one revision is in memory.
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock();
     with_deep_stack(|| read(driver, stored)).unwrap_or(Err(RevisionError::Encoding))
 }
 
-fn read(driver: Driver, stored: &str) -> Result<Vec<Rendered>, RevisionError> {
+fn read(driver: Driver, stored: &str) -> Result<RevisionContents, RevisionError> {
     let decoded = DecoderReader::new(stored.as_bytes(), &STANDARD);
     let revision = match driver {
         Driver::ConfigMap => unpack(decoded),
@@ -101,7 +119,11 @@ fn read(driver: Driver, stored: &str) -> Result<Vec<Rendered>, RevisionError> {
     for hook in revision.hooks.iter().flatten().filter(|hook| hook.events.iter().any(runs_later)) {
         scan(&hook.manifest, true, &mut found)?;
     }
-    Ok(found)
+    let range = revision.chart.and_then(|chart| chart.metadata?.kube_version);
+    Ok(RevisionContents {
+        removed: found,
+        kube_version: range.filter(|it| it.len() <= LONGEST_NAME),
+    })
 }
 
 fn unpack(gzipped: impl Read) -> Result<Revision, RevisionError> {
@@ -185,7 +207,7 @@ pub mod tests {
     }
 
     fn names(revision: &Value) -> Result<Vec<String>, RevisionError> {
-        let found = removed_apis(Driver::Secret, &stored(Driver::Secret, revision))?;
+        let found = contents(Driver::Secret, &stored(Driver::Secret, revision))?.removed;
         Ok(found.into_iter().map(|object| object.id.name.to_string()).collect())
     }
 
@@ -194,7 +216,7 @@ pub mod tests {
         let revision = json!({"manifest": format!("---\n# Source: web/ingress.yaml\n{INGRESS}")});
         let id = ObjectRef::global(Kind::new("extensions/v1beta1", "Ingress"), "web");
         for driver in [Driver::Secret, Driver::ConfigMap] {
-            let found = removed_apis(driver, &stored(driver, &revision));
+            let found = contents(driver, &stored(driver, &revision)).map(|it| it.removed);
             assert_eq!(found, Ok(vec![Rendered { id: id.clone(), is_hook: false }]));
         }
     }
@@ -238,7 +260,7 @@ pub mod tests {
     fn broken_revisions_are_errors() {
         let whole = stored(Driver::Secret, &json!({"manifest": INGRESS}));
         for text in ["", "!", "aGk=", &whole[..whole.len() / 2]] {
-            assert_eq!(removed_apis(Driver::Secret, text), Err(RevisionError::Encoding));
+            assert_eq!(contents(Driver::Secret, text), Err(RevisionError::Encoding));
         }
         assert_eq!(names(&json!({"manifest": 7})), Err(RevisionError::Encoding));
         for tail in ["password: [hunter2".into(), format!("a: {}", "[".repeat(100_000))] {

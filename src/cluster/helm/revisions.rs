@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::decode::{Driver, RevisionError, removed_apis};
+use super::decode::{Driver, RevisionContents, RevisionError, contents};
 use crate::{
     k8s::{
         identity::{Kind, ObjectRef},
@@ -59,15 +59,17 @@ impl LatestRevisions {
             .get(&key)
             .is_none_or(|(kept, _)| (kept.is_deployed, kept.number) < (is_deployed, number))
         {
-            let (name, removed) =
-                (metadata.name.as_deref().unwrap_or_default(), removed_apis(driver, &stored));
-            let error = removed.as_ref().err().copied();
+            let (name, read) =
+                (metadata.name.as_deref().unwrap_or_default(), contents(driver, &stored));
+            let error = read.as_ref().err().copied();
+            let RevisionContents { removed, kube_version } = read.unwrap_or_default();
             let revision = HelmRevision {
                 id: ObjectRef::namespaced(kind_of(driver), namespace, name),
                 release: label("name").into(),
                 number,
                 is_deployed,
-                removed: removed.unwrap_or_default(),
+                removed,
+                kube_version,
             };
             self.0.insert(key, (revision, error));
         }

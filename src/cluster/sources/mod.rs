@@ -1,8 +1,10 @@
 //! Where each input comes from.
 
+mod certificates;
 mod deprecated_requests;
 mod documents;
 mod endpoints;
+pub mod events;
 mod gate_config;
 mod helm_releases;
 mod kubelets;
@@ -10,6 +12,7 @@ mod node_tools;
 mod objects;
 mod operators;
 mod own_policies;
+mod platform;
 mod pod_data;
 mod readyz;
 mod replacements;
@@ -32,7 +35,17 @@ pub fn rounds() -> [Vec<Input>; 5] {
         vec![Readyz, OpenApiV2, OpenApiV3],
         vec![OpenApiProtobuf],
         slowest_lists.into_iter().chain(kinds).collect(),
-        vec![Endpoints, Replacements, PodData, NodeTools, Kubelets, GateConfig],
+        vec![
+            Endpoints,
+            Replacements,
+            PodData,
+            NodeTools,
+            Kubelets,
+            GateConfig,
+            Input::Platform,
+            Input::Certificates,
+            Input::PodEvents,
+        ],
         vec![Rehearsal],
     ]
 }
@@ -54,6 +67,9 @@ pub async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
         Input::Replacements => replacements::read(reader).await,
         Input::PodData => pod_data::read(reader).await,
         Input::NodeTools => node_tools::read(reader).await,
+        Input::Platform => platform::read(reader).await,
+        Input::Certificates => certificates::read(reader).await,
+        Input::PodEvents => events::of_pods(reader).await,
         Input::DeprecatedRequests => deprecated_requests::read(reader).await,
         Input::GateConfig => gate_config::read(reader).await,
         Input::Endpoints => endpoints::read(reader).await,

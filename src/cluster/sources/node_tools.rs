@@ -22,7 +22,7 @@ use crate::{
         owner::Owner,
         wire::{Metadata, Wire},
     },
-    knowledge::pools::NodePlatform,
+    knowledge::platform_table::NodePlatform,
     snapshot::{
         inputs::Input,
         node_tools::{KubeadmSettings, NodeTools, UpgradePlan},

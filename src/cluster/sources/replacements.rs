@@ -5,30 +5,17 @@ use std::{
     sync::Arc,
 };
 
-use jiff::{SignedDuration, Timestamp};
-use serde::Deserialize;
-
-use super::operators;
+use super::{events, operators};
 use crate::{
     analysis::rollout::{pod_summary::PodSummary, replacement::replacements},
     cluster::{api::ApiError, list::Paging, path, reader::Reader},
-    k8s::{
-        identity::{Kind, ObjectRef},
-        pod_template::Dependency,
-        volume::claim_id,
-        wire::Metadata,
-    },
+    k8s::{identity::ObjectRef, pod_template::Dependency, volume::claim_id, wire::Metadata},
     snapshot::{
         Snapshot,
         replacements::{FailedCreations, LostClaims, MissingObjects, OperatorState},
         view::View,
     },
-    text::shorten,
 };
-
-/// A controller that is refused tries again within 1,000 s, and then writes another Event.
-const EVENT_IS_CURRENT: SignedDuration = SignedDuration::from_mins(20);
-const LONGEST_EVENT: usize = 2048;
 
 #[derive(Default)]
 struct Questions {
@@ -53,7 +40,7 @@ impl Questions {
 
 pub async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
     let Questions { short_of_pods, named } = Questions::of(reader.known);
-    let events = failed_creations(reader, short_of_pods).await;
+    let events = events::latest(reader, "reason=FailedCreate", short_of_pods).await;
     reader.found.observe(FailedCreations(events.unwrap_or_default()));
 
     let mut missing = MissingObjects::default();
@@ -98,46 +85,4 @@ async fn lost_claims(reader: &mut Reader<'_>) -> Option<BTreeSet<ObjectRef>> {
     };
     let lasting = reader.fold(&kind, (&path::all(&kind), Paging::METADATA), add).await?;
     Some(used.difference(&lasting).cloned().collect())
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Event {
-    involved_object: Involved,
-    #[serde(default)]
-    message: String,
-    last_timestamp: Option<Timestamp>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Involved {
-    api_version: String,
-    kind: String,
-    namespace: String,
-    name: String,
-}
-
-async fn failed_creations(
-    reader: &mut Reader<'_>,
-    controllers: BTreeSet<ObjectRef>,
-) -> Option<BTreeMap<ObjectRef, String>> {
-    let controllers = Arc::new(Some(controllers).filter(|all| !all.is_empty())?);
-    let since = Timestamp::now().checked_sub(EVENT_IS_CURRENT).ok();
-    let add = move |latest: &mut BTreeMap<ObjectRef, (_, String)>, json: &str| {
-        let Event { involved_object: it, message, last_timestamp } = serde_json::from_str(json)?;
-        let id = ObjectRef::namespaced(
-            Kind::written(&it.api_version, &it.kind),
-            &it.namespace,
-            &it.name,
-        );
-        if controllers.contains(&id) && last_timestamp >= latest.get(&id).map_or(since, |it| it.0) {
-            latest.insert(id, (last_timestamp, shorten(&message, LONGEST_EVENT).into()));
-        }
-        Ok(())
-    };
-    let kind = Kind::new("v1", "Event");
-    let failures = path::with_query(&path::all(&kind), "fieldSelector", "reason=FailedCreate");
-    let latest = reader.fold(&kind, (&failures, Paging::WHOLE), add).await?;
-    Some(latest.into_iter().map(|(id, (_, message))| (id, message)).collect())
 }

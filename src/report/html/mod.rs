@@ -7,7 +7,8 @@ use super::{
     markup::escape,
     notes::Brief,
     subject::Subject,
-    summary::{self, Table},
+    summary,
+    table::Table,
     wrap::{Paragraph, paragraphs},
 };
 use crate::finding::report::Verdict;
@@ -32,7 +33,7 @@ pub fn render(digest: &Digest<'_>) -> String {
     let paragraphs = |lines: &[String]| {
         String::from_iter(lines.iter().map(|line| format!("<p>{}</p>\n", escape(line))))
     };
-    let table = summary::table(digest.subject).map(|table| grid(digest.subject, &table));
+    let table = summary::tables(digest.subject).pop().map(|table| grid(digest.subject, &table));
     let is_fleet = matches!(digest.subject, Subject::Fleet(_));
     let sections = [
         section(if is_fleet { "Clusters" } else { "Installs" }, &table.unwrap_or_default()),

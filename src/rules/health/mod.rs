@@ -2,6 +2,8 @@
 
 pub mod apiserver_not_ready;
 pub mod apiservice_unavailable;
+pub mod certificate_expiring;
+pub mod cluster_unhealthy;
 pub mod oom_crash_loop;
 pub mod policy_missing;
 pub mod upgrade_held;
@@ -13,6 +15,8 @@ pub static RULES: &[&Rule] = &[
     &apiservice_unavailable::RULE,
     &webhook_backend_down::RULE,
     &apiserver_not_ready::RULE,
+    &cluster_unhealthy::RULE,
+    &certificate_expiring::RULE,
     &oom_crash_loop::RULE,
     &policy_missing::RULE,
     &upgrade_held::RULE,

@@ -1,7 +1,9 @@
 //! What the target release no longer supports.
 
+pub mod addon_unsupported;
 pub mod downgrade;
 pub mod node_unsupported;
+pub mod platform_not_upgradeable;
 pub mod removed_api;
 pub mod removed_feature;
 #[cfg(test)]
@@ -16,4 +18,6 @@ pub static RULES: &[&Rule] = &[
     &version_skew::RULE,
     &node_unsupported::RULE,
     &removed_feature::RULE,
+    &addon_unsupported::RULE,
+    &platform_not_upgradeable::RULE,
 ];

@@ -12,7 +12,11 @@ use crate::{
         node::Node,
         version::{KubeVersion, Version},
     },
-    knowledge::{platforms::keeps_cgroup_v1, releases::dropped::Dropped},
+    knowledge::{
+        platform_table::{LastImage, NodePlatform},
+        platforms::keeps_cgroup_v1,
+        releases::dropped::Dropped,
+    },
     rules::rule::{Check, Example, Rule},
     snapshot::releases::{Kubelet, Kubelets},
 };
@@ -22,6 +26,7 @@ pub static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A node is out of service, or cannot run the target's kubelet",
     what: "A node on cgroup v1, for a target of 1.35 or later; this takes `--read-kubelets`. A \
+     node image that ends before the target. A \
            container runtime whose support is planned to end with the target is a warning, and so \
            is a node that is not Ready or is cordoned.",
     why: "The upgraded kubelet exits, so the node is drained and never comes back. A node that is \
@@ -37,6 +42,7 @@ pub static RULE: Rule = Rule {
 enum NodeProblem {
     CgroupV1(KubeVersion),
     Runtime(KubeVersion, &'static str, &'static Version),
+    Image(&'static LastImage),
     NotReady,
     Cordoned,
 }
@@ -74,7 +80,11 @@ fn causes(node: &Node, kubelet: Option<&Kubelet>, target: KubeVersion) -> Vec<No
         (true, true) => Some(NodeProblem::Cordoned),
         (true, false) => None,
     };
-    refusals.chain(out_of_service).collect()
+    let last_image = NodePlatform::of(node).0.row().last_images.iter().find(|last| {
+        let is_ahead = node.kubelet() < Some(last.gone_from) && last.gone_from <= target;
+        is_ahead && node.info.os_image == last.os_image
+    });
+    refusals.chain(last_image.map(NodeProblem::Image)).chain(out_of_service).collect()
 }
 
 fn fault(cause: NodeProblem, nodes: Group, may_keep_v1: bool) -> Fault {
@@ -97,6 +107,12 @@ fn fault(cause: NodeProblem, nodes: Group, may_keep_v1: bool) -> Fault {
             let caveat = Caveat::unproved("that is planned, and has been put off before");
             let fault = nodes.fault(format!("runs {name} before {least}"), message, fix);
             fault.biting_in(release).only_a_warning(caveat)
+        }
+        NodeProblem::Image(LastImage { os_image, gone_from, successor }) => {
+            let message =
+                format!("There is no {os_image} image of {gone_from}, to roll {nodes} to.");
+            let fix = Fix::new(format!("Move those nodes to {successor} first."));
+            nodes.fault("has an image that ends", message, fix).biting_in(*gone_from)
         }
         NodeProblem::NotReady => {
             let message = format!("Not Ready: {nodes}. A drain waits for ever on pods there.");

@@ -15,9 +15,12 @@ use crate::{
     k8s::{
         identity::{Kind, ObjectRef},
         object::Object,
-        pdb::{OwningOperator, Pdb},
+        pdb::Pdb,
     },
-    knowledge::pools::NodePlatform,
+    knowledge::{
+        operators::{OwningOperator, Precondition},
+        platform_table::NodePlatform,
+    },
     rules::rule::{Check, Example, Rule},
     snapshot::replacements::OperatorState,
     text::{self, counted},
@@ -70,8 +73,8 @@ fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
         true => pod_summary(context).and_then(|summary| live(context, &summary, subject, budget)),
         false => (planned(context, subject, budget).map(|(fault, _)| fault))
             .or_else(|| over_unknown_pods(context, subject, budget))
-            .map(|fault| match budget.operator {
-                Some(_) => excused(context, fault, budget),
+            .map(|fault| match OwningOperator::of(&subject.id, budget) {
+                Some(operator) => excused(context, fault, operator),
                 None => fault.only_a_warning(Caveat::Advisory),
             }),
     };
@@ -173,18 +176,23 @@ fn live(
     };
     let is_on_purpose =
         matches!(obstacle, None | Some(BudgetProblem::NoRoom | BudgetProblem::Unhealthy));
-    let Some(operator) = budget.operator.filter(|_| is_on_purpose) else { return Some(fault) };
+    let Some(operator) = OwningOperator::of(&subject.id, budget).filter(|_| is_on_purpose) else {
+        return Some(fault);
+    };
     let unhealthy = pods.unready.saturating_add(pods.absent);
     let can_lift = summary.operators.can_lift(operator, subject.id.namespace(), budget, unhealthy);
-    Some(match can_lift.and_then(|()| last_replica(context, budget).map_or(Ok(()), Err)) {
-        Ok(()) => excused(context, fault, budget),
-        Err(unable) => Fault { fix: budget_fix::of_operator(operator, Some(&unable)), ..fault },
-    })
+    Some(
+        match can_lift.and_then(|()| last_replica(context, operator, budget).map_or(Ok(()), Err)) {
+            Ok(()) => excused(context, fault, operator),
+            Err(unable) => Fault { fix: budget_fix::of_operator(operator, Some(&unable)), ..fault },
+        },
+    )
 }
 
-fn last_replica(context: &Context<'_>, budget: &Pdb) -> Option<Unable> {
-    budget.operator.filter(|&operator| operator == OwningOperator::Longhorn)?;
-    let node = budget.selected_value("longhorn.io/node")?;
+fn last_replica(context: &Context<'_>, operator: &OwningOperator, budget: &Pdb) -> Option<Unable> {
+    let node = budget
+        .selected_value("longhorn.io/node")
+        .filter(|_| operator.needs == Precondition::ReplicaElsewhere)?;
     let volume = context.view.observed::<OperatorState>()?.last_replicas.get(node)?;
     Some(Unable::LastReplica(volume.clone()))
 }
@@ -235,9 +243,8 @@ fn fault(
         .only_a_warning_if(obstacle == BudgetProblem::MayRunOut, by_order)
 }
 
-fn excused(context: &Context<'_>, fault: Fault, budget: &Pdb) -> Fault {
-    let Some(operator) = budget.operator else { return fault };
-    let because = format!("{operator} holds it on purpose and moves the pods itself");
+fn excused(context: &Context<'_>, fault: Fault, operator: &OwningOperator) -> Fault {
+    let because = format!("{} holds it on purpose and moves the pods itself", operator.name);
     let message = fault.message.trim_end_matches(&stall(context)).into();
     Fault { message, fix: budget_fix::of_operator(operator, None), ..fault }
         .only_a_warning(Caveat::tolerable(because))

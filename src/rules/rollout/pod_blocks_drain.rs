@@ -10,7 +10,7 @@ use crate::{
     },
     finding::{Severity, fix::Fix},
     k8s::identity::{Kind, ObjectRef},
-    knowledge::pools::NodePlatform,
+    knowledge::platform_table::NodePlatform,
     rules::rule::{Check, Example, Rule},
     text::{counted, list},
 };

@@ -17,7 +17,7 @@ use crate::{
         pod_template::PodTemplate,
         volume::claim_id,
     },
-    knowledge::{pools::Strategy, registries::closure_of},
+    knowledge::platform_table::{ClosedRegistry, Strategy, closed_registry_of},
     rules::rule::{Check, Example, Rule},
     snapshot::replacements::{LostClaims, MissingData},
     text::list,
@@ -49,8 +49,8 @@ fn in_manifest(_: &Context<'_>, object: &Object) -> Vec<Fault> {
 }
 
 fn closed_registry(workload: &ObjectRef, template: &PodTemplate) -> Option<Fault> {
-    let mut images = template.containers.iter().map(|container| &container.image);
-    let (image, (closure, instead)) = images.find_map(|it| Some((it, closure_of(it)?)))?;
+    let (image, ClosedRegistry { what: closure, instead, .. }) =
+        template.containers.iter().find_map(|it| Some((&it.image, closed_registry_of(it)?)))?;
     let message =
         format!("{workload} runs {image}, which a node without a copy cannot pull: {closure}.");
     let fix = Fix::new(format!("Take the image from {instead}, or from a mirror of your own."));

@@ -49,10 +49,21 @@ fn it_holds_kubeadm_until_the_fix_and_still_denies_after_every_node_has_rolled()
     cluster.delete(&least);
     reconfigure(&cluster, 2, "config.yaml", "/DevicePluginCDIDevices/d");
     wait_until("the gate says safe", || findings(&cluster)["verdict"] == "safe");
+    let before = cluster.path("before.json.gz").display().to_string();
+    cluster.upgate(&["audit", "--save", &before], "").ok();
+    // It would end at the first finding.
+    let mut watch = cluster.watch(&["--target-version", "1.34", "--since", &before]);
     cluster.upgrade_control_plane("1.34").ok();
     cluster.nodes.iter().for_each(|node| cluster.roll(node, "1.34"));
     cluster.wait_until_settled();
     ["web", "shop"].into_iter().for_each(|name| wait_ready(&cluster, name));
+
+    assert_eq!(watch.exit_code(), 0, "{}", watch.log());
+    for line in
+        ["waiting for the API server", "workers: 1 of 2 upgraded", "On 1.34, with no upgrade"]
+    {
+        assert!(watch.log().contains(line), "{}", watch.log());
+    }
 
     cluster.establish(&crd("things.clash.test"));
     let clash = api_service("v1.clash.test", "default/api");

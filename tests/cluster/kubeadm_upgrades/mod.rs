@@ -5,6 +5,7 @@ mod gate;
 mod generate;
 mod kubelets;
 mod oracle;
+mod stalls;
 
 use serde_json::{Value, json};
 

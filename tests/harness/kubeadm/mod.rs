@@ -175,7 +175,13 @@ impl Kubeadm {
 
     pub fn roll(&self, node: &Node, release: &str) {
         // A new kubelet restarts the API server, which breaks off a drain.
-        wait_until("the node is drained", || self.drain(node, 100).code == 0);
+        let is_drained = (0..30).any(|_| self.drain(node, 5).code == 0 || rest());
+        assert!(
+            is_drained,
+            "{:?}\n{}",
+            self.drain(node, 5),
+            self.kubectl(&["get", "pods,events", "-A"], "").stdout
+        );
         self.upgrade_kubelet(node);
         self.finish(node, release);
     }
@@ -202,6 +208,11 @@ impl Kubeadm {
         let install = ["install", "upgate", "manifests/chart", "--wait", "--set", &values];
         self.helm(3, &[&install[..], &["-n", "upgate-system", "--create-namespace"]].concat()).ok();
     }
+}
+
+fn rest() -> bool {
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    false
 }
 
 /// Copies all that the nodes need to where they may read it.

@@ -33,7 +33,7 @@ use crate::{
     analysis::context::Context,
     finding::{Caveat, fix::Fix},
     k8s::identity::{Kind, ObjectRef},
-    knowledge::pools::{NodePlatform, Strategy},
+    knowledge::platform_table::{NodePlatform, Strategy},
     snapshot::{node_tools::NodeTools, view::View},
     text::list,
 };

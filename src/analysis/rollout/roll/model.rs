@@ -10,7 +10,7 @@ use crate::{
         layout::Layout,
         work::{OutOfWork, Work},
     },
-    knowledge::pools::Strategy,
+    knowledge::platform_table::Strategy,
 };
 
 pub struct RollModel<'s, 'a> {

@@ -16,7 +16,7 @@ use crate::{
         work::{OutOfWork, Work},
     },
     k8s::{identity::ObjectRef, quantity::Quantity},
-    knowledge::pools::Strategy,
+    knowledge::platform_table::Strategy,
 };
 
 /// So that a small cluster is rolled often, and a large one twice.

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     analysis::rollout::scheduler::work::{OutOfWork, Work},
     k8s::{identity::ObjectRef, quantity::Quantity},
-    knowledge::pools::Strategy,
+    knowledge::platform_table::Strategy,
 };
 
 const STEPS_PER_SEARCH: usize = 3_000_000;

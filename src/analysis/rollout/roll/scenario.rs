@@ -21,7 +21,7 @@ use crate::{
         volume::{Volume, claim_id},
         workload::Workload,
     },
-    knowledge::pools::Strategy,
+    knowledge::platform_table::Strategy,
     snapshot::{rehearsal::Rehearsal, view::View},
 };
 

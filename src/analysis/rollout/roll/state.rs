@@ -9,7 +9,7 @@ use crate::{
         inputs::{Access, HostId, ShapeId},
         layout::Layout,
     },
-    knowledge::pools::Strategy,
+    knowledge::platform_table::Strategy,
 };
 
 #[derive(Clone)]

@@ -4,7 +4,7 @@ use wildmatch::WildMatch;
 
 use super::{
     request::{Actor, Impact, KUBE_SYSTEM, Request, RequestNamespace},
-    shapes::{BINDING, POD, POD_DELETION, POD_STATUS},
+    shapes::{BINDING, EVICTION, POD, POD_DELETION, POD_STATUS},
 };
 use crate::{
     config::Config,
@@ -43,7 +43,7 @@ fn creation_for(impact: Impact, object: &Object, workload: &Workload) -> Request
     Request { actor: Actor::Controller(controller), workload: Some(object.id.clone()), ..pod }
 }
 
-pub(super) fn is_cni(object: &Object) -> bool {
+pub fn is_cni(object: &Object) -> bool {
     object.id.kind == Kind::DAEMON_SET
         && object.workload().is_some_and(|own| own.template.mounts_cni)
 }
@@ -90,6 +90,11 @@ pub(super) fn critical(view: &View, config: &Config, namespace: &str) -> Vec<Req
         pods.push(labelled(&Labels::default(), "any system pod"));
     }
     pods
+}
+
+pub fn eviction(view: &View, namespace: &str) -> Request {
+    Request::new(Impact::SystemObject, EVICTION, Actor::Installer, "draining a node")
+        .within(&RequestNamespace::find(view, namespace))
 }
 
 /// Without these, the pod never turns Ready, and its predecessor never leaves.

@@ -4,8 +4,9 @@ use crate::{
         fault::Fault,
         releases::{options, volumes},
     },
-    finding::Severity,
+    finding::{Caveat, Severity, fix::Fix},
     rules::rule::{Check, Example, Rule},
+    snapshot::platform::{OutdatedObjects, PlatformState},
 };
 
 pub static RULE: Rule = Rule {
@@ -15,7 +16,8 @@ pub static RULE: Rule = Rule {
     what: "A manifest, a pod or a claimed PersistentVolume with a volume type that the target's \
            kubelet does not mount. A component in `kube-system` with a flag or feature gate that \
            the target refuses; with `--read-kubelets`, a kubelet's gates too. It is a warning \
-           where a provider or installer writes those flags.",
+           where a provider or installer writes those flags, and for objects of an alpha API that \
+           the target may be unable to decode.",
     why: "The API server still accepts such a volume, but no pod with it starts on an upgraded \
           node. A component exits on a flag or gate that it does not know, or that is locked to \
           the other value.",
@@ -43,7 +45,25 @@ spec:
 fn check_cluster(context: &Context<'_>) -> Vec<Fault> {
     let mut faults = volumes::in_cluster(context);
     faults.extend(options::check(context, RULE.name));
+    let state = context.view.observed::<PlatformState>();
+    let outdated = state.into_iter().flat_map(|state| &state.outdated);
+    let reached = outdated.filter(|it| Some(it.undecodable_from) <= context.path().target);
+    faults.extend(reached.map(undecodable));
     faults
+}
+
+fn undecodable(
+    OutdatedObjects { first, count, written_as, undecodable_from }: &OutdatedObjects,
+) -> Fault {
+    let message = format!(
+        "{first} was written as {written_as} ({count} of its kind in all). An API server of \
+         {undecodable_from} \
+         cannot decode what is stored in that version."
+    );
+    let fix = Fix::new(format!("Delete them before {undecodable_from}, and have them made anew."));
+    let fault =
+        Fault::new(first, "may be stored as alpha", message, fix).biting_in(*undecodable_from);
+    fault.only_a_warning(Caveat::unproved("no API shows how an object is stored"))
 }
 
 #[cfg(test)]

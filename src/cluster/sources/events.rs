@@ -1,0 +1,105 @@
+//! The Events that say why a pod was not created, or does not start.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+
+use crate::{
+    cluster::{api::ApiError, list::Paging, path, reader::Reader},
+    k8s::identity::{Kind, ObjectRef},
+    snapshot::{replacements::PodEvents, view::View},
+    text::shorten,
+};
+
+/// A controller that is refused tries again within 1,000 s, and then writes another Event.
+const IS_CURRENT: SignedDuration = SignedDuration::from_mins(20);
+const LONGEST: usize = 2048;
+/// Other Events of pods can quote a container's command or output.
+const REASONS: [&str; 5] = [
+    "FailedCreate",
+    "FailedAttachVolume",
+    "FailedMount",
+    "FailedMapVolume",
+    "FailedCreatePodSandBox",
+];
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Event {
+    involved_object: Involved,
+    #[serde(default)]
+    reason: String,
+    #[serde(default)]
+    message: String,
+    last_timestamp: Option<Timestamp>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Involved {
+    api_version: String,
+    kind: String,
+    namespace: String,
+    name: String,
+}
+
+/// By the object that each is about.
+#[derive(Clone, Default)]
+pub struct LatestEvents(BTreeMap<ObjectRef, (Timestamp, String)>);
+
+impl LatestEvents {
+    pub fn add(
+        &mut self,
+        json: &str,
+        is_wanted: impl Fn(&ObjectRef) -> bool,
+    ) -> serde_json::Result<()> {
+        let Event { involved_object: it, reason, message, last_timestamp } =
+            serde_json::from_str(json)?;
+        let id = ObjectRef::namespaced(
+            Kind::written(&it.api_version, &it.kind),
+            &it.namespace,
+            &it.name,
+        );
+        // The kubelet goes on to report its own wait for a volume, which names no cause.
+        let is_echo =
+            message.ends_with("timed out waiting for the condition") && self.0.contains_key(&id);
+        let at = last_timestamp.filter(|at| self.0.get(&id).is_none_or(|kept| kept.0 <= *at));
+        if let Some(at) = at.filter(|_| REASONS.contains(&&*reason) && is_wanted(&id) && !is_echo) {
+            self.0.insert(id, (at, shorten(&message, LONGEST).into()));
+        }
+        Ok(())
+    }
+
+    pub fn current(&mut self) -> BTreeMap<ObjectRef, String> {
+        self.0.retain(|_, (at, _)| Timestamp::now().duration_since(*at) < IS_CURRENT);
+        self.0.iter().map(|(id, (_, message))| (id.clone(), message.clone())).collect()
+    }
+}
+
+/// Makes no request if there are no `objects`.
+pub async fn latest(
+    reader: &mut Reader<'_>,
+    field_selector: &str,
+    objects: BTreeSet<ObjectRef>,
+) -> Option<BTreeMap<ObjectRef, String>> {
+    let objects = Arc::new(Some(objects).filter(|all| !all.is_empty())?);
+    let add =
+        move |latest: &mut LatestEvents, json: &str| latest.add(json, |id| objects.contains(id));
+    let kind = Kind::new("v1", "Event");
+    let selected = path::with_query(&path::all(&kind), "fieldSelector", field_selector);
+    Some(reader.fold(&kind, (&selected, Paging::WHOLE), add).await?.current())
+}
+
+pub async fn of_pods(reader: &mut Reader<'_>) -> Result<(), ApiError> {
+    let waiting = View::new(reader.known)
+        .pod_sets()
+        .iter()
+        .flat_map(|set| set.active().filter(|pod| pod.is_being_set_up()).map(|pod| set.id_of(pod)));
+    let latest = latest(reader, "type=Warning,involvedObject.kind=Pod", waiting.collect()).await;
+    reader.found.observe(PodEvents(latest.unwrap_or_default()));
+    Ok(())
+}

@@ -1,0 +1,181 @@
+//! The rows of `platforms.yaml`, whose comments say what they mean.
+
+use std::{collections::BTreeMap, fmt, sync::LazyLock};
+
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+use super::table;
+use crate::k8s::{pod_template::Container, version::KubeVersion};
+
+pub static PLATFORMS: LazyLock<PlatformTable> =
+    LazyLock::new(|| table::read(include_str!("platforms.yaml")));
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct PlatformTable {
+    pub read: Date,
+    pub platforms: BTreeMap<NodePlatform, PlatformRow>,
+    pub vendor_labels: Vec<String>,
+    pub passing_images: Vec<String>,
+    pub cgroup_v1_images: Vec<String>,
+    pub refusals: Vec<RefusalRow>,
+    pub undecodable: Vec<UndecodableRow>,
+    closed_registries: Vec<ClosedRegistry>,
+}
+
+/// Where a node has the pool labels of two, the first decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum NodePlatform {
+    Fargate,
+    Karpenter,
+    Eks,
+    Gke,
+    Aks,
+    OpenShift,
+    /// k3s and RKE2, also where Rancher has made the machines with Cluster API.
+    Rancher,
+    Kops,
+    ClusterApi,
+    Unknown,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Strategy {
+    /// Drained, upgraded and uncordoned
+    InPlace,
+    /// Drained after a copy of it has joined, and then removed
+    Replace,
+    /// Not drained
+    None,
+}
+
+impl fmt::Display for Strategy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::InPlace => "in-place",
+            Self::Replace => "replace",
+            Self::None => "none",
+        })
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PlatformRow {
+    pub name: String,
+    pub pool_label: Option<String>,
+    pub strategy: Strategy,
+    pub patience: Option<Patience>,
+    #[serde(default)]
+    pub last_images: Vec<LastImage>,
+    #[serde(default)]
+    pub support_ends: BTreeMap<KubeVersion, Date>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Patience {
+    pub minutes: u64,
+    pub then: String,
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LastImage {
+    pub os_image: String,
+    pub gone_from: KubeVersion,
+    pub successor: String,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RefusalRow {
+    pub platform: String,
+    pub group: String,
+    pub kind: String,
+    pub condition: String,
+    /// True while it upgrades this cluster.
+    pub progress_condition: Option<String>,
+    #[serde(default)]
+    pub is_of_another_cluster: bool,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct UndecodableRow {
+    pub from: KubeVersion,
+    pub stored_as: String,
+    pub served_as: Vec<String>,
+    pub kinds: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ClosedRegistry {
+    prefixes: Vec<String>,
+    pub what: String,
+    pub instead: String,
+    #[serde(default)]
+    except: Vec<String>,
+    #[serde(default)]
+    keeps_latest: bool,
+}
+
+pub fn closed_registry_of(container: &Container) -> Option<&'static ClosedRegistry> {
+    let (path, tag) = container.path_and_tag();
+    PLATFORMS.closed_registries.iter().find(|row| {
+        let name = row.prefixes.iter().find_map(|prefix| path.strip_prefix(prefix));
+        name.is_some_and(|name| !row.except.iter().any(|kept| name.starts_with(kept)))
+            && !(row.keeps_latest && ["", "latest"].contains(&tag))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+
+    #[test]
+    fn every_row_has_a_source() {
+        let [platforms, operators] =
+            [include_str!("platforms.yaml"), include_str!("operators.yaml")]
+                .map(|yaml| serde_saphyr::from_str::<Value>(yaml).unwrap());
+        let lists = ["refusals", "undecodable", "closedRegistries"].map(|key| &platforms[key]);
+        let listed = lists.into_iter().chain([&operators]).flat_map(|it| it.as_array().unwrap());
+        for row in listed.chain(platforms["platforms"].as_object().unwrap().values()) {
+            assert!(row["source"].as_str().is_some_and(|it| it.starts_with("https://")), "{row}");
+        }
+        assert_eq!(PLATFORMS.platforms.len(), NodePlatform::Unknown as usize + 1);
+    }
+
+    #[test]
+    fn only_what_has_moved_counts_as_closed() {
+        for (image, is_closed) in [
+            ("gcr.io/kubebuilder/kube-rbac-proxy:v0.13.1", true),
+            ("docker.io/bitnami/redis:7.2", true),
+            ("bitnami/redis:7.2@sha256:00", true),
+            ("bitnami/redis", false),
+            ("bitnami/redis:latest", false),
+            ("bitnami/sealed-secrets-controller:0.27.1", false),
+            ("mirror.example/bitnami/redis:7.2", false),
+        ] {
+            let container = Container { image: image.into(), ..Container::default() };
+            assert_eq!(closed_registry_of(&container).is_some(), is_closed, "{image}");
+        }
+    }
+}

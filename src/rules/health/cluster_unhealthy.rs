@@ -1,0 +1,130 @@
+use std::collections::BTreeMap;
+
+use jiff::SignedDuration;
+
+use crate::{
+    analysis::{
+        context::Context,
+        fault::Fault,
+        group,
+        node_services::{DownService, down_for},
+    },
+    finding::{
+        Caveat, Severity,
+        fix::{Command, Fix},
+    },
+    rules::rule::{Check, Example, Rule},
+    text::list,
+};
+
+const GRACE: SignedDuration = SignedDuration::from_mins(5);
+
+pub static RULE: Rule = Rule {
+    name: "cluster-unhealthy",
+    severity: Severity::Error,
+    summary: "The CNI, kube-proxy or DNS is down, or a node is under pressure",
+    what: "A pod of the CNI, of kube-proxy or of a node's DNS cache has not been ready for five \
+           minutes, on a node whose kubelet reports; or no pod of the cluster's DNS has. A node \
+           under memory, disk or PID pressure is a warning.",
+    why: "The roll moves pods onto that node, where they get no address or reach no Service. Their \
+          budgets then stall the next drain.",
+    example: Example::Cluster {
+        bad: "kube-proxy crashes on one node.",
+        good: "it is ready again, or has only just been restarted.",
+    },
+    check: Check::Live(check),
+};
+
+fn check(context: &Context<'_>) -> Vec<Fault> {
+    let mut by_workload: BTreeMap<_, Vec<DownService<'_>>> = BTreeMap::new();
+    for down in down_for(context, GRACE) {
+        by_workload.entry(down.set.workload_of(down.pod)).or_default().push(down);
+    }
+    let services = by_workload.iter().map(|(workload, all)| {
+        let DownService { service, set, pod } = &all[0];
+        let why = pod.waits_for().map(|words| format!(": \"{words}\"")).unwrap_or_default();
+        let nodes = list(all.iter().map(|it| it.pod.node().unwrap_or("no node")), 3);
+        let message =
+            format!("{workload}, which is {}, is not ready on {nodes}{why}.", service.name());
+        let fix = Fix::new("Mend it first; start with ").run(Command::describe(&set.id_of(pod)));
+        Fault::new(workload, "is down", message, fix.say("."))
+    });
+    let pressed = context.view.nodes().flat_map(|(id, node)| {
+        node.trouble.iter().flat_map(|it| &it.pressures).map(|pressure| (pressure, id.clone()))
+    });
+    let pressures = group::by_cause(context, RULE.name, pressed).map(|(pressure, nodes)| {
+        let message = format!("{pressure} keeps evicted pods off {nodes}.");
+        let fix = Fix::new("Free that resource; start with ").run(Command::describe(nodes.first()));
+        nodes
+            .fault(format!("has {pressure}"), message, fix.say("."))
+            .only_a_warning(Caveat::Advisory)
+    });
+    services.chain(pressures).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+
+    use super::*;
+    use crate::{
+        finding::report::Report,
+        testing::{assert_reports, audit, live, verdicts},
+    };
+
+    const PROXY: &str = "k8s-app: kube-proxy}, ownerReferences: [{apiVersion: apps/v1, kind: \
+                         DaemonSet, name: kube-proxy, controller: true}]";
+    const DNS: &str = "k8s-app: kube-dns}, ownerReferences: [{apiVersion: apps/v1, kind: \
+                       ReplicaSet, name: dns, controller: true}]";
+
+    /// Each pod has been unready for so many minutes, or is ready.
+    fn cluster(conditions: &str, pods: &[(&str, Option<i64>)]) -> Report {
+        let mut yaml = format!(
+            "apiVersion: v1
+kind: Node
+metadata: {{name: a}}
+status: {{nodeInfo: {{kubeletVersion: v1.34.3}}, conditions: [{conditions}]}}"
+        );
+        for (nth, (labels, minutes)) in pods.iter().enumerate() {
+            let since = Timestamp::now() - SignedDuration::from_mins(minutes.unwrap_or(0));
+            let ready = if minutes.is_some() { "False" } else { "True" };
+            yaml += &format!(
+                "
+---
+apiVersion: v1
+kind: Pod
+metadata: {{namespace: kube-system, name: p{nth}, labels: {{{labels}}}
+spec: {{nodeName: a, containers: [{{name: main, image: 'kube-proxy:v1.34.3'}}]}}
+status:
+  conditions: [{{type: Ready, status: '{ready}', lastTransitionTime: '{since}'}}]
+  containerStatuses: [{{name: main, state: {{waiting: {{reason: CrashLoopBackOff}}}}}}]"
+            );
+        }
+        let mut report = audit(&live(&yaml));
+        report.findings.retain(|finding| finding.rule == RULE.name);
+        report
+    }
+
+    const READY: &str = "{type: Ready, status: 'True'}";
+
+    #[test]
+    fn example() {
+        assert_reports(
+            &RULE,
+            &cluster(READY, &[(PROXY, Some(9))]),
+            &cluster(READY, &[(PROXY, Some(1))]),
+        );
+    }
+
+    #[test]
+    fn a_dead_node_and_one_of_two_dns_pods_are_no_error() {
+        assert!(cluster("{type: Ready, status: Unknown}", &[(PROXY, Some(9))]).findings.is_empty());
+        assert!(cluster(READY, &[(DNS, Some(9)), (DNS, None)]).findings.is_empty());
+        assert_eq!(
+            verdicts(&cluster(READY, &[(DNS, Some(9)), (DNS, Some(9))])),
+            ["cluster-unhealthy=error"]
+        );
+        let pressed = format!("{READY}, {{type: DiskPressure, status: 'True'}}");
+        assert_eq!(verdicts(&cluster(&pressed, &[])), ["cluster-unhealthy=warning"]);
+    }
+}

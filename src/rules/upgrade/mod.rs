@@ -1,0 +1,12 @@
+//! An upgrade that is under way, or has just ended.
+
+#[cfg(test)]
+mod tests;
+pub mod upgrade_stalled;
+pub mod upgrade_unfinished;
+pub mod worse_than_before;
+
+use super::rule::Rule;
+
+pub static RULES: &[&Rule] =
+    &[&upgrade_unfinished::RULE, &upgrade_stalled::RULE, &worse_than_before::RULE];

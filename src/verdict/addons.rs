@@ -1,0 +1,43 @@
+//! What a report says of add-ons and of support, besides its findings.
+
+use super::coverage::entry;
+use crate::{
+    analysis::{addons::installed, context::Context, rollout::pools::provider},
+    config::Platform,
+    finding::report::{Report, Support},
+    k8s::version::KubeVersion,
+    knowledge::{
+        addons::BUILT_IN,
+        platform_table::{NodePlatform, PLATFORMS},
+    },
+    text::list,
+};
+
+pub fn describe(context: &Context<'_>, report: &mut Report) {
+    let (all, path) = (installed(context), context.path());
+    report.addons = all.iter().map(|addon| addon.described(path.target)).collect();
+    let unread = all.iter().filter(|addon| addon.version.is_none() && addon.row.states_ranges());
+    let unread = list(unread.map(|addon| format!("{} ({})", addon.row.name, addon.object)), 10);
+    if !unread.is_empty() {
+        let reason = format!("no version can be read for {unread}");
+        report.unchecked.push(entry("add-ons' versions", &reason, false));
+    }
+    if !context.is_audit() {
+        return;
+    }
+    let reason = "upgate has no row for them; the config's `addons` can add one";
+    report.unchecked.push(entry("add-ons that are not listed", reason, false));
+    if context.config.platform == Some(Platform::Vks) {
+        let reason = "SystemChecksSucceeded is on the Cluster in the Supervisor; audit that too";
+        report.unchecked.push(entry("VKS's own checks", reason, false));
+    }
+
+    let provider = provider(&context.view);
+    let end = |release: Option<KubeVersion>| provider.row().support_ends.get(&release?).copied();
+    report.support = Some(Support {
+        by: if provider == NodePlatform::Unknown { "Kubernetes" } else { &provider.row().name },
+        release_ends: end(path.running),
+        target_ends: end(path.target),
+        tables_read: BUILT_IN.iter().filter_map(|row| row.read).fold(PLATFORMS.read, Ord::min),
+    });
+}
