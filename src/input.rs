@@ -12,7 +12,7 @@ const MAX_DEPTH: usize = 250;
 const MAX_VALUES: usize = 50_000_000;
 const MAX_ALIASES: usize = 50_000;
 const MAX_ALIASED_VALUES: usize = 1_000_000;
-const MAX_ALIASED_BYTES: usize = 64 << 20;
+pub const MAX_ALIASED_BYTES: usize = 64 << 20;
 
 /// UTF-8 without a BOM, from that or from UTF-8 or UTF-16 with one.
 pub fn decoded(input: impl Read) -> impl Read {

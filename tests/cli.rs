@@ -50,7 +50,7 @@ fn what_cannot_be_checked_is_exit_2_with_the_cause() {
         (&["check", "-"], "# only\n---\n# comments\n", "no objects"),
         (&["check", "missing.yaml"], "", "cannot read missing.yaml"),
         (
-            &["check", "tests/charts/clashing/templates"],
+            &["check", "tests/charts/clashing/templates/apiservice.yaml"],
             "",
             "apiservice.yaml:1: this is an unrendered Helm template",
         ),

@@ -3,7 +3,6 @@
 use std::{
     io::{self, Read},
     path::{Path, PathBuf},
-    slice,
 };
 
 use super::{
@@ -16,13 +15,15 @@ use crate::{
     cluster::gather::Needs,
     config::Config,
     finding::report::{Report, Unchecked},
+    k8s::{identity::Kind, object::Object},
     manifest::{
         ManifestError, Manifests,
-        repository::{RenderOptions, Repository},
+        repository::{self, Repository, install::Install, recipe::RenderOptions},
+        unfollowed,
     },
     report::subject::{Checked, InstallOutcome, Subject},
     snapshot::{Snapshot, inputs::Input},
-    text::list,
+    text::{list, printable, shell_word, with_causes},
     verdict::Judge,
 };
 
@@ -35,17 +36,15 @@ pub fn check(session: &Session, args: &CheckArgs) -> Result<Exit, CliError> {
     let options = RenderOptions {
         exclude: args.exclude.clone(),
         allow_remote: args.allow_remote,
-        namespace: args.install.namespace.clone(),
         kubernetes: args.install.target.version,
+        ..RenderOptions::offline(&args.install.namespace)
     };
-    let mut checker = Checker { session, args: &args.install, options: &options, existing: None };
+    let mut checker = Checker::new(session, &args.install, &options)?;
+    let options = checker.with_capabilities(options);
     let mut checked = Checked::default();
-    if args.each {
-        for path in &args.paths {
-            checker.check_paths(slice::from_ref(path), true, &mut checked)?;
-        }
-    } else {
-        checker.check_paths(&args.paths, false, &mut checked)?;
+    for paths in args.paths.chunks(if args.each { 1 } else { args.paths.len() }) {
+        let repository = repository::build(paths, &options, &output::progress())?;
+        checker.add(repository, paths, args.each, &mut checked)?;
     }
     printer.print(Subject::Check(&checked))
 }
@@ -59,9 +58,9 @@ pub fn post_render(session: &Session, args: &InstallArgs) -> Result<Exit, CliErr
     let mut incoming = Manifests::new(&args.namespace);
     incoming.read("<rendered chart>", &rendered[..])?;
     let options = &RenderOptions::offline(&args.namespace);
-    let report = Checker { session, args, options, existing: None }.judge(&incoming)?;
+    let report = Checker::new(session, args, options)?.judge(&incoming)?;
     let is_worth_showing = !report.findings.is_empty() || !report.is_complete();
-    let install = InstallOutcome { name: None, objects: incoming.seen, report };
+    let install = InstallOutcome { name: None, objects: incoming.seen, failure: None, report };
     let checked = Checked { installs: vec![install], ..Checked::default() };
     let printer = Printer::of_text(&args.threshold);
     if is_worth_showing {
@@ -77,65 +76,91 @@ pub fn post_render(session: &Session, args: &InstallArgs) -> Result<Exit, CliErr
 struct Checker<'a> {
     session: &'a Session,
     args: &'a InstallArgs,
-    options: &'a RenderOptions,
-    /// Read once, for the first install.
-    existing: Option<(Snapshot, Config)>,
+    existing: Snapshot,
+    config: Config,
 }
 
-impl Checker<'_> {
-    /// Holds one install's objects at a time.
-    fn check_paths(
+impl<'a> Checker<'a> {
+    fn new(
+        session: &'a Session,
+        args: &'a InstallArgs,
+        options: &RenderOptions,
+    ) -> Result<Self, CliError> {
+        let (mut existing, mut config) =
+            (read_existing(session, &args.existing, options)?, session.config.clone());
+        if args.existing.cluster {
+            existing = session.gather(&Needs::only(session.config_input()), existing)?;
+            config = session.config_in(&mut existing);
+        }
+        Ok(Self { session, args, existing, config })
+    }
+
+    /// Charts are rendered for what exists already.
+    fn with_capabilities(&self, options: RenderOptions) -> RenderOptions {
+        let crds = self.existing.all(&Kind::CRD).filter_map(Object::crd);
+        let custom = crds.flat_map(|crd| {
+            let versions = crd.served().map(|version| crd.api_version(&version.name));
+            versions.flat_map(|api| [format!("{api}/{}", crd.names.kind), api])
+        });
+        let aggregated = self.existing.all(&Kind::API_SERVICE).filter_map(Object::api_service);
+        let aggregated =
+            aggregated.filter(|api| api.service.is_some()).map(|api| api.api_version());
+        let kubernetes = options.kubernetes.or(self.existing.release);
+        RenderOptions { apis: custom.chain(aggregated).collect(), kubernetes, ..options }
+    }
+
+    fn add(
         &mut self,
+        repository: Repository,
         paths: &[PathBuf],
-        is_named: bool,
+        is_each: bool,
         checked: &mut Checked,
     ) -> Result<(), CliError> {
-        let repository = Repository::open(paths, self.options)?;
-        let is_named = is_named || repository.installs.iter().any(|install| install.is_built());
-        let judged_before = checked.installs.len();
-        for install in &repository.installs {
-            let mut incoming = Manifests::new(&self.args.namespace);
-            let outcome = repository.read(install, &mut incoming)?;
-            checked.rest.unchecked.extend(outcome.passed_over);
-            if incoming.seen > 0 {
-                let name = is_named.then(|| install.name.clone());
-                let report = self.judge(&incoming)?;
-                checked.installs.push(InstallOutcome { name, objects: incoming.seen, report });
+        let Repository { mut installs, passed_over } = repository;
+        let passed_over = Vec::from_iter(passed_over.entries());
+        // What was named and cannot be read, or is all there is, leaves nothing to report on.
+        if let [only] = &mut installs[..]
+            && !is_each
+            && !only.failures.is_empty()
+            && (only.manifests.seen == 0 || !paths.iter().any(|path| path.is_dir()))
+        {
+            return Err(only.failures.remove(0).0.into());
+        }
+        installs.retain(|it| it.manifests.seen > 0 || !it.failures.is_empty());
+        if installs.is_empty() {
+            return Err(no_objects(paths, &passed_over));
+        }
+        let is_named = is_each || installs.len() > 1 || installs[0].recipe.is_some();
+        for Install { name, manifests, failures, .. } in installs {
+            let mut report = self.judge(&manifests)?;
+            for (error, excluded) in &failures {
+                let reason = format!(
+                    "{}. To leave it out, add --exclude {}",
+                    with_causes(error),
+                    shell_word(excluded)
+                );
+                output::to_stderr(&format!("upgate: {}\n", printable(&reason)));
+                report.unchecked.push(unfollowed::entry(excluded, &reason, true));
             }
+            let failure = failures.first().map(|(error, _)| printable(&with_causes(error)).into());
+            let (name, objects) = (is_named.then_some(name), manifests.seen);
+            checked.installs.push(InstallOutcome { name, objects, failure, report });
         }
-        if checked.installs.len() == judged_before {
-            return Err(no_objects(paths, &repository.passed_over));
-        }
-        checked.rest.unchecked.extend(repository.passed_over);
+        checked.rest.unchecked.extend(passed_over);
+        checked.target = self.args.target.version;
         Ok(())
     }
 
     fn judge(&mut self, incoming: &Manifests) -> Result<Report, CliError> {
-        let Self { session, args, options, .. } = *self;
-        let (mut snapshot, config) = match self.existing.take() {
-            Some(existing) => existing,
-            None => {
-                let mut snapshot = read_existing(session, &args.existing, options)?;
-                let config = match args.existing.cluster {
-                    true => {
-                        snapshot =
-                            session.gather(&Needs::only(session.config_input()), snapshot)?;
-                        session.config_in(&mut snapshot)
-                    }
-                    false => session.config.clone(),
-                };
-                (snapshot, config)
-            }
-        };
-        let judge = Judge { target: args.target.version, ..Judge::new(&config) };
-        let mut report = incoming.check(&judge, &snapshot);
+        let Self { session, args, .. } = *self;
+        let judge = Judge { target: args.target.version, ..Judge::new(&self.config) };
+        let mut report = incoming.check(&judge, &self.existing);
         // These are read only once a rule has asked for them, as the OpenAPI document is costly.
         report.wanted.retain(|input| matches!(input, Input::OpenApiV2 | Input::NodeTools));
         if args.existing.cluster && !report.wanted.is_empty() {
-            snapshot = session.gather(&Needs::only(report.wanted), snapshot)?;
-            report = incoming.check(&judge, &snapshot);
+            self.existing = session.gather(&Needs::only(report.wanted), self.existing.clone())?;
+            report = incoming.check(&judge, &self.existing);
         }
-        self.existing = Some((snapshot, config));
         if args.existing.cluster || session.connection.is_chosen() {
             report.aim_fixes_at(&session.connection.destination());
         }
@@ -174,13 +199,17 @@ fn read_existing(
     }
     // A dump is often excluded from the check of the repository that holds it.
     let options = RenderOptions { exclude: Vec::new(), ..options.clone() };
-    let repository = Repository::open(&source.against, &options)?;
-    let (mut dump, mut saw_list) = (Manifests::new(&options.namespace), false);
-    for install in &repository.installs {
-        saw_list |= repository.read(install, &mut dump)?.saw_list;
+    let Repository { installs, passed_over } =
+        repository::build(&source.against, &options, &|_| {})?;
+    if !source.against.is_empty() && installs.is_empty() {
+        return Err(no_objects(&source.against, &Vec::from_iter(passed_over.entries())));
     }
-    if !source.against.is_empty() && dump.seen == 0 && !saw_list {
-        return Err(no_objects(&source.against, &repository.passed_over));
+    let mut dump = Snapshot::default();
+    for mut install in installs {
+        if let Some((error, _)) = install.failures.pop() {
+            return Err(error.into());
+        }
+        install.manifests.apply_to(&mut dump);
     }
-    Ok(dump.into_snapshot())
+    Ok(dump)
 }

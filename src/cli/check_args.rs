@@ -20,7 +20,7 @@ pub struct CheckArgs {
     /// Pass over paths and names that match, with * and ?; may be repeated
     #[arg(long, value_name = "PATTERN")]
     pub exclude: Vec<String>,
-    /// Let kustomize and Helm fetch remote bases, charts and schemas
+    /// Let kustomize and Helm fetch remote bases, charts, dependencies and schemas
     #[arg(long)]
     pub allow_remote: bool,
     #[command(flatten)]

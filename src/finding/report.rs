@@ -57,6 +57,9 @@ pub struct AssumedRoll {
     pub surge: usize,
     pub unavailable: usize,
     pub reason: String,
+    /// The nodes at which an error stalls it.
+    #[serde(rename = "stallsAt")]
+    pub stalls_at: Vec<String>,
 }
 
 /// All of it is printable.

@@ -8,10 +8,13 @@ pub enum ManifestError {
     Invalid(String, Problem),
     #[error("{install} needs {needed} on the PATH; or pipe it in: {command} | upgate check -")]
     NoProgram { install: String, needed: &'static str, command: String },
-    #[error("`{command}` failed; mend it, or leave it out with --exclude. It said: {said}")]
+    #[error("`{command}` failed: {said}")]
     Program { command: String, said: String },
     #[error("{file} would fetch {address}; pass --allow-remote to let it")]
     Remote { file: String, address: String },
+    /// The reason is the same for all that share it, so that they can be counted.
+    #[error("{0}")]
+    NotFollowed(&'static str),
 }
 
 /// What is wrong at one line of a stream.

@@ -13,7 +13,7 @@ use super::{
     place::Origin,
     reader::{Contents, Manifest},
     stream::{self, Sink},
-    template, unfollowed,
+    template,
 };
 use crate::{
     finding::{Finding, report::Report},
@@ -55,13 +55,13 @@ pub struct Manifests {
 
 impl Sink for Manifests {
     fn add(&mut self, manifest: &Manifest<'_>, origin: Origin) -> Result<(), String> {
-        self.seen += 1;
         let Manifest { api_version, kind, json, .. } = *manifest;
         if let Some(meant) = Kind::misspelt(group_of(api_version), kind) {
             return Err(format!("there is no kind {kind}; write {}", meant.name()));
         }
         let role = Role::of(manifest);
         if role == Role::NotApplied {
+            self.seen += 1;
             return Ok(());
         }
         let decode = |json: &str| Object::from_manifest(api_version, kind, json, &self.namespace);
@@ -81,6 +81,7 @@ impl Sink for Manifests {
             ));
         }
         let unpatched = origin.patched.as_ref().and_then(|patched| decode(&patched.before).ok());
+        self.seen += 1;
         self.kept.push(KeptObject { object, origin, unpatched: unpatched.map(Box::new) });
         Ok(())
     }
@@ -126,11 +127,16 @@ impl Manifests {
         stream::read(input, name, Contents::Manifests, self).map(drop)
     }
 
-    pub fn into_snapshot(self) -> Snapshot {
-        let mut snapshot = Snapshot::default();
+    pub fn apply_to(self, snapshot: &mut Snapshot) {
         for kept in self.kept {
             snapshot.apply(kept.object);
         }
+    }
+
+    #[cfg(test)]
+    pub fn into_snapshot(self) -> Snapshot {
+        let mut snapshot = Snapshot::default();
+        self.apply_to(&mut snapshot);
         snapshot
     }
 
@@ -146,9 +152,6 @@ impl Manifests {
         for finding in report.findings.iter_mut().chain(&mut report.exempted) {
             locator.locate(finding);
         }
-        report
-            .unchecked
-            .extend(unfollowed::among_objects(self.kept.iter().map(|it| &it.object.id)));
         report.sort();
         report
     }

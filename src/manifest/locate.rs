@@ -3,9 +3,9 @@
 use std::{cell::LazyCell, collections::HashSet, iter};
 
 use super::{
+    chart::{TemplateQuery, Templates},
     copies::Copies,
     place::Origin,
-    repository::chart::{TemplateQuery, Templates},
 };
 use crate::{
     finding::{Finding, Source},

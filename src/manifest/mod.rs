@@ -1,8 +1,10 @@
 //! Reads manifests from files, folders, kustomizations, charts and standard input.
 
+mod chart;
 mod copies;
 mod entry;
 mod error;
+mod file;
 mod install;
 mod json;
 mod json_text;
@@ -15,7 +17,8 @@ mod stream;
 mod template;
 #[cfg(test)]
 mod tests;
-mod unfollowed;
+pub mod unfollowed;
+mod variables;
 mod yaml;
 
 pub use self::{error::ManifestError, install::Manifests};

@@ -16,6 +16,9 @@ use super::{
 };
 use crate::{input::decoded, stack::with_deep_stack};
 
+/// How SOPS begins a value.
+pub const ENCRYPTED: &str = "ENC[";
+
 /// One object as it was written.
 pub struct Manifest<'a> {
     pub api_version: &'a str,
@@ -28,7 +31,11 @@ pub struct Manifest<'a> {
     metadata: Option<&'a RawValue>,
 }
 
-impl Manifest<'_> {
+impl<'a> Manifest<'a> {
+    pub fn with_json(&self, json: &'a str) -> Self {
+        Self { json, ..*self }
+    }
+
     fn metadata(&self, key: &str) -> Option<&RawValue> {
         json::fields(self.metadata?).remove(key)
     }
@@ -149,7 +156,11 @@ impl<Visit: FnMut(Manifest<'_>) -> Result<(), String>> Reader<Visit> {
                     _ => Err(Problem::new(line, "the list's items are not a sequence")),
                 };
             }
-            (Some(_), Some(kind)) if !is_kind(kind) && fields.contains_key("metadata") => {
+            (Some(_), Some(kind))
+                if !is_kind(kind)
+                    && !kind.starts_with(ENCRYPTED)
+                    && fields.contains_key("metadata") =>
+            {
                 let cause =
                     format!("{kind:?} cannot be a kind: those are ASCII letters and digits");
                 return Err(Problem::new(line, cause));

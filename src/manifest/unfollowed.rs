@@ -1,63 +1,58 @@
-//! What deploys manifests that `check` never sees, and so must say that it did not judge.
+//! What may be applied and `check` did not judge, which its report must say.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use crate::{
     finding::report::Unchecked,
-    k8s::identity::ObjectRef,
     snapshot::inputs::GapCause,
     text::{counted, list, printable},
 };
 
-/// Each kind's group and name, and what reports call it.
-const KINDS: [(&str, &str, &str); 5] = [
-    ("helm.toolkit.fluxcd.io", "HelmRelease", "Flux HelmRelease"),
-    ("kustomize.toolkit.fluxcd.io", "Kustomization", "Flux Kustomization"),
-    ("argoproj.io", "Application", "Argo CD Application"),
-    ("argoproj.io", "ApplicationSet", "Argo CD ApplicationSet"),
-    ("helm.cattle.io", "HelmChart", "k3s HelmChart"),
-];
+pub const PIPE_IT: &str = "upgate does not follow these; pipe what they render to `upgate check -`";
 
-pub fn among_objects<'a>(ids: impl Iterator<Item = &'a ObjectRef>) -> Vec<Unchecked> {
-    entries(ids.filter_map(|id| {
-        let is_it = |(group, name, _): &&_| (id.kind.group(), id.kind.name()) == (*group, *name);
-        Some((KINDS.iter().find(is_it)?.2, id.name.to_string()))
-    }))
+/// Things of one sort that were left for one reason are counted together.
+#[derive(Default)]
+pub struct PassedOver(BTreeMap<(&'static str, String), BTreeSet<String>>);
+
+impl PassedOver {
+    pub fn add(&mut self, sort: &'static str, name: impl ToString, reason: &str) {
+        self.0.entry((sort, reason.into())).or_default().insert(name.to_string());
+    }
+
+    pub fn extend(&mut self, more: Self) {
+        more.0.into_iter().for_each(|(key, names)| self.0.entry(key).or_default().extend(names));
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = Unchecked> {
+        self.0.iter().map(|((sort, reason), names)| {
+            entry(&format!("{} ({})", counted(names.len(), sort), list(names, 3)), reason, false)
+        })
+    }
+}
+
+pub fn entry(subject: &str, reason: &str, blocks_verdict: bool) -> Unchecked {
+    Unchecked {
+        subject: printable(subject).into(),
+        reason: printable(reason).into(),
+        topic: "manifests".into(),
+        cause: if blocks_verdict { GapCause::Failed } else { GapCause::NotAsked },
+        blocks_verdict,
+    }
 }
 
 /// What reports call such a file, if it is another tool's source.
 pub fn sort_of_file(path: &Path) -> Option<&'static str> {
     let name = path.file_name()?.to_str()?;
     let is_yaml = [".yaml", ".yml", ".gotmpl"].iter().any(|end| name.ends_with(end));
-    let is_helmfile = name.starts_with("helmfile.") || path.parent()?.ends_with("helmfile.d");
-    if is_yaml && is_helmfile {
+    let is_in_its_folder = ["helmfile", "helmfile.d"]
+        .iter()
+        .any(|it| path.parent().is_some_and(|own| own.ends_with(it)));
+    if is_yaml && (name.starts_with("helmfile.") || is_in_its_folder) {
         Some("helmfile")
     } else {
         name.ends_with(".jsonnet").then_some("Jsonnet file")
-    }
-}
-
-/// One entry for each sort.
-pub fn entries(named: impl Iterator<Item = (&'static str, String)>) -> Vec<Unchecked> {
-    let mut by_sort = BTreeMap::<_, Vec<String>>::new();
-    named.for_each(|(sort, name)| by_sort.entry(sort).or_default().push(name));
-    let entry = |(sort, names): (&str, Vec<String>)| {
-        let subject = format!("{} ({})", counted(names.len(), sort), list(&names, 3));
-        passed_over(
-            &subject,
-            "upgate does not follow these; pipe what they render to `upgate check -`",
-        )
-    };
-    by_sort.into_iter().map(entry).collect()
-}
-
-/// Something that might be applied, and that no install covers.
-pub fn passed_over(subject: &str, reason: &str) -> Unchecked {
-    Unchecked {
-        subject: printable(subject).into(),
-        reason: printable(reason).into(),
-        topic: "manifests".into(),
-        cause: GapCause::NotAsked,
-        blocks_verdict: false,
     }
 }

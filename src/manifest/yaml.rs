@@ -10,7 +10,8 @@ use serde_json::Value;
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Options, Spanned};
 
 use super::{entry::Entry, error::Problem, json_text::JsonText, section::Section};
-use crate::input::{cause_of, hidden_cause, yaml_options};
+use crate::input::{MAX_ALIASED_BYTES, cause_of, hidden_cause, yaml_options};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub fn parse(section: &Section) -> Result<Vec<Entry<'static>>, Problem> {
     parse_text(&section.text, section.first_line).map_err(|mut error| {
@@ -21,13 +22,34 @@ pub fn parse(section: &Section) -> Result<Vec<Entry<'static>>, Problem> {
 
 pub fn parse_text(text: &str, first_line: usize) -> Result<Vec<Entry<'static>>, Problem> {
     match serde_saphyr::from_multiple_with_options::<Spanned<Node>>(text, as_kubernetes()) {
-        Ok(roots) => Ok(roots.into_iter().map(|root| entry(root, first_line)).collect()),
+        Ok(roots) => {
+            let entries = Vec::from_iter(roots.into_iter().map(|root| entry(root, first_line)));
+            count_expansion(text, &entries).map_err(|cause| Problem::new(first_line, cause))?;
+            Ok(entries)
+        }
         Err(error) => {
             let (line, column) = error.location().map_or((1, 1), |at| (at.line(), at.column()));
             let cause = format!("invalid YAML at column {column}: {}", cause_of(&error));
             Err(Problem::new(stream_line(line, first_line), cause))
         }
     }
+}
+
+/// The parser's limits hold for one document, and an input can have any number of those.
+fn count_expansion(text: &str, entries: &[Entry<'_>]) -> Result<(), String> {
+    static IN_THIS_RUN: AtomicUsize = AtomicUsize::new(0);
+    fn size(entry: &Entry<'_>) -> usize {
+        entry.json.len() + entry.items.iter().flatten().map(size).sum::<usize>()
+    }
+    // Quotes and escapes alone can make JSON that much longer.
+    let gained = entries.iter().map(size).sum::<usize>().saturating_sub(8 * text.len());
+    if gained > 0 && IN_THIS_RUN.fetch_add(gained, Ordering::Relaxed) + gained > MAX_ALIASED_BYTES {
+        let limit = MAX_ALIASED_BYTES >> 20;
+        return Err(format!(
+            "the aliases of all documents together expand past the limit of {limit} MiB"
+        ));
+    }
+    Ok(())
 }
 
 pub(super) fn as_kubernetes() -> Options {

@@ -68,6 +68,8 @@ struct InstallJson<'a> {
     objects: usize,
     errors: usize,
     warnings: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -132,6 +134,7 @@ fn check<'a>(digest: &Digest<'a>, checked: &'a Checked) -> ReportJson<'a> {
         Some(InstallJson {
             name: install.name.as_deref()?,
             objects: install.objects,
+            error: install.failure.as_deref(),
             errors: install.report.count(Severity::Error),
             warnings: install.report.count(Severity::Warning),
         })

@@ -75,7 +75,7 @@ fn section(digest: &Digest<'_>, cause: &FindingGroup<'_, '_>) -> String {
         section.extend(paragraphs(&entries[0].finding.fix).iter().map(|it| match it {
             Paragraph::Words(words) => format!("{}\n", escape(words)),
             // A command is one line, so indenting it makes a block that nothing in it can end.
-            Paragraph::Command(command) => format!("\n    {command}\n\n"),
+            Paragraph::Command(command, _) => format!("\n    {command}\n\n"),
         }));
         section.extend(entries[0].for_the_others().map(|words| format!("{words}\n")));
         section.truncate(section.trim_end().len() + 1);

@@ -1,4 +1,4 @@
-//! Keeps text inert in XML and HTML.
+//! Keeps text inert in XML.
 
 use crate::text::printable;
 

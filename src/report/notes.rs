@@ -148,7 +148,7 @@ impl<'a> Note<'a> {
 }
 
 pub fn within(parts: &[&str]) -> String {
-    if parts.is_empty() { String::new() } else { format!(" (in {})", parts.join(", ")) }
+    if parts.is_empty() { String::new() } else { format!(" (in {})", list(parts, 10)) }
 }
 
 fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {

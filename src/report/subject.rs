@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::finding::report::{Report, Verdict};
+use crate::{
+    finding::report::{Report, Verdict},
+    k8s::version::KubeVersion,
+};
 
 #[derive(Clone, Copy)]
 pub enum Subject<'a> {
@@ -16,12 +19,15 @@ pub struct Checked {
     pub installs: Vec<InstallOutcome>,
     /// What belongs to no one install.
     pub rest: Report,
+    pub target: Option<KubeVersion>,
 }
 
 pub struct InstallOutcome {
     /// `None` if plain files are all that was checked.
     pub name: Option<Arc<str>>,
     pub objects: usize,
+    /// Why it, or one of its files, could not be read.
+    pub failure: Option<String>,
     pub report: Report,
 }
 
@@ -49,7 +55,7 @@ impl<'a> Subject<'a> {
     pub fn parts(self) -> Vec<Part<'a>> {
         match self {
             Self::Audit(report) => vec![Part { name: None, report }],
-            Self::Check(Checked { installs, rest }) => (installs.iter())
+            Self::Check(Checked { installs, rest, .. }) => (installs.iter())
                 .map(|install| Part { name: install.name.as_deref(), report: &install.report })
                 .chain([Part { name: None, report: rest }])
                 .collect(),

@@ -69,6 +69,10 @@ fn tally(digest: &Digest<'_>) -> String {
     let unreachable = digest.subject.unreachable().count();
     tally.extend((exempted > 0).then(|| format!("{exempted} exempted")));
     tally.extend((skipped > 0).then(|| format!("{} skipped", counted(skipped, "rule"))));
+    let installs =
+        if let Subject::Check(checked) = digest.subject { &checked.installs[..] } else { &[] };
+    let broken = installs.iter().filter(|install| install.failure.is_some()).count();
+    tally.extend((broken > 0).then(|| format!("{} not built", counted(broken, "install"))));
     tally.extend((unreachable > 0).then(|| format!("{unreachable} unreachable")));
     tally.join(", ")
 }
@@ -78,8 +82,24 @@ pub fn tables(subject: Subject<'_>) -> Vec<Table> {
         Subject::Audit(Report { progress: Some(progress), audited: Some(audited), .. }) => {
             progress::tables(progress, audited.time)
         }
+        Subject::Check(_) => Vec::from_iter(table_of_parts(subject).map(counting_the_clean)),
         _ => Vec::from_iter(table_of_parts(subject)),
     }
+}
+
+/// Installs without a finding become one row.
+fn counting_the_clean(table: Table) -> Table {
+    let is_clean =
+        |row: &Row| row.verdict == Verdict::Safe && row.cells.last().is_some_and(|it| it == "0");
+    let (mut clean, mut rows): (Vec<Row>, Vec<Row>) = table.rows.into_iter().partition(is_clean);
+    let objects: usize = clean.iter().filter_map(|row| row.cells[1].parse::<usize>().ok()).sum();
+    if let [first, _, ..] = &mut clean[..] {
+        first.cells[1] = objects.to_string();
+        first.cells[2] = "pass".into();
+        clean[0].cells[0] = format!("{} installs without a finding", clean.len());
+    }
+    rows.extend(clean.into_iter().take(1));
+    Table { rows, ..table }
 }
 
 /// `None` for one cluster, or one install.
@@ -126,6 +146,7 @@ fn cluster_row(cluster: &ClusterOutcome) -> Row {
 fn install_row(install: &InstallOutcome) -> Row {
     let verdict = install.report.verdict();
     let words = match verdict {
+        _ if install.failure.is_some() && install.objects == 0 => "does not build",
         Verdict::Safe => "passes",
         Verdict::CannotTell => "cannot tell",
         Verdict::DoNotUpgrade => "do not apply",
@@ -138,6 +159,9 @@ fn install_row(install: &InstallOutcome) -> Row {
 
 /// The cluster, releases and time of an audit, as names and printable values.
 pub fn facts(subject: Subject<'_>) -> Vec<(&'static str, String)> {
+    if let Subject::Check(checked) = subject {
+        return Vec::from_iter(checked.target.map(|target| ("Target", target.to_string())));
+    }
     let parts = subject.parts();
     let Some(audited) = parts.iter().find_map(|part| part.report.audited.as_ref()) else {
         return Vec::new();

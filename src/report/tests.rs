@@ -227,14 +227,15 @@ fn the_page_of_a_fleet_is_a_grid_of_clusters_and_hops() {
     let html = render(Subject::Fleet(&fleet()), Format::Html);
     let cells = texts(&page(&html), "td");
     assert_eq!(
-        cells.chunks(8).map(|row| row.join("|")).collect::<Vec<_>>(),
+        cells.chunks(7).map(|row| row.join("|")).collect::<Vec<_>>(),
         [
-            "eu|1.33|1.35|do not upgrade|1|1|1 error|1 warning",
-            "us|1.34|1.35|do not upgrade|1|0||1 error",
-            "lab|1.34|1.35|safe|0|0||clear",
-            "edge|-|-|unreachable|-|-||",
+            "do not upgrade|eu|1.33|1.35|1|1|1.34: 1 error 1.35: 1 warning ",
+            "do not upgrade|us|1.34|1.35|1|0|1.35: 1 error ",
+            "safe|lab|1.34|1.35|0|0|1.35: clear ",
+            "unreachable|edge|-|-|-|-|",
         ]
     );
+    assert!(texts(&page(&html), "article")[5].contains("No verdict: connection refused"));
     assert!(texts(&page(&html), "pre")[1].contains("--context us"));
 }
 

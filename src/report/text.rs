@@ -41,7 +41,7 @@ impl Style {
         }
         let lines = paragraphs(fix).into_iter().map(|paragraph| match paragraph {
             Paragraph::Words(words) => self.fit(&words, margin, ""),
-            Paragraph::Command(command) => format!("  {command}"),
+            Paragraph::Command(command, _) => format!("  {command}"),
         });
         lines.collect::<Vec<_>>().join("\n")
     }

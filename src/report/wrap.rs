@@ -2,7 +2,7 @@
 
 use textwrap::{Options, WordSeparator, WordSplitter};
 
-use crate::finding::fix::{Fix, Piece};
+use crate::finding::fix::{Effect, Fix, Piece};
 
 /// Below this, wrapping makes text harder to read than the terminal's own does.
 const NARROWEST: usize = 20;
@@ -11,7 +11,7 @@ const GLUE: char = '\u{2029}';
 
 pub enum Paragraph {
     Words(String),
-    Command(String),
+    Command(String, Effect),
 }
 
 /// Keeps together what is in backticks or double quotes: a command, or a string of JSON to paste.
@@ -47,7 +47,9 @@ pub fn paragraphs(fix: &Fix) -> Vec<Paragraph> {
         for piece in run {
             match piece {
                 Piece::Words(more) => words += more,
-                Piece::Command(command) => return Some(Paragraph::Command(command.to_string())),
+                Piece::Command(command) => {
+                    return Some(Paragraph::Command(command.to_string(), command.effect));
+                }
             }
         }
         let words = words.trim_start_matches(['.', ',', ';']).trim();

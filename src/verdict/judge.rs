@@ -10,7 +10,7 @@ use super::{
     coverage::{Coverage, beyond_the_roll, beyond_upgate, untried_installer},
     evaluation::{Evaluation, Graded},
     findings::FindingWriter,
-    introduced,
+    introduced, stalling,
 };
 use crate::{
     analysis::{
@@ -156,7 +156,6 @@ impl<'a> Judge<'a> {
 
         let coverage = Coverage { snapshot: &current, is_strict: self.is_strict, is_audit: true };
         let mut report = coverage.settle(&mut evaluation);
-        report.rollout = pools::assumptions(&then);
         if self.config.is_on(pod_cannot_schedule::RULE.name) {
             report.unchecked.extend(roll(&then).as_deref().and_then(beyond_the_roll));
         }
@@ -166,6 +165,7 @@ impl<'a> Judge<'a> {
         addons::describe(&then, &mut report);
         report.unchecked.extend(beyond_upgate(target));
         self.writer(&current, &[]).add(evaluation.faults, &mut report);
+        report.rollout = pools::assumptions(&then, &stalling::nodes(&then, &report.findings));
         report.sort();
         let time = observed.read_at(&Input::Version).unwrap_or(self.now);
         report.audited = Some(Audited { cluster: None, release, target, time });

@@ -8,6 +8,7 @@ mod evaluation;
 mod findings;
 mod introduced;
 mod judge;
+mod stalling;
 #[cfg(test)]
 mod tests;
 

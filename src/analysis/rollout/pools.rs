@@ -1,6 +1,6 @@
 //! How each node will be upgraded.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     analysis::{context::Context, fault::Fault},
@@ -67,12 +67,15 @@ fn is_spared_by_plans(view: &View<'_>, node: &Node) -> bool {
         == Some(false)
 }
 
-pub fn assumptions(context: &Context<'_>) -> Vec<AssumedRoll> {
-    let mut sizes: BTreeMap<Pool<'_>, usize> = BTreeMap::new();
-    for (_, node) in context.view.nodes() {
-        *sizes.entry(Pool::of(context, node)).or_default() += 1;
+/// `stalling` has the names of the nodes whose drain would not end.
+pub fn assumptions(context: &Context<'_>, stalling: &BTreeSet<&str>) -> Vec<AssumedRoll> {
+    let mut sizes: BTreeMap<Pool<'_>, (usize, Vec<String>)> = BTreeMap::new();
+    for (id, node) in context.view.nodes() {
+        let (size, stalls) = sizes.entry(Pool::of(context, node)).or_default();
+        *size += 1;
+        stalls.extend(stalling.get(&*id.name).map(|name| crate::text::printable(name).into()));
     }
-    let assumed = |(pool, nodes): (Pool<'_>, usize)| {
+    let assumed = |(pool, (nodes, stalls_at)): (Pool<'_>, _)| {
         let Pool { name, platform, strategy, surge, unavailable, .. } = pool;
         let reason = match platform {
             _ if context.config.rollout.strategy == Some(strategy) => "as you said".into(),
@@ -87,6 +90,7 @@ pub fn assumptions(context: &Context<'_>) -> Vec<AssumedRoll> {
             surge,
             unavailable,
             reason,
+            stalls_at,
         }
     };
     sizes.into_iter().map(assumed).collect()

@@ -7,9 +7,9 @@ use std::{
 
 use serde_json::Value;
 
-use super::file;
 use crate::manifest::{
     error::{ManifestError, Problem},
+    file,
     place::shown,
     section::Section,
 };

@@ -11,63 +11,95 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::{
-    file,
     kustomization::{Kustomization, Kustomizations},
     offline,
     patches::Tracer,
     program,
+    recipe::{Overlay, RenderOptions},
 };
-use crate::manifest::{
-    error::ManifestError,
-    place::{Place, shown},
-    reader::{self, Contents, Manifest},
-    stream::{self, Sink},
+use crate::{
+    manifest::{
+        error::ManifestError,
+        file,
+        place::{Place, shown},
+        reader::{self, Contents, Manifest},
+        stream::{self, Sink},
+    },
+    text::shell_word,
 };
+use serde_json::Value;
 
-const OFFLINE_HELM: &str = r#"#!/bin/sh
+/// Stands between kustomize and Helm, to which kustomize passes no flags, and whose plugins a
+/// kustomization could otherwise bring along.
+fn helm_script(options: &RenderOptions) -> String {
+    let flags =
+        Vec::from_iter(options.helm_capabilities().iter().map(|it| shell_word(it))).join(" ");
+    let (schema, others) = match options.allow_remote {
+        true => ("", r#"exec helm "$@""#),
+        false => ("--skip-schema-validation", r#"echo "helm $1 needs --allow-remote" >&2; exit 1"#),
+    };
+    format!(
+        r#"#!/bin/sh
+export HELM_PLUGINS=/nonexistent
 case $1 in
-  version) exec helm "$@" ;;
-  template) exec helm "$@" --skip-schema-validation ;;
-  *) echo "helm $1 needs --allow-remote" >&2; exit 1 ;;
+version) exec helm "$@" ;;
+template) shift; exec helm template {flags} "$@" {schema} ;;
+*) {others} ;;
 esac
-"#;
+"#
+    )
+}
+
 const PROGRAMS: [[&str; 2]; 2] = [["kustomize", "build"], ["kubectl", "kustomize"]];
 
+/// `deployer` is where the overlay's own fields are written, if anywhere.
 pub fn read(
-    all: &Kustomizations,
-    folder: &Path,
-    allow_remote: bool,
+    overlay: &Overlay,
+    options: &RenderOptions,
+    deployer: Option<&Place>,
     sink: &mut impl Sink,
 ) -> Result<(), ManifestError> {
-    let layers = all.layers(folder)?;
-    let Some(root) = layers.last() else { return Ok(()) };
-    if !allow_remote {
-        offline::refuse_remotes(all, &layers)?;
+    let (mut all, mut layers) = (Kustomizations::default(), Vec::new());
+    let included = || overlay.resources.iter().chain(&overlay.components);
+    included().try_for_each(|folder| all.load(folder))?;
+    for folder in included() {
+        layers.extend(all.layers(folder)?);
     }
-    let name = shown(folder);
-    let as_typed = program::path_argument(&name);
-    let wrapper = Wrapper::around(folder).map_err(file::unreadable(&std::env::temp_dir()))?;
+    if !options.allow_remote {
+        offline::refuse_remotes(&all, &layers)?;
+    }
+    let name = shown(&overlay.folder);
+    let wrapper = Wrapper::around(overlay).map_err(file::unreadable(&std::env::temp_dir()))?;
     let mut flags = Vec::new();
     if layers.iter().any(|layer| layer.charts().next().is_some()) {
-        flags.push("--enable-helm".into());
-        if !allow_remote {
-            let helm = wrapper.offline_helm().map_err(file::unreadable(&wrapper.folder))?;
-            flags.push(format!("--helm-command={}", helm.display()));
-        }
+        let helm = wrapper.helm(options).map_err(file::unreadable(&wrapper.folder))?;
+        flags.extend(["--enable-helm".into(), format!("--helm-command={}", helm.display())]);
     }
-    let build = Build { flags, allow_remote };
-    // Built bare, a broken kustomization is reported in the user's own paths.
-    let built = build.run(&wrapper.folder.to_string_lossy()).or_else(|_| build.run(&as_typed))?;
-    let Some(built) = built else {
-        if layers.iter().all(|it| it.only_lists_resources() && it.remote().is_none()) {
-            return layers.iter().try_for_each(|layer| read_listed(all, layer, sink));
+    let as_typed = program::path_argument(&name);
+    let command = program::line(Command::new("kustomize").args(["build", &as_typed]));
+    let build = Build { flags, allow_remote: options.allow_remote, as_typed: &command };
+    let is_bare = *overlay == Overlay::bare(overlay.folder.clone());
+    let built = match build.run(&wrapper.folder.to_string_lossy()) {
+        // Built bare, a broken kustomization is reported in the user's own paths.
+        Err(_) if is_bare => build.run(&as_typed),
+        built => built,
+    };
+    let Some(built) = built? else {
+        if is_bare && layers.iter().all(|it| it.only_lists_resources() && it.remote().is_none()) {
+            return layers.iter().try_for_each(|layer| read_listed(&all, layer, sink));
         }
-        let command = program::line(Command::new("kustomize").args(["build", &as_typed]));
         let needed = "kustomize or kubectl";
         return Err(ManifestError::NoProgram { install: name.to_string(), needed, command });
     };
+
     let mut tracer = Tracer::new(&layers)?;
-    let untraced = Place::at(&shown(&root.file), &root.text, 1);
+    let of_root = all.get(&overlay.folder).map(|root| Place::at(&shown(&root.file), &root.text, 1));
+    let Some(untraced) = of_root.or(deployer.cloned()) else { return Ok(()) };
+    if let Some((patches, place)) =
+        overlay.fields.get("patches").and_then(Value::as_array).zip(deployer)
+    {
+        patches.iter().for_each(|patch| tracer.add_inline(patch, place));
+    }
     let add = |manifest: Manifest<'_>| {
         let origin = wrapper.file_of(&manifest).and_then(|file| tracer.origin(&file, &manifest));
         sink.add(&manifest, origin.unwrap_or_else(|| untraced.clone().into()))
@@ -93,12 +125,13 @@ fn read_listed(
     Ok(())
 }
 
-struct Build {
+struct Build<'a> {
+    as_typed: &'a str,
     flags: Vec<String>,
     allow_remote: bool,
 }
 
-impl Build {
+impl Build<'_> {
     fn run(&self, folder: &str) -> Result<Option<Vec<u8>>, ManifestError> {
         for [name, verb] in PROGRAMS {
             let mut command = Command::new(name);
@@ -108,7 +141,7 @@ impl Build {
             if !self.allow_remote {
                 command.env("GIT_ALLOW_PROTOCOL", "none");
             }
-            if let Some(output) = program::output(&mut command)? {
+            if let Some(output) = program::output(&mut command, self.as_typed)? {
                 return Ok(Some(output));
             }
         }
@@ -124,23 +157,29 @@ struct Wrapper {
 }
 
 impl Wrapper {
-    fn around(included: &Path) -> std::io::Result<Self> {
+    fn around(overlay: &Overlay) -> std::io::Result<Self> {
         let temporary = tempfile::tempdir()?;
         let folder = temporary.path().canonicalize()?;
         // Kustomize takes no absolute path to a folder.
-        let to_root = folder.components().skip(1).map(|_| Path::new(".."));
-        let path: PathBuf = to_root.chain(included.iter().skip(1).map(Path::new)).collect();
-        let kustomization =
-            json!({"resources": [path.to_string_lossy()], "buildMetadata": ["originAnnotations"]});
+        let relative = |paths: &[PathBuf]| {
+            let each = paths.iter().map(|included| {
+                let to_root = folder.components().skip(1).map(|_| Path::new(".."));
+                let path: PathBuf = to_root.chain(included.iter().skip(1).map(Path::new)).collect();
+                path.to_string_lossy().into_owned()
+            });
+            Value::from_iter(each)
+        };
+        let mut kustomization = Value::Object(overlay.fields.clone());
+        kustomization["resources"] = relative(&overlay.resources);
+        kustomization["components"] = relative(&overlay.components);
+        kustomization["buildMetadata"] = json!(["originAnnotations"]);
         fs::write(folder.join("kustomization.yaml"), kustomization.to_string())?;
         Ok(Self { folder, _removed_on_drop: temporary })
     }
 
-    /// Helm fetches what a chart's schema refers to, and kustomize cannot pass it a flag.
-    fn offline_helm(&self) -> std::io::Result<PathBuf> {
+    fn helm(&self, options: &RenderOptions) -> std::io::Result<PathBuf> {
         let path = self.folder.join("helm");
-        fs::write(&path, OFFLINE_HELM)?;
-        #[cfg(unix)]
+        fs::write(&path, helm_script(options))?;
         fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
         Ok(path)
     }

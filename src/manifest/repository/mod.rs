@@ -1,219 +1,92 @@
-//! Divides files and folders into installs: what would be applied together.
+//! Divides files and folders into installs, builds them, and follows what Flux and Argo CD would
+//! deploy from them.
+//!
+//! A folder that one of those deploys is judged as they would build it, and not also bare. So the
+//! folders that some file names wait until everything else has been followed.
 
-pub mod chart;
-mod file;
+mod argo;
+mod deployer;
+mod flux;
+mod follower;
+mod helm;
+pub mod install;
 mod kustomization;
 mod kustomize;
 mod offline;
 mod patches;
 mod program;
+pub mod recipe;
+mod survey;
 mod walk;
 
-use std::{
-    collections::{BTreeSet, HashSet},
-    io,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::path::{Path, PathBuf};
 
 use self::{
-    chart::Chart,
-    kustomization::{Kustomization, Kustomizations},
-    walk::{File, STDIN},
+    deployer::{Checkout, Deployer},
+    follower::Follower,
+    install::{Install, name_of},
+    recipe::{Form, RenderOptions},
+    survey::{Survey, by_cluster},
+    walk::Excluded,
 };
-use super::{
-    error::ManifestError,
-    place::shown,
-    reader::Contents,
-    stream::{self, Sink},
-    unfollowed::{self, passed_over},
-};
-use crate::{finding::report::Unchecked, k8s::version::KubeVersion, text::list};
+use super::{error::ManifestError, place::shown, unfollowed::PassedOver};
+use crate::text::list;
 
-/// How installs are found and built.
-#[derive(Clone, Default)]
-pub struct RenderOptions {
-    /// Patterns for the paths and names to pass over.
-    pub exclude: Vec<String>,
-    pub allow_remote: bool,
-    /// What charts are rendered for.
-    pub namespace: String,
-    pub kubernetes: Option<KubeVersion>,
-}
-
-impl RenderOptions {
-    pub fn offline(namespace: &str) -> Self {
-        Self { namespace: namespace.into(), ..Self::default() }
-    }
-}
-
-pub struct Repository<'a> {
-    options: &'a RenderOptions,
-    kustomizations: Kustomizations,
+pub struct Repository {
     pub installs: Vec<Install>,
-    pub passed_over: Vec<Unchecked>,
+    pub passed_over: PassedOver,
 }
 
-pub struct Install {
-    pub name: Arc<str>,
-    form: Form,
-}
+/// `progress` is told of each install as its build begins.
+pub fn build(
+    paths: &[PathBuf],
+    options: &RenderOptions,
+    progress: &(dyn Fn(&str) + Sync),
+) -> Result<Repository, ManifestError> {
+    let excluded = Excluded::new(&options.exclude);
+    let mut survey = Survey::of(walk::walk(paths, &excluded)?);
+    let mut checkout = paths.first().map(|path| Checkout::around(path)).unwrap_or_default();
+    let written = checkout.scan(&survey.all_files);
+    let mut follower = Follower::new(&checkout, options, &excluded, progress);
 
-enum Form {
-    Files(Vec<File>),
-    Kustomization(PathBuf),
-    Chart(Chart),
-}
-
-#[derive(Default)]
-pub struct InstallRead {
-    pub saw_list: bool,
-    pub passed_over: Vec<Unchecked>,
-}
-
-impl Install {
-    pub fn is_built(&self) -> bool {
-        !matches!(self.form, Form::Files(_))
-    }
-}
-
-impl<'a> Repository<'a> {
-    pub fn open(paths: &[PathBuf], options: &'a RenderOptions) -> Result<Self, ManifestError> {
-        let found = walk::walk(paths, &options.exclude)?;
-        let mut kustomizations = Kustomizations::default();
-        found.kustomizations.iter().try_for_each(|folder| kustomizations.load(folder))?;
-        let passed_over = unfollowed::entries(found.unfollowed.into_iter());
-        let mut repository = Self { options, kustomizations, installs: Vec::new(), passed_over };
-        repository.add_kustomizations(found.kustomizations.into_iter().collect())?;
-        repository.add_charts(found.charts.into_iter().collect())?;
-        repository.add_files(paths, found.files);
-        Ok(repository)
-    }
-
-    fn add_kustomizations(&mut self, folders: BTreeSet<PathBuf>) -> Result<(), ManifestError> {
-        let all = &self.kustomizations;
-        let included: HashSet<PathBuf> = all.all().flat_map(Kustomization::includes).collect();
-        for folder in folders {
-            // In a circle each is included, and would go unjudged.
-            all.layers(&folder)?;
-            if included.contains(&folder) {
-                continue;
-            }
-            let name = shown(&folder);
-            if all.get(&folder).is_some_and(Kustomization::is_component) {
-                let reason = "no kustomization includes this component";
-                self.passed_over.push(passed_over(&name, reason));
-            } else {
-                self.installs.push(Install { name, form: Form::Kustomization(folder) });
-            }
-        }
-        Ok(())
-    }
-
-    fn add_charts(&mut self, folders: BTreeSet<PathBuf>) -> Result<(), ManifestError> {
-        let layers = self.kustomizations.all();
-        let inflated: HashSet<PathBuf> =
-            layers.flat_map(Kustomization::charts).map(|(folder, _)| folder).collect();
-        for folder in folders.into_iter().filter(|folder| !inflated.contains(folder)) {
-            let chart = Chart::load(&folder)?;
-            if !chart.is_library() {
-                self.installs.push(Install { name: shown(&folder), form: Form::Chart(chart) });
-            }
-        }
-        Ok(())
-    }
-
-    /// A file among a kustomization's pieces may be a patch, and is never judged raw.
-    fn add_files(&mut self, paths: &[PathBuf], mut files: Vec<File>) {
-        let pieces: HashSet<PathBuf> =
-            self.kustomizations.all().flat_map(Kustomization::pieces).collect();
-        let folders: HashSet<&Path> = pieces.iter().filter_map(|piece| piece.parent()).collect();
-        let mut unlisted = Vec::new();
-        files.retain(|file| {
-            let path = file.path.canonicalize().unwrap_or_default();
-            if file.contents == Contents::Manifests {
-                return !pieces.contains(&path);
-            }
-            let is_among_pieces = path.parent().is_some_and(|folder| folders.contains(folder));
-            if is_among_pieces && !pieces.contains(&path) && may_hold_objects(&path) {
-                unlisted.push(shown(&path));
-            }
-            !is_among_pieces
-        });
-        if !unlisted.is_empty() {
-            let reason = "no kustomization lists them; name a file to check it as it is";
-            self.passed_over.push(passed_over(&list(unlisted, 10), reason));
-        }
-        if !files.is_empty() {
-            let name = list(paths.iter().map(|path| name_of(path)), 3).into();
-            self.installs.push(Install { name, form: Form::Files(files) });
-        }
-    }
-
-    pub fn read(
-        &self,
-        install: &Install,
-        sink: &mut impl Sink,
-    ) -> Result<InstallRead, ManifestError> {
-        let mut outcome = InstallRead::default();
-        match &install.form {
-            Form::Files(files) => {
-                files.iter().try_for_each(|file| read_file(file, sink, &mut outcome))?;
-            }
-            Form::Kustomization(folder) => {
-                kustomize::read(&self.kustomizations, folder, self.options.allow_remote, sink)?;
-            }
-            Form::Chart(chart) => {
-                chart.read(&self.helm_flags(), sink)?;
-                let command = program::line(&chart.command());
-                outcome.passed_over.push(passed_over(
-                    &format!("{} with other values than its defaults", install.name),
-                    &format!("run `{command} --values FILE | upgate check -`"),
-                ));
-            }
-        }
-        Ok(outcome)
-    }
-
-    fn helm_flags(&self) -> Vec<String> {
-        let RenderOptions { namespace, kubernetes, allow_remote, .. } = self.options;
-        let release = kubernetes.iter().map(|release| format!("--kube-version={release}.0"));
-        // Helm fetches what a schema refers to.
-        let offline = (!allow_remote).then(|| "--skip-schema-validation".to_owned());
-        release.chain(offline).chain([format!("--namespace={namespace}")]).collect()
-    }
-}
-
-fn name_of(path: &Path) -> String {
-    if path == Path::new(STDIN) { "<stdin>".into() } else { path.display().to_string() }
-}
-
-fn read_file(
-    file: &File,
-    sink: &mut impl Sink,
-    outcome: &mut InstallRead,
-) -> Result<(), ManifestError> {
-    let name = name_of(&file.path);
-    let read = if file.path == Path::new(STDIN) {
-        stream::read(io::stdin(), &name, file.contents, sink)
-    } else {
-        stream::read_file(&file.path, &name, file.contents, sink)
+    let claims = Vec::from_iter(written.iter().map(|it| follower.folders_of(it)));
+    let is_claimed = |path: &Path| claims.iter().flatten().any(|folder| path.starts_with(folder));
+    let is_plain =
+        |deployer: &Deployer| survey.files.iter().any(|(_, path)| *path == deployer.file());
+    // Flux's bootstrap deploys the folder that it is in.
+    let is_root = |(deployer, folders): &(&Deployer, &Vec<PathBuf>)| {
+        let file = deployer.file();
+        folders.iter().any(|it| file.starts_with(it)) || (is_plain(deployer) && !is_claimed(&file))
     };
-    match read {
-        Ok(summary) => outcome.saw_list |= summary.saw_list,
-        Err(ManifestError::Invalid(subject, problem))
-            if file.contents == Contents::Anything && !may_hold_objects(&file.path) =>
-        {
-            let reason = format!("it has no apiVersion, and cannot be read: {problem}");
-            outcome.passed_over.push(passed_over(&subject, &reason));
-        }
-        Err(error) => return Err(error),
-    }
-    Ok(())
-}
+    let (waiting, first): (Vec<Form>, Vec<Form>) = survey
+        .forms
+        .iter()
+        .cloned()
+        .partition(|form| form.folder().is_some_and(|it| is_claimed(it)));
+    written.iter().zip(&claims).filter(is_root).for_each(|(root, _)| follower.follow(root, &[]));
+    follower.build_all(first);
+    follower.build_all(waiting);
 
-/// False only for text that is plainly another program's, such as JSON with comments.
-fn may_hold_objects(path: &Path) -> bool {
-    let is_foreign = |text: &str| ["apiVersion", "kind:", "\0"].iter().all(|it| !text.contains(it));
-    !file::text(path).is_ok_and(|section| is_foreign(&section.text))
+    let left =
+        Vec::from_iter(written.iter().filter(|it| is_plain(it) && !follower.deploys(&it.file())));
+    left.into_iter().for_each(|deployer| follower.follow(deployer, &[]));
+    follower.build_all(Vec::new());
+    let files = survey.files.iter().filter(|(_, path)| !follower.deploys(path));
+    for (cluster, files) in by_cluster(files, checkout.root()) {
+        let name =
+            cluster.map_or_else(|| list(paths.iter().map(|it| name_of(it)), 3).into(), shown);
+        let mut install = Install::new(name, None, options);
+        for (file, path) in files {
+            install.read_file(file, survey.is_below_kustomization(path));
+        }
+        follower.add_built(install);
+    }
+    follower.build_all(Vec::new());
+
+    for folder in survey.components.iter().filter(|folder| !follower.deploys(folder)) {
+        survey.passed_over.add("component", shown(folder), "no kustomization includes it");
+    }
+    let (installs, passed_over) = follower.finish();
+    survey.passed_over.extend(passed_over);
+    Ok(Repository { installs, passed_over: survey.passed_over })
 }

@@ -4,15 +4,15 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::{
-    file,
-    kustomization::{Kustomization, Kustomizations, url_in},
-};
+use super::kustomization::{Kustomization, Kustomizations, url_in};
 use crate::manifest::{
     error::ManifestError,
+    file,
     place::shown,
     reader::{self, Contents, Manifest},
 };
+
+pub const REMOTE_CHART: &str = "the chart is remote; --allow-remote fetches it";
 
 pub fn refuse_remotes(
     all: &Kustomizations,
@@ -24,6 +24,9 @@ pub fn refuse_remotes(
             None => plugin_configurations(all, layer)?.iter().find_map(|text| address_in(text)),
         };
         if let Some(address) = address {
+            if layer.charts().any(|(_, repository)| repository == Some(&address)) {
+                return Err(ManifestError::NotFollowed(REMOTE_CHART));
+            }
             return Err(ManifestError::Remote { file: shown(&layer.file).to_string(), address });
         }
     }

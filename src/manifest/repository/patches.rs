@@ -10,9 +10,10 @@ use serde_json::{Value, value::RawValue};
 use serde_saphyr::Spanned;
 use wildmatch::WildMatch;
 
-use super::{file, kustomization::Kustomization};
+use super::kustomization::Kustomization;
 use crate::manifest::{
     error::ManifestError,
+    file,
     place::{Origin, Patched, Place, shown},
     reader::{self, Contents, Manifest},
 };
@@ -73,6 +74,19 @@ impl Tracer {
             }
         }
         Ok(Self { patches, affixes, files: HashMap::new() })
+    }
+
+    /// A patch of Flux's or Argo CD's, which applies after all others.
+    pub fn add_inline(&mut self, patch: &Value, place: &Place) {
+        let shaped = written_as("", patch["patch"].as_str().unwrap_or_default()).pop();
+        let (kind, name) = match (&patch["target"], shaped) {
+            (Value::Null, Some(shaped)) => (Some(shaped.kind), Some(shaped.name)),
+            (target, _) => {
+                (target["kind"].as_str().map(Into::into), target["name"].as_str().map(Into::into))
+            }
+        };
+        let name = name.map(|name: String| WildMatch::new(&name.replace(".*", "*")));
+        self.patches.push(Patch { kind, name, place: place.clone() });
     }
 
     /// The names that an object may have had on its way through the layers.

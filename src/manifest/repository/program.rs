@@ -12,8 +12,8 @@ use crate::{
 
 const MOST_SAID: usize = 2000;
 
-/// The program's output, or `None` if it is not on the PATH.
-pub fn output(command: &mut Command) -> Result<Option<Vec<u8>>, ManifestError> {
+/// The program's output, or `None` if it is not on the PATH. An error names it `as_typed`.
+pub fn output(command: &mut Command, as_typed: &str) -> Result<Option<Vec<u8>>, ManifestError> {
     let said = match command.stdin(Stdio::null()).output() {
         Ok(output) if output.status.success() => return Ok(Some(output.stdout)),
         Ok(output) => String::from_utf8_lossy(&output.stderr).into_owned(),
@@ -21,7 +21,7 @@ pub fn output(command: &mut Command) -> Result<Option<Vec<u8>>, ManifestError> {
         Err(error) => error.to_string(),
     };
     let said = said.split_whitespace().collect::<Vec<_>>().join(" ");
-    Err(ManifestError::Program { command: line(command), said: shorten(&said, MOST_SAID).into() })
+    Err(ManifestError::Program { command: as_typed.into(), said: shorten(&said, MOST_SAID).into() })
 }
 
 /// The command as a person would type it.

@@ -8,11 +8,20 @@ use std::{
 use walkdir::{DirEntry, WalkDir};
 use wildmatch::WildMatch;
 
-use super::{chart, file, kustomization};
-use crate::manifest::{error::ManifestError, reader::Contents, unfollowed};
+use super::kustomization;
+use crate::manifest::{
+    chart,
+    error::ManifestError,
+    file,
+    place::shown,
+    reader::Contents,
+    unfollowed::{self, PIPE_IT, PassedOver},
+};
+use std::collections::HashSet;
 
 pub const STDIN: &str = "-";
 
+#[derive(Clone)]
 pub struct File {
     /// As the user would write it.
     pub path: PathBuf,
@@ -25,18 +34,43 @@ pub struct Found {
     /// Canonical folders, as are `charts`.
     pub kustomizations: Vec<PathBuf>,
     pub charts: Vec<PathBuf>,
-    /// Other tools' sources, each with its sort.
-    pub unfollowed: Vec<(&'static str, String)>,
+    pub passed_over: PassedOver,
 }
 
-pub fn walk(paths: &[PathBuf], exclude: &[String]) -> Result<Found, ManifestError> {
-    let tidy = |path: &str| path.trim_start_matches("./").trim_end_matches('/').to_owned();
-    let exclude: Vec<_> = exclude.iter().map(|pattern| WildMatch::new(&tidy(pattern))).collect();
-    let is_wanted = |entry: &DirEntry| {
-        let names = [entry.path().as_os_str(), entry.file_name()];
-        let is_excluded = |name: &str| exclude.iter().any(|pattern| pattern.matches(name));
-        file::is_visible(entry) && !names.iter().any(|it| is_excluded(&tidy(&it.to_string_lossy())))
-    };
+/// The patterns of `--exclude`.
+pub struct Excluded(Vec<WildMatch>);
+
+fn tidy(path: &str) -> &str {
+    path.trim_start_matches("./").trim_end_matches('/')
+}
+
+impl Excluded {
+    pub fn new(patterns: &[String]) -> Self {
+        Self(patterns.iter().map(|pattern| WildMatch::new(tidy(pattern))).collect())
+    }
+
+    pub fn has_name(&self, name: &str) -> bool {
+        self.0.iter().any(|pattern| pattern.matches(tidy(name)))
+    }
+
+    /// As it was typed, as reports show it, or by its last part.
+    fn has(&self, path: &Path) -> bool {
+        let as_shown = || Some(shown(&path.canonicalize().ok()?));
+        let names = [Some(path.as_os_str()), path.file_name()];
+        !self.0.is_empty()
+            && (names.into_iter().flatten().any(|name| self.has_name(&name.to_string_lossy()))
+                || as_shown().is_some_and(|name| self.has_name(&name)))
+    }
+
+    /// The same for a canonical path, or any folder above it inside `root`.
+    pub fn covers(&self, path: &Path, root: &Path) -> bool {
+        path.ancestors().take_while(|folder| *folder != root).any(|folder| self.has(folder))
+    }
+}
+
+pub fn walk(paths: &[PathBuf], excluded: &Excluded) -> Result<Found, ManifestError> {
+    let is_wanted = |entry: &DirEntry| file::is_visible(entry) && !excluded.has(entry.path());
+    let mut seen = HashSet::new();
     let mut found = Found::default();
     for path in paths {
         if path == Path::new(STDIN) {
@@ -50,8 +84,32 @@ pub fn walk(paths: &[PathBuf], exclude: &[String]) -> Result<Found, ManifestErro
         let walk = WalkDir::new(path).follow_links(true).sort_by_file_name();
         let mut entries = walk.into_iter().filter_entry(is_wanted);
         while let Some(entry) = entries.next() {
-            let entry = entry.map_err(|error| unreadable(path, error))?;
-            if !entry.file_type().is_dir() {
+            let entry = match entry {
+                Ok(entry) => entry,
+                // The walk is in the folder that such a link leads to.
+                Err(error) if error.loop_ancestor().is_some() => continue,
+                Err(error) if error.depth() > 0 && error.path().is_some_and(Path::is_symlink) => {
+                    let link = error.path().filter(|link| is_manifest(link) && !excluded.has(link));
+                    link.inspect(|link| {
+                        found.passed_over.add("link", link.display(), "it leads nowhere")
+                    });
+                    continue;
+                }
+                Err(error) => return Err(unreadable(path, error)),
+            };
+            // A pipe from `<(command)` has no canonical path.
+            let is_wanted_once =
+                entry.file_type().is_dir() || entry.depth() == 0 || is_manifest(entry.path());
+            let own = entry
+                .path()
+                .canonicalize()
+                .ok()
+                .filter(|_| is_wanted_once && !is_kustomization(entry.path()));
+            if own.is_some_and(|own| !seen.insert(own)) {
+                if entry.file_type().is_dir() {
+                    entries.skip_current_dir();
+                }
+            } else if !entry.file_type().is_dir() {
                 found.add_file(&entry)?;
             } else if entry.path().join(chart::FILE_NAME).is_file() {
                 found.charts.push(canonical(entry.path())?);
@@ -64,18 +122,29 @@ pub fn walk(paths: &[PathBuf], exclude: &[String]) -> Result<Found, ManifestErro
 
 impl Found {
     fn add_file(&mut self, entry: &DirEntry) -> Result<(), ManifestError> {
-        let (path, extension) = (entry.path(), entry.path().extension().unwrap_or_default());
-        if kustomization::FILE_NAMES.iter().any(|name| entry.file_name() == *name) {
+        let path = entry.path();
+        if entry.depth() > 0 && !entry.file_type().is_file() {
+            // Opening a FIFO would wait for ever.
+        } else if is_kustomization(path) {
             self.kustomizations.push(canonical(&Path::new(".").join(path).with_file_name(""))?);
         } else if let Some(sort) = unfollowed::sort_of_file(path) {
-            self.unfollowed.push((sort, path.display().to_string()));
+            self.passed_over.add(sort, tidy(&path.to_string_lossy()), PIPE_IT);
         } else if entry.depth() == 0 {
             self.files.push(File { path: path.into(), contents: Contents::Manifests });
-        } else if ["yaml", "yml", "json"].iter().any(|it| extension.eq_ignore_ascii_case(it)) {
+        } else if is_manifest(path) {
             self.files.push(File { path: path.into(), contents: Contents::Anything });
         }
         Ok(())
     }
+}
+
+pub fn is_manifest(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    ["yaml", "yml", "json"].iter().any(|it| extension.eq_ignore_ascii_case(it))
+}
+
+fn is_kustomization(path: &Path) -> bool {
+    kustomization::FILE_NAMES.iter().any(|name| path.file_name().is_some_and(|own| own == *name))
 }
 
 fn canonical(path: &Path) -> Result<PathBuf, ManifestError> {
@@ -84,6 +153,5 @@ fn canonical(path: &Path) -> Result<PathBuf, ManifestError> {
 
 fn unreadable(root: &Path, error: walkdir::Error) -> ManifestError {
     let name = error.path().unwrap_or(root).display().to_string();
-    let cause = error.into_io_error().unwrap_or_else(|| io::Error::other("a symbolic link loops"));
-    ManifestError::Read(name, cause)
+    ManifestError::Read(name, error.into_io_error().unwrap_or(io::ErrorKind::Other.into()))
 }

@@ -1,6 +1,6 @@
-for (const command of document.querySelectorAll(".command")) {
-  const text = command.firstElementChild;
-  const button = command.appendChild(document.createElement("button"));
+for (const text of document.querySelectorAll(".paste")) {
+  const button = document.createElement("button");
+  text.after(button);
   button.textContent = "Copy";
   button.addEventListener("click", async () => {
     getSelection().selectAllChildren(text);
@@ -13,3 +13,8 @@ for (const command of document.querySelectorAll(".command")) {
     }
   });
 }
+
+// For browsers whose style sheets cannot unfold.
+addEventListener("beforeprint", () => {
+  for (const fold of document.querySelectorAll("details")) fold.open = true;
+});

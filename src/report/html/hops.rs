@@ -1,88 +1,126 @@
 //! What stands in the way of each step from one minor release to the next.
 
-use std::collections::BTreeSet;
+use maud::{Markup, html};
 
+use super::pieces::folded;
 use crate::{
-    finding::{Finding, report::Report},
+    finding::{
+        Finding,
+        report::{FoundAddon, Report},
+    },
     k8s::version::KubeVersion,
     knowledge::upgrade_path::UpgradePath,
-    report::{
-        digest::{Digest, FindingGroup},
-        markup::escape,
-        subject::Subject,
-    },
-    text::{counted, list},
+    report::digest::{DigestEntry, FindingGroup},
+    text::{counted, printable},
 };
 
-const MOST_NAMED: usize = 3;
-
-fn hops_of(report: &Report) -> Vec<KubeVersion> {
-    let path =
-        report.audited.as_ref().map(|it| UpgradePath { running: it.release, target: it.target });
-    path.map(UpgradePath::hops).unwrap_or_default()
+pub fn hops_of(report: &Report) -> Vec<KubeVersion> {
+    let audited = report.audited.as_ref().filter(|_| report.progress.is_none());
+    audited
+        .map(|it| UpgradePath { running: it.release, target: it.target }.hops())
+        .unwrap_or_default()
 }
 
 /// A finding that belongs to no one hop stands in the way of the first.
-fn hop_of(finding: &Finding, hops: &[KubeVersion]) -> Option<KubeVersion> {
+pub fn hop_of(report: &Report, finding: &Finding) -> Option<KubeVersion> {
+    let hops = hops_of(report);
     finding.release.filter(|release| hops.contains(release)).or(hops.first().copied())
 }
 
 /// The class and words for one hop of one cluster.
-fn state(report: &Report, hops: &[KubeVersion], hop: KubeVersion) -> (&'static str, String) {
-    let here = report.findings.iter().filter(|finding| hop_of(finding, hops) == Some(hop));
+pub fn state(report: &Report, hop: KubeVersion) -> (&'static str, String) {
+    let here = report.findings.iter().filter(|finding| hop_of(report, finding) == Some(hop));
     let (errors, warnings): (Vec<_>, Vec<_>) = here.partition(|finding| finding.is_error());
     let is_behind_an_error =
-        report.findings.iter().any(|it| it.is_error() && hop_of(it, hops) < Some(hop));
-    match (errors.len(), warnings.len()) {
-        (0, _) if !report.is_complete() => ("unknown", "cannot tell".into()),
-        (0, 0) if is_behind_an_error => ("unknown", "nothing more".into()),
-        (0, 0) => ("safe", "clear".into()),
-        (0, warnings) => ("warning", counted(warnings, "warning")),
-        (errors, _) => ("error", counted(errors, "error")),
+        report.findings.iter().any(|it| it.is_error() && hop_of(report, it) < Some(hop));
+    let (class, first) = match errors.len() {
+        0 if !report.is_complete() => ("unknown", "cannot tell".into()),
+        0 if !warnings.is_empty() => return ("warning", counted(warnings.len(), "warning")),
+        0 if is_behind_an_error => ("unknown", "nothing more".into()),
+        0 => ("safe", "clear".into()),
+        errors => ("error", counted(errors, "error")),
+    };
+    match warnings.len() {
+        0 => (class, first),
+        count => (class, format!("{first}, {}", counted(count, "warning"))),
     }
 }
 
-/// One cluster's hops, each with links to its findings.
-pub fn steps(digest: &Digest<'_>, causes: &[FindingGroup<'_, '_>]) -> String {
-    let Subject::Audit(report) = digest.subject else { return String::new() };
-    let hops = hops_of(report);
-    let step = |&hop: &KubeVersion| {
-        let link = |(index, cause): (usize, &FindingGroup<'_, '_>)| {
-            let findings = cause.by_fix.iter().flatten().map(|entry| entry.finding);
-            let here = findings.filter(|finding| hop_of(finding, &hops) == Some(hop));
-            let objects: BTreeSet<_> = here.map(|finding| &finding.object).collect();
-            let Finding { rule, severity, .. } = cause.first.finding;
-            (!objects.is_empty()).then(|| {
-                let (severity, objects) = (severity.name(), escape(&list(objects, MOST_NAMED)));
-                format!("<li><a href=\"#cause-{index}\">{rule}</a> ({severity}): {objects}</li>\n")
-            })
-        };
-        let (class, words) = state(report, &hops, hop);
-        format!(
-            "<li><h3 class=\"{class}\">{} → {hop}: {words}</h3>\n<ul>\n{}</ul></li>\n",
-            KubeVersion(hop.0.saturating_sub(1)),
-            causes.iter().enumerate().filter_map(link).collect::<String>(),
-        )
+/// A link to each group that has findings for which `is_meant`.
+pub fn links(
+    causes: &[FindingGroup<'_, '_>],
+    is_meant: impl Fn(&DigestEntry<'_>) -> bool,
+) -> Markup {
+    let link = |(index, cause): (usize, &FindingGroup<'_, '_>)| {
+        let count = cause.by_fix.iter().flatten().filter(|entry| is_meant(entry)).count();
+        let Finding { rule, severity, .. } = cause.first.finding;
+        let words = counted(count, severity.name());
+        (count > 0).then(|| html! { div { a href={ "#cause-" (index) } { (rule) } ": " (words) } })
     };
-    let steps: String = hops.iter().map(step).collect();
-    if steps.is_empty() { steps } else { format!("<ol class=\"hops\">\n{steps}</ol>\n") }
+    html! { div.links { (folded(causes.iter().enumerate().filter_map(link).collect(), "rules")) } }
 }
 
-/// A column for each hop that some cluster of a fleet takes: the headings, and each row's cells.
-pub fn columns(subject: Subject<'_>) -> (String, Vec<String>) {
-    let Subject::Fleet(clusters) = subject else { return Default::default() };
-    let all: BTreeSet<_> = subject.parts().iter().flat_map(|part| hops_of(part.report)).collect();
-    let cells = |report: Option<&Report>| {
-        let hops = report.map(hops_of).unwrap_or_default();
-        let cell = |&hop: &KubeVersion| match report.filter(|_| hops.contains(&hop)) {
-            Some(report) => {
-                let (class, words) = state(report, &hops, hop);
-                format!("<td class=\"{class}\">{words}</td>")
+/// One cluster's hops.
+pub fn steps(report: &Report, causes: &[FindingGroup<'_, '_>]) -> Markup {
+    let hops = hops_of(report);
+    html! {
+        @if !hops.is_empty() {
+            ol.cards {
+                @for hop in hops {
+                    @let (class, words) = state(report, hop);
+                    li {
+                        h3.(class) {
+                            a href="#findings" data-hop=(hop) {
+                                (KubeVersion(hop.0.saturating_sub(1))) " → " (hop) ": " (words)
+                            }
+                        }
+                        (links(causes, |entry| hop_of(report, entry.finding) == Some(hop)))
+                    }
+                }
             }
-            None => "<td></td>".into(),
-        };
-        all.iter().map(cell).collect()
-    };
-    let headings = all.iter().map(|hop| format!("<th>→ {hop}</th>")).collect();
-    (headings, clusters.iter().map(|cluster| cells(cluster.report.as_ref().ok())).collect())
+        }
+    }
+}
+
+fn cell(addon: &FoundAddon, hop: KubeVersion) -> (&'static str, &'static str) {
+    match (addon.breaks_from, addon.newest_release) {
+        (Some(from), _) if from <= hop => ("error", "breaks"),
+        (_, Some(newest)) if newest < hop => ("warning", "untested"),
+        _ if addon.has_range => ("safe", "stated"),
+        _ => ("unknown", "not known"),
+    }
+}
+
+pub fn addons(report: &Report) -> Markup {
+    const FIRST: &str = "First for the target";
+    let hops = hops_of(report);
+    html! {
+        @if !report.addons.is_empty() {
+            table {
+                thead {
+                    tr { th { "Add-on" } th { "Its makers state" } th { "Hops" } th { (FIRST) } }
+                }
+                tbody {
+                    @for addon in &report.addons {
+                        tr {
+                            td {
+                                (addon.name) " " (addon.version.as_deref().unwrap_or_default())
+                                div.place { (printable(&addon.object.to_string())) }
+                            }
+                            td { (addon.stated) }
+                            td.chips {
+                                @for &hop in &hops {
+                                    @let (class, words) = cell(addon, hop);
+                                    span.badge.(class) { (hop) ": " (words) } " "
+                                }
+                            }
+                            td data-label=(FIRST) {
+                                (addon.first_for_target.as_deref().unwrap_or("-"))
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
 }

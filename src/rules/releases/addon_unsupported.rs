@@ -170,10 +170,10 @@ spec: {{template: {{spec: {{containers: [{{name: a, image: '{image}'}}]}}}}}}
             ]),
         );
         assert_eq!(verdicts(&report), ["addon-unsupported=warning"]);
-        insta::assert_snapshot!(report.findings[0], @"");
         let listed =
             report.addons.iter().map(|it| format!("{} {:?}: {}\n", it.name, it.version, it.stated));
-        insta::assert_snapshot!(listed.collect::<String>(), @"");
+        let shown = format!("{}\n{}", report.findings[0], listed.collect::<String>());
+        insta::assert_snapshot!("past_their_range", shown);
         assert!(report.unchecked.iter().any(|it| it.reason.contains("Argo CD")));
     }
 

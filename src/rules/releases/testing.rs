@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::{
     finding::report::Report,
     k8s::{identity::Kind, version::KubeVersion},
+    rules::upgrade::upgrade_unfinished,
     snapshot::Snapshot,
     testing::{with_objects, with_pods},
 };
@@ -31,8 +32,15 @@ pub fn cluster(minor: u32, nodes: &[Value], pods: &[Value]) -> Snapshot {
     with_pods(with_objects(snapshot, &Kind::NODE, nodes), pods)
 }
 
+/// These tests' nodes lag on purpose.
+pub fn apart_from_lag(mut report: Report) -> Report {
+    report.findings.retain(|finding| finding.rule != upgrade_unfinished::RULE.name);
+    report
+}
+
 /// Each finding as `SEVERITY KIND NAME RELEASE`, sorted.
 pub fn lines(report: &Report) -> Vec<String> {
+    let report = apart_from_lag(report.clone());
     let lines = report.findings.iter().map(|finding| {
         let (severity, object) = (finding.severity.name(), &finding.object);
         let release = finding.release.map(|release| format!(" {release}")).unwrap_or_default();

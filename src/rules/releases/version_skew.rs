@@ -113,7 +113,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        rules::releases::testing::{cluster, lines, node, running},
+        rules::releases::testing::{apart_from_lag, cluster, lines, node, running},
         testing::{assert_reports, audit, audit_to, merged, settings},
         verdict::Judge,
     };
@@ -121,7 +121,7 @@ mod tests {
     #[test]
     fn example() {
         let pool = |version| Vec::from_iter(["a", "b", "c", "d"].map(|name| node(name, version)));
-        let report = |version| audit(&cluster(34, &pool(version), &[]));
+        let report = |version| apart_from_lag(audit(&cluster(34, &pool(version), &[])));
         assert_reports(&RULE, &report("v1.31.4-eks-113cf36"), &report("v1.32.0"));
     }
 

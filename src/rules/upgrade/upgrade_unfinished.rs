@@ -38,12 +38,12 @@ fn check(context: &Context<'_>) -> Vec<Fault> {
     });
     let message = match (goal(view), platform_says(view)) {
         (Some(goal), _) if !counts.is_empty() => {
-            format!("The API server is {goal}, but {}.", list(left, 6))
+            format!("An upgrade is unfinished: the API server is {goal}, but {}.", list(left, 6))
         }
         (_, Some(words)) => format!("An upgrade is under way (\"{words}\")."),
         _ => return Vec::new(),
     };
-    let fix = Fix::new("Finish it first, unless they lag on purpose. To see how far it is, run ")
+    let fix = Fix::new("Finish it first, unless nodes lag on purpose. To see how far, run ")
         .run(Command::new(Effect::Reads, ["upgate", "status"]))
         .say(".");
     vec![Fault::new(&ObjectRef::global(Kind::CLUSTER, "upgrade"), "is not finished", message, fix)]

@@ -41,7 +41,7 @@ fn confirm_and_mend(cluster: &Kubeadm, refuser: &str) {
     let said = finding["message"].as_str().unwrap();
     let sign = match said {
         _ if said.contains("preflight") => "[ERROR CreateJob]",
-        _ if said.contains("rolls back") => "recovered everything into the earlier state",
+        _ if said.contains("rolls back") => "couldn't upgrade control plane",
         _ => refuser,
     };
     assert!(upgrade.code != 0 && upgrade.stdout.contains(sign), "{said}\n{}", upgrade.stdout);

@@ -193,7 +193,8 @@ fn each_cause_is_one_finding_in_its_components_words_and_the_gate_reports_them()
     kubectl("cordon worker-1 worker-2 worker-3").ok();
     deploy_all(&cluster);
     wait_until("every pod is ready", || {
-        kubectl("wait -A --all pods --for=condition=Ready --timeout=5s").code == 0
+        let ready = r#"jsonpath={.items[*].status.conditions[?(@.type=="Ready")].status}"#;
+        !kubectl(&format!("get pods -A -o {ready}")).ok().stdout.contains("False")
     });
     kubectl("uncordon worker-1").ok();
     let before = cluster.path("before.json.gz").display().to_string();

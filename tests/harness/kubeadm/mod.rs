@@ -30,6 +30,11 @@ const CONTROL_PLANE: [&str; 3] = ["kube-apiserver", "kube-controller-manager", "
 const IGNORED: [&str; 2] = ["SystemVerification", "ImagePull"];
 /// The images of CoreDNS that kubeadm names, for which one that only answers probes stands in.
 const CORE_DNS: [&str; 3] = ["v1.11.3", "v1.12.0", "v1.12.1"];
+/// With nft 1.0.6, kube-proxy 1.34 fails on the rules that an earlier kube-proxy left.
+const START_PROXY: &str = r#"#!/bin/busybox sh
+nft delete table ip kube-proxy
+exec /bin/kube-proxy "$@"
+"#;
 
 pub struct Kubeadm {
     /// The first is the control plane.
@@ -175,13 +180,7 @@ impl Kubeadm {
 
     pub fn roll(&self, node: &Node, release: &str) {
         // A new kubelet restarts the API server, which breaks off a drain.
-        let is_drained = (0..30).any(|_| self.drain(node, 5).code == 0 || rest());
-        assert!(
-            is_drained,
-            "{:?}\n{}",
-            self.drain(node, 5),
-            self.kubectl(&["get", "pods,events", "-A"], "").stdout
-        );
+        wait_until("the node is drained", || self.drain(node, 20).code == 0);
         self.upgrade_kubelet(node);
         self.finish(node, release);
     }
@@ -205,14 +204,18 @@ impl Kubeadm {
         self.nodes.iter().for_each(|node| node.load(&archive));
         let own = ["image.repository=localhost/upgate", "image.tag=test"];
         let values = [&own, values].concat().join(",");
-        let install = ["install", "upgate", "manifests/chart", "--wait", "--set", &values];
+        let install =
+            ["install", "upgate", "manifests/chart", "--wait", "--timeout=2m", "--set", &values];
         self.helm(3, &[&install[..], &["-n", "upgate-system", "--create-namespace"]].concat()).ok();
     }
 }
 
-fn rest() -> bool {
-    std::thread::sleep(std::time::Duration::from_secs(1));
-    false
+impl Drop for Kubeadm {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", self.kubectl(&["get", "pods", "-A", "-o", "wide"], "").stdout);
+        }
+    }
 }
 
 /// Copies all that the nodes need to where they may read it.
@@ -239,6 +242,8 @@ fn prepare(folder: &Path, releases: &[&str]) {
     image::build(&folder.join("coredns.tar"), &tags, &busybox, probed);
 
     let nft = PathBuf::from(sh("command -v nft").trim());
+    let start_proxy = folder.join("start-proxy");
+    fs::write(&start_proxy, START_PROXY).unwrap();
     for release in releases {
         let own = folder.join(release);
         fs::create_dir(&own).unwrap();
@@ -247,10 +252,12 @@ fn prepare(folder: &Path, releases: &[&str]) {
             fs::copy(binaries.join(name), own.join(name)).unwrap();
         }
         for name in CONTROL_PLANE.into_iter().chain(["kube-proxy"]) {
-            // kubeadm names this path for kube-proxy, and none for the others.
-            let path =
-                format!("{}/{name}", if name == "kube-proxy" { "/usr/local/bin" } else { "/bin" });
-            let programs = [(&*path, &*binaries.join(name)), ("/bin/nft", &nft)];
+            let (path, binary) = (format!("/bin/{name}"), binaries.join(name));
+            let mut programs = vec![(&*path, &*binary)];
+            if name == "kube-proxy" {
+                programs.extend([busybox[0], ("/bin/nft", &nft)]);
+                programs.push(("/usr/local/bin/kube-proxy", &start_proxy));
+            }
             let tags = [format!("localhost/{name}:v{}", tools::pinned(release))];
             image::build(&own.join(format!("{name}.tar")), &tags, &programs, json!({}));
         }

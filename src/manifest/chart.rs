@@ -1,24 +1,19 @@
-//! Renders a chart with `helm template`, and finds the template behind a rendered object.
+//! A chart on disk, and the template behind a rendered object.
 
 use std::{
     cell::OnceCell,
     path::{Path, PathBuf},
-    process::Command,
 };
 
 use serde::Deserialize;
 use walkdir::WalkDir;
 
-use super::{file, program};
-use crate::{
-    finding::Source,
-    manifest::{
-        error::ManifestError,
-        place::{Origin, Place, Template, shown, source},
-        reader::{Contents, Manifest},
-        stream::{self, Sink},
-    },
+use super::{
+    error::ManifestError,
+    file,
+    place::{Template, shown, source},
 };
+use crate::finding::Source;
 
 pub const FILE_NAME: &str = "Chart.yaml";
 /// Bounds on the search for a piped chart, which may start in a home folder.
@@ -45,48 +40,12 @@ impl Chart {
     }
 
     /// The chart's own name, if Helm takes that for a release.
-    fn release(&self) -> &str {
+    pub fn release(&self) -> &str {
         let is_word = |word: &str| {
             !word.is_empty() && word.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit())
         };
         let fits = self.name.len() <= 53 && self.name.split('-').all(is_word);
         if fits { &self.name } else { "release-name" }
-    }
-
-    /// `helm template`, as a person would type it.
-    pub fn command(&self) -> Command {
-        let mut helm = Command::new("helm");
-        let folder = program::path_argument(&shown(&self.folder));
-        helm.args(["template", self.release(), &folder, "--include-crds"]);
-        helm
-    }
-
-    /// Renders it with its default values, and `flags`.
-    pub fn read(&self, flags: &[String], sink: &mut impl Sink) -> Result<(), ManifestError> {
-        let name = shown(&self.folder);
-        let Some(rendered) = program::output(self.command().args(flags))? else {
-            let (install, command) = (format!("the chart {name}"), program::line(&self.command()));
-            return Err(ManifestError::NoProgram { install, needed: "helm", command });
-        };
-        let path = self.folder.join(FILE_NAME);
-        // A packed subchart has no file to point at.
-        let place = Place::at(&shown(&path), &file::text(&path)?, 1);
-        let mut sink = InChart { chart: &self.folder, place, sink };
-        let name = format!("<helm template {name}>");
-        stream::read(&rendered[..], &name, Contents::Manifests, &mut sink).map(drop)
-    }
-}
-
-struct InChart<'a, S> {
-    chart: &'a Path,
-    place: Place,
-    sink: &'a mut S,
-}
-
-impl<S: Sink> Sink for InChart<'_, S> {
-    fn add(&mut self, manifest: &Manifest<'_>, origin: Origin) -> Result<(), String> {
-        let template = origin.template.map(|it| Template { chart: Some(self.chart.into()), ..it });
-        self.sink.add(manifest, Origin { template, ..self.place.clone().into() })
     }
 }
 

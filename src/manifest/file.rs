@@ -4,15 +4,16 @@ use std::{fs::File, io, path::Path};
 
 use serde::de::DeserializeOwned;
 
+use super::{
+    error::{ManifestError, Problem},
+    place::shown,
+    section::Section,
+};
 use crate::{
     input::{MAX_DOCUMENT_BYTES, cause_of, decoded, yaml_options},
-    manifest::{
-        error::{ManifestError, Problem},
-        place::shown,
-        section::Section,
-    },
     stack::with_deep_stack,
 };
+use std::path::PathBuf;
 
 pub fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> ManifestError {
     move |error| ManifestError::Read(shown(path).to_string(), error)
@@ -43,4 +44,16 @@ pub fn parse<T: DeserializeOwned + Default + Send>(
 
 pub fn is_visible(entry: &walkdir::DirEntry) -> bool {
     entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+}
+
+/// In the order of their names. None if `folder` is not one.
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let walk = walkdir::WalkDir::new(folder).min_depth(1).max_depth(1).sort_by_file_name();
+    walk.into_iter().flatten().map(walkdir::DirEntry::into_path)
+}
+
+/// False only for text that is plainly another program's, such as JSON with comments.
+pub fn may_hold_objects(path: &Path) -> bool {
+    let is_foreign = |own: &str| ["apiVersion", "kind:", "\0"].iter().all(|it| !own.contains(it));
+    !text(path).is_ok_and(|section| is_foreign(&section.text))
 }
