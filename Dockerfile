@@ -5,8 +5,8 @@ FROM ${BUILDER} AS build
 WORKDIR /src
 COPY . .
 # The result is the binary and the three or four shared libraries that it loads.
-RUN cargo build --release --locked --bin upgate \
- && install -D target/release/upgate /image/upgate \
+RUN cargo build --profile dist --locked --bin upgate \
+ && install -D target/dist/upgate /image/upgate \
  && for library in $(ldd /image/upgate | grep -o '/[^ ]*'); do install -D "$library" "/image$library"; done
 
 FROM scratch

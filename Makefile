@@ -23,11 +23,13 @@ lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
+	biome lint --error-on-warnings src/report/html/*.js
+	actionlint
 
 # `make bench PARTS=check` runs one part; docs/performance.md names them.
 # No process may take more than 12 GiB. The API server of the large cluster comes nearest.
 bench:
-	ulimit -d 12582912 && GOMEMLIMIT=9GiB cargo bench --locked --bench upgate -- $(PARTS)
+	ulimit -d 12582912 && GOMEMLIMIT=9GiB cargo bench --profile dist --locked --bench upgate -- $(PARTS)
 
 docs:
 	UPGATE_WRITE_DOCS=1 cargo test --locked --lib cli::reference

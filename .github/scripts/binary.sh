@@ -1,18 +1,22 @@
 #!/usr/bin/env bash
-# Builds a static upgate for this machine's architecture, tries it, and packs it into dist/.
-# Usage: binary.sh TARGET, such as x86_64-unknown-linux-musl
+# Builds upgate for this machine, statically on Linux, tries it, and packs it into dist/.
+# Usage: binary.sh TARGET, such as x86_64-unknown-linux-musl or aarch64-apple-darwin
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 target=${1:?usage: binary.sh TARGET}
+folder=${CARGO_TARGET_DIR:-target}/$target/dist
 
-RUSTFLAGS='-C target-feature=+crt-static' \
-  cargo build --release --locked --bin upgate --target "$target"
-folder=${CARGO_TARGET_DIR:-target}/$target/release
+if [[ $target == *-linux-* ]]; then
+  export RUSTFLAGS='-C target-feature=+crt-static'
+fi
+cargo build --profile dist --locked --bin upgate --target "$target"
 
-headers=$(readelf --program-headers --dynamic "$folder/upgate")
-if grep -E 'INTERP|NEEDED' <<<"$headers"; then
-  echo "$folder/upgate is not static" >&2
-  exit 1
+if [[ $target == *-linux-* ]]; then
+  headers=$(readelf --program-headers --dynamic "$folder/upgate")
+  if grep -E 'INTERP|NEEDED' <<<"$headers"; then
+    echo "$folder/upgate is not static" >&2
+    exit 1
+  fi
 fi
 "$folder/upgate" check - --fail-on never <<'YAML' | grep -F 'error[removed-api]'
 apiVersion: extensions/v1beta1

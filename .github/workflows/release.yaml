@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 publishes static binaries, an image for amd64 and arm64, and the chart.
+# A tag such as v0.2.0 publishes binaries, a krew manifest, an image, the chart, and attestations.
 name: Release
 
 on:
@@ -31,7 +31,7 @@ jobs:
           version=${GITHUB_REF_NAME#v} image=ghcr.io/${GITHUB_REPOSITORY,,}
           printf 'version=%s\nimage=%s\n' "$version" "$image" >>"$GITHUB_OUTPUT"
           .github/scripts/chart.sh "$version" "$image"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with: {name: chart, path: dist, if-no-files-found: error}
 
   build:
@@ -57,7 +57,7 @@ jobs:
           sudo apt-get install -qq --yes musl-tools
           rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
           TARGET_CC=musl-gcc .github/scripts/binary.sh "$TARGET"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with: {name: "${{ matrix.arch }}", path: dist, if-no-files-found: error}
       # The image keeps glibc, with whose allocator the server's figures were measured.
       - name: Build and try the image
@@ -71,23 +71,60 @@ jobs:
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
           docker push "$IMAGE"
 
+  macos:
+    needs: chart
+    strategy:
+      matrix:
+        include:
+          - {runner: macos-15-intel, target: x86_64-apple-darwin}
+          - {runner: macos-15, target: aarch64-apple-darwin}
+    runs-on: ${{ matrix.runner }}
+    env:
+      TARGET: ${{ matrix.target }}
+    steps:
+      - uses: actions/checkout@v5
+        with: {persist-credentials: false}
+      - run: |
+          rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+          .github/scripts/binary.sh "$TARGET"
+      - uses: actions/upload-artifact@v7
+        with: {name: "${{ matrix.target }}", path: dist, if-no-files-found: error}
+
   publish:
-    needs: [chart, build]
+    needs: [chart, build, macos]
     runs-on: ubuntu-24.04
     permissions:
+      artifact-metadata: write
+      attestations: write
       contents: write
+      id-token: write
       packages: write
     env:
       GH_TOKEN: ${{ github.token }}
       GH_REPO: ${{ github.repository }}
       IMAGE: ${{ needs.chart.outputs.image }}:${{ needs.chart.outputs.version }}
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/checkout@v5
+        with: {persist-credentials: false}
+      - uses: actions/download-artifact@v8
         with: {path: dist, merge-multiple: true}
       - name: Join the two images under one tag
+        id: image
         run: |
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
           docker buildx imagetools create --tag "$IMAGE" "$IMAGE-amd64" "$IMAGE-arm64"
+          digest=$(docker buildx imagetools inspect "$IMAGE" --format '{{json .Manifest}}' | jq -r .digest)
+          echo "digest=$digest" >>"$GITHUB_OUTPUT"
+      - uses: actions/attest@v4
+        with:
+          subject-name: ${{ needs.chart.outputs.image }}
+          subject-digest: ${{ steps.image.outputs.digest }}
+          push-to-registry: true
+      - name: Write the krew manifest
+        working-directory: dist
+        run: ../.github/scripts/krew.sh "${GITHUB_REF_NAME#v}" "$GITHUB_SERVER_URL/$GH_REPO" >krew.yaml
+      - uses: actions/attest@v4
+        with: {subject-path: dist/*}
       - name: Create the release
         working-directory: dist
         run: |

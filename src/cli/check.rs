@@ -117,6 +117,7 @@ impl<'a> Checker<'a> {
         checked: &mut Checked,
     ) -> Result<(), CliError> {
         let Repository { mut installs, passed_over } = repository;
+        let has_encrypted = passed_over.has(unfollowed::ENCRYPTED_FILE);
         let passed_over = Vec::from_iter(passed_over.entries());
         // What was named and cannot be read, or is all there is, leaves nothing to report on.
         if let [only] = &mut installs[..]
@@ -127,10 +128,11 @@ impl<'a> Checker<'a> {
             return Err(only.failures.remove(0).0.into());
         }
         installs.retain(|it| it.manifests.seen > 0 || !it.failures.is_empty());
-        if installs.is_empty() {
+        if installs.is_empty() && !has_encrypted {
             return Err(no_objects(paths, &passed_over));
         }
-        let is_named = is_each || installs.len() > 1 || installs[0].recipe.is_some();
+        let is_named =
+            is_each || installs.len() > 1 || installs.iter().any(|it| it.recipe.is_some());
         for Install { name, manifests, failures, .. } in installs {
             let mut report = self.judge(&manifests)?;
             for (error, excluded) in &failures {

@@ -121,6 +121,9 @@ impl Printer {
             false => Exit::CouldNotCheck,
         });
         let unreachable = subject.unreachable().map(|_| Exit::CouldNotCheck);
+        let is_unbuilt = matches!(subject, Subject::Check(checked)
+            if checked.installs.iter().any(|install| install.failure.is_some()));
+        let exits = exits.chain(is_unbuilt.then_some(Exit::CouldNotCheck));
         exits.chain(unreachable).max_by_key(|&exit| exit as u8).unwrap_or(Exit::CouldNotCheck)
     }
 }

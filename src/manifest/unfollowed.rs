@@ -13,6 +13,8 @@ use crate::{
 
 pub const PIPE_IT: &str = "upgate does not follow these; pipe what they render to `upgate check -`";
 
+pub const ENCRYPTED_FILE: &str = "encrypted file";
+
 /// Things of one sort that were left for one reason are counted together.
 #[derive(Default)]
 pub struct PassedOver(BTreeMap<(&'static str, String), BTreeSet<String>>);
@@ -24,6 +26,10 @@ impl PassedOver {
 
     pub fn extend(&mut self, more: Self) {
         more.0.into_iter().for_each(|(key, names)| self.0.entry(key).or_default().extend(names));
+    }
+
+    pub fn has(&self, sort: &str) -> bool {
+        self.0.keys().any(|(own, _)| *own == sort)
     }
 
     pub fn entries(&self) -> impl Iterator<Item = Unchecked> {

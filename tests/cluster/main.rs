@@ -6,6 +6,7 @@ mod harness;
 mod alerts;
 mod api_clashes;
 mod audit;
+mod browser;
 mod budgets;
 mod certificates;
 mod chart;

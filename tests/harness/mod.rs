@@ -4,6 +4,7 @@
 
 pub mod admin;
 pub mod backend;
+pub mod browser;
 pub mod client;
 pub mod cluster;
 pub mod corpus;

@@ -21,7 +21,7 @@ use crate::manifest::{
     place::{Origin, shown},
     reader::{Contents, ENCRYPTED, Manifest},
     stream::{self, Sink},
-    unfollowed::PassedOver,
+    unfollowed::{ENCRYPTED_FILE, PassedOver},
     variables::{Variables, substituted},
 };
 
@@ -44,7 +44,7 @@ impl Sink for Install {
     fn add(&mut self, manifest: &Manifest<'_>, origin: Origin) -> Result<(), String> {
         let file = origin.written.object.file.clone();
         if manifest.kind.starts_with(ENCRYPTED) {
-            self.passed_over.add("encrypted file", file, DECRYPT);
+            self.passed_over.add(ENCRYPTED_FILE, file, DECRYPT);
             return Ok(());
         }
         let is_off =
@@ -67,7 +67,7 @@ impl Sink for Install {
                 self.passed_over.add("object", format!("{} in {file}", manifest.kind), reason);
             }
         } else if manifest.json.contains(ENCRYPTED) {
-            self.passed_over.add("encrypted file", file, DECRYPT);
+            self.passed_over.add(ENCRYPTED_FILE, file, DECRYPT);
         } else {
             return Err(cause);
         }
@@ -75,6 +75,10 @@ impl Sink for Install {
     }
 }
 
+const DEFAULT_VALUES: &str = "only the default values were used; for others, run `helm template \
+    CHART --include-crds --values FILE | upgate check -`";
+const NEEDS_VALUES: &str = "the default values are not enough; run `helm template CHART \
+    --include-crds --values FILE | upgate check -`";
 const DECRYPT: &str = "pipe what `sops --decrypt` prints to `upgate check -`";
 
 impl Install {
@@ -108,6 +112,12 @@ impl Install {
         match self.build_from(&recipe, options) {
             Ok(()) => {}
             Err(ManifestError::NotFollowed(reason)) => self.passed_over.add(sort, label, reason),
+            // That is how Helm words a chart's own `required` and `fail`.
+            Err(ManifestError::Program { said, .. })
+                if sort == "chart" && said.starts_with("Error: execution error at") =>
+            {
+                self.passed_over.add(sort, label, NEEDS_VALUES);
+            }
             Err(error) => {
                 let excluded = self.folder().map_or(self.name.clone(), |folder| shown(folder));
                 // Half an install would give findings that the whole one lacks.
@@ -140,9 +150,7 @@ impl Install {
                     self.passed_over.add("chart", &self.name, helm::DEPENDENCIES);
                 }
                 if let (ChartSource::Folder(_), None) = (&release.chart, place) {
-                    let reason = "only the default values were used; for others, run `helm \
-                     template CHART --include-crds --values FILE | upgate check -`";
-                    self.passed_over.add("chart", &self.name, reason);
+                    self.passed_over.add("chart", &self.name, DEFAULT_VALUES);
                 }
             }
         }

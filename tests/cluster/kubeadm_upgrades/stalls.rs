@@ -169,7 +169,7 @@ fn hold_a_volume(cluster: &Kubeadm) {
     let mut attachment = Value::Null;
     wait_until("the controller asks for the volume", || {
         attachment =
-            cluster.get("/apis/storage.k8s.io/v1/volumeattachments").json()["items"][0].take();
+            cluster.get("/apis/storage.k8s.io/v1/volumeattachments").json()["items"][0].clone();
         attachment.is_object()
     });
     // As the driver would.

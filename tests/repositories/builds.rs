@@ -1,84 +1,31 @@
-//! `check` on whole repositories, with the real kustomize, kubectl and Helm.
-
-mod harness;
+//! Kustomizations, charts and plain files.
 
 use std::{
     env, fs,
     io::{ErrorKind, Read},
     net::TcpListener,
     os::unix::fs::symlink,
-    path::PathBuf,
     process::Command,
 };
 
-use harness::{
-    objects::{api_service, budget, merged, object, stream, webhook, webhooks, workload},
-    process::{Ran, run, upgate_binary},
-    repository, tools,
-};
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-/// A copy of the sample repository, and a PATH with upgate and only the given programs.
-struct Checkout(TempDir);
-
-impl Checkout {
-    fn with(programs: &[PathBuf]) -> Self {
-        let checkout = Self(tempfile::tempdir().unwrap());
-        let sample = repository("tests/repositories/shop");
-        run(Command::new("cp").arg("-R").arg(sample).arg(checkout.path("")), "").ok();
-        let bin = checkout.0.path().join("bin");
-        fs::create_dir(&bin).unwrap();
-        for program in programs.iter().chain([&upgate_binary()]) {
-            symlink(program, bin.join(program.file_name().unwrap())).unwrap();
-        }
-        checkout
-    }
-
-    fn new() -> Self {
-        Self::with(&[tools::kustomize(), tools::helm(3)])
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join("shop").join(name)
-    }
-
-    fn write(&self, name: &str, text: &str) {
-        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
-        fs::write(self.path(name), text).unwrap();
-    }
-
-    fn shell(&self, script: &str) -> Command {
-        let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", script]).current_dir(self.path("")).env_clear();
-        shell.env("PATH", self.0.path().join("bin")).env("HOME", self.0.path());
-        shell
-    }
-
-    fn sh(&self, script: &str) -> Ran {
-        run(&mut self.shell(script), "")
-    }
-
-    /// Each finding of a check, as `INSTALL RULE FILE:LINE`.
-    fn places(&self, check: &str) -> Vec<String> {
-        let place = |finding: &Value| {
-            let text = |pointer| finding.pointer(pointer).and_then(Value::as_str).unwrap_or("-");
-            let line = &finding["source"]["line"];
-            format!("{} {} {}:{line}", text("/install"), text("/rule"), text("/source/file"))
-        };
-        self.sh(&format!("{check} -o json")).findings().iter().map(place).collect()
-    }
-}
+use crate::{
+    Checkout,
+    harness::{
+        self,
+        objects::{api_service, budget, merged, object, stream, webhook, webhooks, workload},
+        process::{Ran, run},
+        repository, tools,
+    },
+    on_nodes,
+};
 
 const SHOP: [&str; 3] = [
     "overlays/dev pdb-blocks-drain overlays/dev/kustomization.yaml:6",
     "overlays/prod webhook-blocks-control-plane overlays/prod/nodes.yaml:6",
     "charts/guard webhook-blocks-control-plane charts/guard/templates/admission.yaml:6",
 ];
-
-fn on_nodes() -> Value {
-    webhooks("guard", [webhook("guard", "", &["nodes"])])
-}
 
 #[test]
 fn each_environment_gets_the_verdict_of_its_own_build_at_the_line_to_edit() {
@@ -185,7 +132,6 @@ fn nothing_is_fetched_unless_the_user_asks() {
         json!({"components": [format!("git::{url}")]}),
         json!({"patches": [{"path": url}]}),
         json!({"configMapGenerator": [{"name": "a", "files": [format!("key={url}")]}]}),
-        json!({"helmCharts": [{"name": "a", "repo": url}]}),
         json!({"transformers": ["transformer.yaml"]}),
         json!({"transformers": [stream([&transformer])]}),
         json!({"transformers": [transformer.to_string()]}),
@@ -195,6 +141,9 @@ fn nothing_is_fetched_unless_the_user_asks() {
         let refused = checkout.sh("upgate check far").fails_with("pass --allow-remote");
         assert_eq!(refused.code, 2, "{kustomization}");
     }
+    let remote_chart = json!({"helmCharts": [{"name": "a", "repo": url}]});
+    checkout.write("chart/kustomization.yaml", &remote_chart.to_string());
+    checkout.sh("upgate check chart").fails_with("--allow-remote fetches it");
     checkout.write("charts/guard/values.schema.json", &json!({"$ref": url}).to_string());
     assert_eq!(checkout.places("upgate check charts"), SHOP[2..]);
     let inflating = "helmGlobals: {chartHome: .}\nhelmCharts: [{name: guard, releaseName: a}]";
@@ -221,18 +170,20 @@ fn nothing_is_fetched_unless_the_user_asks() {
 }
 
 #[test]
-fn a_broken_build_is_exit_2_in_the_users_own_paths() {
+fn a_broken_build_is_exit_2_in_the_users_own_paths_and_hides_no_other() {
     let checkout = Checkout::new();
     for (kustomization, cause) in [
-        ("resources: [gone.yaml]", "`kustomize build ./bad "),
+        ("resources: [gone.yaml]", "`kustomize build ./bad` failed"),
         ("resources: [gone.yaml]", "gone.yaml"),
         ("resources: [.]", "bad/kustomization.yaml:1: this kustomization includes itself"),
         ("resources:\n- a\n b: [", "bad/kustomization.yaml:3: "),
     ] {
         checkout.write("bad/kustomization.yaml", kustomization);
-        assert_eq!(checkout.sh("upgate check .").fails_with(cause).code, 2);
+        let ran = checkout.sh("upgate check .").fails_with(cause).fails_with("--exclude bad");
+        assert!(ran.code == 2 && ran.stdout.contains("does not build"), "{}", ran.stdout);
+        assert_eq!(checkout.places("upgate check ."), SHOP);
     }
-    assert_eq!(checkout.places("upgate check . --exclude bad/"), SHOP);
+    assert_eq!(checkout.sh("upgate check . --exclude bad/").code, 1);
 }
 
 #[test]
@@ -242,12 +193,14 @@ fn what_no_install_covers_is_named() {
     checkout.write("spare/kustomization.yaml", "kind: Component");
     checkout.write("web/tsconfig.json", "// A comment.\n{\n  \"strict\": true\n}");
     checkout.write("charts/lib/Chart.yaml", "name: lib\ntype: library");
+    checkout.write("charts/own/Chart.yaml", "{apiVersion: v2, name: own, version: 1.0.0}");
+    checkout.write("charts/own/templates/a.yaml", r#"a: {{ required "a password" .Values.a }}"#);
     assert_eq!(checkout.places("upgate check ."), SHOP);
-    let text = checkout.sh("upgate check .").stdout;
-    for subject in
-        ["base/forgotten.yaml", "spare", "./web/tsconfig.json", "charts/guard with other"]
+    let Ran { code: 1, stdout: text, .. } = checkout.sh("upgate check .") else { panic!("not 1") };
+    for name in ["base/forgotten.yaml", "spare", "web/tsconfig.json", "charts/guard", "charts/own"]
     {
-        assert!(text.contains(&format!("\nnot checked: {subject}")), "{subject}\n{text}");
+        let is_it = |line: &str| line.starts_with("not checked: 1 ") && line.contains(name);
+        assert!(text.lines().any(is_it), "{name}\n{text}");
     }
 }
 
@@ -255,7 +208,8 @@ fn what_no_install_covers_is_named() {
 fn what_other_tools_would_deploy_is_named() {
     let folder = tempfile::TempDir::new().unwrap();
     let flux = "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: a}}";
-    let argo = "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: b}}";
+    let argo = "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: b}, \
+        spec: {source: {chart: b}}}";
     let helmfile = "releases:\n{{ range .Values.all }}";
     for (name, text) in
         [("a.yaml", flux), ("b.yaml", argo), ("helmfile.yaml", helmfile), ("c.jsonnet", "{}")]

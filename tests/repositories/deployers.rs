@@ -1,0 +1,220 @@
+//! What Flux and Argo CD would deploy.
+
+use std::{
+    fs,
+    io::{BufReader, Write},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+use serde_json::{Value, json};
+
+use crate::{
+    Checkout,
+    harness::{
+        net::{Message, TcpServer},
+        objects::{budget, merged, object, stream, workload},
+    },
+};
+
+/// Its budget stalls a drain unless `replicas` is above 1.
+const TEMPLATE: &str = r#"
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: {{ .Release.Name }}}
+spec: {replicas: {{ .Values.replicas }}, template: {metadata: {labels: {app: web}}}}
+---
+apiVersion: policy/v1{{ if not (.Capabilities.APIVersions.Has "policy/v1/PodDisruptionBudget") -}}
+  beta1{{ end }}
+kind: PodDisruptionBudget
+metadata: {name: {{ .Release.Name }}}
+spec: {minAvailable: 1, selector: {matchLabels: {app: web}}}
+"#;
+
+fn with_chart(files: &[(&str, String)]) -> Checkout {
+    let chart = [
+        ("charts/web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}".into()),
+        ("charts/web/values.yaml", "replicas: 2".into()),
+        ("charts/web/templates/all.yaml", TEMPLATE.into()),
+    ];
+    Checkout::of(&[&chart, files].concat())
+}
+
+fn with_spec(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
+    object(api_version, kind, name, json!({"spec": spec}))
+}
+
+fn own_repository() -> Value {
+    json!({"kind": "GitRepository", "name": "flux-system"})
+}
+
+fn kustomization(name: &str, spec: Value) -> Value {
+    let spec = merged(spec, &json!({"sourceRef": own_repository()}));
+    with_spec("kustomize.toolkit.fluxcd.io/v1", "Kustomization", name, spec)
+}
+
+fn helm_release(name: &str, chart: Value, more: Value) -> Value {
+    let spec = merged(more, &json!({"chart": {"spec": chart}}));
+    with_spec("helm.toolkit.fluxcd.io/v2", "HelmRelease", name, spec)
+}
+
+fn application(name: &str, source: Value) -> Value {
+    let source = merged(json!({"repoURL": "https://example.com/team/shop.git"}), &source);
+    let spec = json!({"source": source, "destination": {"namespace": name}});
+    with_spec("argoproj.io/v1alpha1", "Application", name, spec)
+}
+
+fn web(replicas: Value) -> String {
+    let deployment = workload("Deployment", "web", json!({"replicas": replicas}));
+    stream(&[deployment, budget("web", json!({"minAvailable": 1}))])
+}
+
+/// Each finding as `RULE NAMESPACE/NAME`, sorted.
+fn found(checkout: &Checkout, flags: &str) -> Vec<String> {
+    let ran = checkout.sh(&format!("upgate check . --target-version 1.34 -o json {flags}"));
+    assert!(ran.code < 2, "{}", ran.stderr);
+    let line = |it: &Value| {
+        let [rule, namespace, name] = ["/rule", "/object/namespace", "/object/name"]
+            .map(|field| it.pointer(field).and_then(Value::as_str).unwrap());
+        format!("{rule} {namespace}/{name}")
+    };
+    let mut lines = Vec::from_iter(ran.findings().iter().map(line));
+    lines.sort();
+    lines
+}
+
+#[test]
+fn a_chart_is_told_the_targets_apis() {
+    assert_eq!(found(&with_chart(&[]), ""), [""; 0]);
+}
+
+#[test]
+fn each_flux_cluster_has_its_own_variables_patches_and_namespace() {
+    let apps = |more| stream(&[kustomization("apps", merged(json!({"path": "./apps"}), &more))]);
+    let one = "- {op: replace, path: /spec/replicas, value: 1}";
+    let patches = json!([{"patch": one, "target": {"kind": "Deployment"}}]);
+    let from = json!({"substituteFrom": [{"kind": "ConfigMap", "name": "settings"}]});
+    let settings = |count| object("v1", "ConfigMap", "settings", json!({"data": {"N": count}}));
+    let checkout = Checkout::of(&[
+        ("apps/web.yaml", web("${N:=2}".into())),
+        ("clusters/a/apps.yaml", apps(json!({"targetNamespace": "a", "postBuild": from}))),
+        ("clusters/a/settings.yaml", stream(&[settings("1")])),
+        ("clusters/b/apps.yaml", apps(json!({"targetNamespace": "b", "postBuild": from}))),
+        ("clusters/b/settings.yaml", stream(&[settings("3")])),
+        ("clusters/c/apps.yaml", apps(json!({"targetNamespace": "c", "patches": patches}))),
+        ("clusters/d/apps.yaml", apps(json!({"targetNamespace": "d", "postBuild": {}}))),
+    ]);
+    assert_eq!(found(&checkout, ""), ["pdb-blocks-drain a/web", "pdb-blocks-drain c/web"]);
+    let installs = checkout.sh("upgate check . -o json").json()["installs"].take();
+    let names = installs.as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap());
+    assert_eq!(std::collections::BTreeSet::from_iter(names).len(), 8, "{installs:#}");
+    assert_eq!(found(&checkout, "--exclude apps"), [""; 0]);
+}
+
+#[test]
+fn a_helm_release_has_its_own_values_and_post_renderers() {
+    let chart = || json!({"chart": "./charts/web", "sourceRef": own_repository()});
+    let one = "- {op: replace, path: /spec/replicas, value: 1}";
+    let patches = json!([{"patch": one, "target": {"kind": "Deployment"}}]);
+    let from = json!([{"kind": "ConfigMap", "name": "one"}]);
+    let releases = [
+        helm_release("a/inline", chart(), json!({"values": {"replicas": 1}})),
+        helm_release("a/from", chart(), json!({"valuesFrom": from, "targetNamespace": "b"})),
+        helm_release("a/over", chart(), json!({"valuesFrom": from, "values": {"replicas": 3}})),
+        helm_release(
+            "a/patched",
+            chart(),
+            json!({"postRenderers": [{"kustomize": {"patches": patches}}]}),
+        ),
+        object("v1", "ConfigMap", "a/one", json!({"data": {"values.yaml": "replicas: 1"}})),
+    ];
+    assert_eq!(
+        found(&with_chart(&[("releases.yaml", stream(&releases))]), ""),
+        ["a/inline", "a/patched", "b/b-from"].map(|name| format!("pdb-blocks-drain {name}"))
+    );
+}
+
+#[test]
+fn each_application_is_an_install_of_its_own() {
+    let parameters = json!([{"name": "replicas", "value": "1"}]);
+    let replicas = json!([{"name": "web", "count": 1}]);
+    let applications = [
+        application("set", json!({"path": "charts/web", "helm": {"parameters": parameters}})),
+        application("file", json!({"path": "charts/web", "helm": {"valueFiles": ["/one.yaml"]}})),
+        application("default", json!({"path": "charts/web"})),
+        application("scaled", json!({"path": "base", "kustomize": {"replicas": replicas}})),
+        application("blue", json!({"path": "blue"})),
+        application("green", json!({"path": "green"})),
+        application("other", json!({"path": "blue", "repoURL": "https://example.com/other.git"})),
+    ];
+    let checkout = with_chart(&[
+        ("applications.yaml", stream(&applications)),
+        ("one.yaml", "replicas: 1".into()),
+        ("base/kustomization.yaml", "resources: [web.yaml]".into()),
+        ("base/web.yaml", web(2.into())),
+        ("blue/web.yaml", web(1.into())),
+        ("green/web.yaml", web(2.into())),
+    ]);
+    let names = ["blue/web", "file/file", "scaled/web", "set/set"];
+    assert_eq!(found(&checkout, ""), names.map(|name| format!("pdb-blocks-drain {name}")));
+    let text = checkout.sh("upgate check .").stdout;
+    assert!(text.contains("1 Argo CD Application (other): the source is not in"), "{text}");
+}
+
+#[test]
+fn remote_charts_and_dependencies_are_fetched_only_on_request() {
+    let source = with_chart(&[]);
+    source.sh("helm package charts/web && helm repo index .").ok();
+    let (folder, requests) = (source.path(""), Arc::new(AtomicUsize::new(0)));
+    let counter = requests.clone();
+    let server = TcpServer::start("127.0.0.1:0", move |mut socket| {
+        let request = Message::read(&mut BufReader::new(&socket))?;
+        counter.fetch_add(1, Ordering::SeqCst);
+        let body = fs::read(folder.join(&request.subject()[1..]))?;
+        let head = format!("HTTP/1.1 200 OK\r\nContent-Length: {}", body.len());
+        write!(socket, "{head}\r\nConnection: close\r\n\r\n")?;
+        socket.write_all(&body)
+    });
+    let url = format!("http://{}", server.address);
+
+    let chart = json!({"chart": "web", "sourceRef": {"kind": "HelmRepository", "name": "own"}});
+    let helm = json!({"values": "replicas: 1"});
+    let argo = json!({"repoURL": url, "chart": "web", "targetRevision": "1.x", "helm": helm});
+    let deployers = [
+        with_spec("source.toolkit.fluxcd.io/v1", "HelmRepository", "a/own", json!({"url": url})),
+        helm_release("a/flux", chart, json!({"values": {"replicas": 1}})),
+        application("argo", argo),
+    ];
+    let parent = json!({"apiVersion": "v2", "name": "parent", "version": "1.0.0",
+        "dependencies": [{"name": "web", "version": "1.0.0", "repository": url}]});
+    let checkout = Checkout::of(&[
+        ("deployers.yaml", stream(&deployers)),
+        ("parent/Chart.yaml", parent.to_string()),
+        ("parent/values.yaml", "web: {replicas: 1}".into()),
+    ]);
+
+    let offline = checkout.sh("upgate check .").ok().stdout;
+    assert_eq!(offline.matches("--allow-remote fetches").count(), 3, "{offline}");
+    assert_eq!(requests.load(Ordering::SeqCst), 0);
+    assert_eq!(
+        found(&checkout, "--allow-remote"),
+        ["a/flux", "argo/argo", "default/parent"].map(|name| format!("pdb-blocks-drain {name}"))
+    );
+    assert_eq!(fs::read_dir(checkout.path("parent")).unwrap().count(), 2, "it was written to");
+}
+
+#[test]
+fn no_plugin_of_a_repositorys_is_run() {
+    let function = json!({"config.kubernetes.io/function": "exec: {path: ./plugin.sh}"});
+    let generator = object("a/v1", "A", "a", json!({"metadata": {"annotations": function}}));
+    let checkout = Checkout::of(&[
+        ("a/kustomization.yaml", "generators: [generator.yaml]".into()),
+        ("a/generator.yaml", generator.to_string()),
+        ("a/plugin.sh", "#!/bin/sh\n: >$HOME/ran".into()),
+    ]);
+    checkout.sh("/bin/chmod +x a/plugin.sh").ok();
+    assert_eq!(checkout.sh("upgate check . --allow-remote").code, 2);
+    assert!(!checkout.path("../ran").exists());
+}
