@@ -290,6 +290,54 @@ fn real_add_ons_alone_have_only_these_findings() {
 
 #[test]
 #[ignore = "needs UPGATE_CORPUS"]
+fn real_add_ons_are_recognised_behind_a_mirror_too_and_nothing_else_is() {
+    let found = |name: &str, text: String| {
+        let report = upgate(&["check", "-", "-o", "json", "--target-version=1.34"], text).json();
+        let findings = report["findings"].to_string();
+        assert!(!findings.contains(r#""rule":"addon-unsupported","severity":"error""#));
+        let line = |it: &serde_json::Value| {
+            let version = it["version"].as_str().unwrap_or("-");
+            format!("{name}: {} {version}", it["name"].as_str().unwrap())
+        };
+        Vec::from_iter(report["addons"].as_array().into_iter().flatten().map(line))
+    };
+    let mut all = Vec::new();
+    for name in corpus::names() {
+        let text = corpus::text(&name);
+        let mut mirrored = text.clone();
+        for registry in ["quay.io/", "ghcr.io/", "registry.k8s.io/", "public.ecr.aws/"] {
+            mirrored = mirrored.replace(registry, "mirror.example:5000/cache/");
+        }
+        let own = found(&name, text);
+        assert!(own.is_empty() || own == found(&name, mirrored), "{name}");
+        all.extend(own);
+    }
+    // `-` stands for a tag such as `latest`.
+    let expected = [
+        "argo-cd: Argo CD -",
+        "aws-load-balancer-controller: AWS Load Balancer Controller 3.5.0",
+        "calico: Calico -",
+        "calico-v3-crds: Calico -",
+        "cert-manager: cert-manager -",
+        "cilium: Cilium 1.20.0",
+        "cloudnative-pg: CloudNativePG 1.30.0",
+        "external-secrets: External Secrets 2.9.0",
+        "gatekeeper: Gatekeeper 3.24.0",
+        "ingress-nginx: ingress-nginx 1.15.1",
+        "istio: Istio -",
+        "keda: KEDA 2.20.2",
+        "kube-prometheus-stack: kube-state-metrics 2.20.0",
+        "kube-prometheus-stack: Prometheus Operator 0.93.1",
+        "kyverno: Kyverno -",
+        "kyverno-with-reports-server: Kyverno -",
+        "metrics-server: Metrics Server 0.8.1",
+        "prometheus-operator: Prometheus Operator 0.93.0",
+    ];
+    assert_eq!(all, expected);
+}
+
+#[test]
+#[ignore = "needs UPGATE_CORPUS"]
 fn the_two_real_pairs_clash() {
     for pair in
         [["kyverno", "reports-server-0.1.1-apiservices"], ["calico-v3-crds", "calico-apiserver"]]

@@ -200,7 +200,9 @@ fn merged(mut earlier: Report, mut later: Report) -> Report {
     earlier.skipped.retain(|it| later.skipped.iter().all(|other| other.rule != it.rule));
     earlier.unchecked.retain(|it| later.unchecked.iter().all(|other| other.subject != it.subject));
     earlier.wanted.retain(|input| !later.wanted.contains(input));
+    earlier.addons.retain(|it| later.addons.iter().all(|other| other.object != it.object));
     earlier.config = later.config;
+    earlier.addons.append(&mut later.addons);
     earlier.refused.append(&mut later.refused);
     earlier.skipped.append(&mut later.skipped);
     earlier.unchecked.append(&mut later.unchecked);

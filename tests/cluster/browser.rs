@@ -54,15 +54,17 @@ fn a_large_report_can_be_filtered_linked_printed_and_read_on_a_phone() {
         return [counts, page.location.hash];"##;
     assert_eq!(page.ask(DESK, "", script), json!([[6, 10, 1], "#namespace=team-7&text=WEB-37"]));
     let count = r#"return shown(".finding").length"#;
-    for (link, expected) in
-        [("namespace=team-7&text=WEB-37", 1), ("owner=Helm+release+shop-1", 100), ("severity=error", 1)]
-    {
+    for (link, expected) in [
+        ("namespace=team-7&text=WEB-37", 1),
+        ("owner=Helm+release+shop-1", 100),
+        ("severity=error", 1),
+    ] {
         assert_eq!(page.ask(DESK, link, count), expected, "{link}");
     }
 
     let unfolded = format!(r#"all("details").forEach((it) => (it.open = true)); {count}"#);
     assert_eq!(page.ask("sandbox=allow-same-origin", "", &unfolded), 301, "without scripts");
-    assert_whole(&page, 301);
+    assert_whole(&page, 300);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 #[path = "../harness/mod.rs"]
 mod harness;
 
+mod addons;
 mod alerts;
 mod api_clashes;
 mod audit;
@@ -29,6 +30,7 @@ mod scripts;
 mod server;
 mod slow;
 mod snapshots;
+mod status;
 mod unread;
 mod upgrades;
 mod webhooks;

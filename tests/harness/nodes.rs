@@ -164,6 +164,19 @@ impl<'a> Nodes<'a> {
         node
     }
 
+    /// What restarting it on another release shows.
+    pub fn set_kubelet(&self, name: &str, release: &str) {
+        let status = json!({"status": {"nodeInfo": {"kubeletVersion": format!("v{release}.0")}}});
+        self.cluster.patch(&object("v1", "Node", name, json!({})), "/status", &status).ok();
+    }
+
+    /// Drains a node, upgrades its kubelet to the server's release, and puts it back.
+    pub fn roll(&self, name: &str) {
+        self.cluster.kubectl(&["drain", name, "--timeout=120s"], "").ok();
+        self.set_kubelet(name, tools::NEWEST);
+        self.cluster.kubectl(&["uncordon", name], "").ok();
+    }
+
     /// The pods of each namespace.
     pub fn pods(&self) -> BTreeMap<String, Vec<PodState>> {
         let mut pods: BTreeMap<String, Vec<PodState>> = BTreeMap::new();

@@ -22,10 +22,14 @@ pub struct Identity {
 
 impl Identity {
     pub fn new(name: &str) -> Self {
-        let ca = authority(365);
-        let key = KeyPair::generate().unwrap();
-        let certificate =
-            CertificateParams::new([name.into()]).unwrap().signed_by(&key, &ca).unwrap();
+        Self::ending_in(name, 365)
+    }
+
+    pub fn ending_in(name: &str, days: i64) -> Self {
+        let (ca, key) = (authority(365), KeyPair::generate().unwrap());
+        let mut params = CertificateParams::new([name.into()]).unwrap();
+        params.not_after = time::OffsetDateTime::now_utc() + time::Duration::days(days);
+        let certificate = params.signed_by(&key, &ca).unwrap();
         Self { ca: ca.pem(), certificate: certificate.pem(), key: key.serialize_pem() }
     }
 

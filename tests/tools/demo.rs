@@ -1,4 +1,4 @@
-//! `make demo`: a local control plane, the gate, Helm, and a drain.
+//! `make demo`: a local control plane, the gate, Helm, and a roll of the nodes.
 
 #[path = "../harness/mod.rs"]
 mod harness;
@@ -21,11 +21,12 @@ fn show(title: &str, command: &str, run: impl FnOnce(&[&str]) -> Ran) -> Ran {
 }
 
 /// Six replicas under `maxUnavailable: 1`, spread over three zones of one node each.
-fn predict_a_drain<'a>(cluster: &'a Cluster) -> Nodes<'a> {
+fn roll_the_nodes<'a>(cluster: &'a Cluster) -> Nodes<'a> {
     println!("\n== Starting the controller manager and the scheduler, over nodes without kubelets");
     let (nodes, zone) = (Nodes::start(cluster), "topology.kubernetes.io/zone");
     for name in ["a", "b", "c"] {
         nodes.add(&format!("node-{name}"), json!({zone: name}));
+        nodes.set_kubelet(&format!("node-{name}"), "1.33");
     }
     let spread = json!([{
         "topologyKey": zone, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule",
@@ -44,13 +45,20 @@ fn predict_a_drain<'a>(cluster: &'a Cluster) -> Nodes<'a> {
     };
     settle();
 
-    let title = "shop/web runs six healthy replicas, spread over three zones";
-    let audit = show(title, "upgate audit", |args| cluster.upgate(args, ""));
+    let before = cluster.path("before.json.gz").display().to_string();
+    let upgate = |args: &[&str]| {
+        let args = args.iter().map(|&it| if it == "before.json.gz" { &before } else { it });
+        cluster.upgate(&Vec::from_iter(args), "")
+    };
+    let title = "Before: the nodes are to go to 1.34, and shop/web is spread over their zones";
+    let audit = show(title, "upgate audit --target-version 1.34 --save before.json.gz", upgate);
     assert!(audit.code == 1 && audit.stdout.contains("pod-cannot-schedule"), "{audit:?}");
     let findings = cluster.audit().findings();
     let finding = findings.iter().find(|finding| finding["rule"] == "pod-cannot-schedule").unwrap();
     show("The drain stalls, as predicted", "kubectl drain node-a --timeout=8s", kubectl)
         .fails_with("would violate the pod's disruption budget");
+    let stalled = show("During: two minutes on, it is a stall", "upgate status --watch", upgate);
+    assert!(stalled.code == 1 && stalled.stdout.contains("topology spread"), "{stalled:?}");
     show("The node goes back into service", "kubectl uncordon node-a", kubectl).ok();
     settle();
 
@@ -58,9 +66,16 @@ fn predict_a_drain<'a>(cluster: &'a Cluster) -> Nodes<'a> {
     show("The fix that upgate printed", fix, |_| run(cluster.command("sh").args(["-c", fix]), ""))
         .ok();
     settle();
-    show("Now the drain finishes", "kubectl drain node-a --timeout=120s", kubectl).ok();
-    settle();
-    show("And all six replicas are ready", "kubectl get pods -n shop -o wide", kubectl).ok();
+    println!("\n== Now every node rolls\n$ upgate status --watch");
+    let mut watch = cluster.watch(&[]);
+    for name in ["node-a", "node-b", "node-c"] {
+        nodes.roll(name);
+        settle();
+    }
+    assert_eq!(watch.exit_code(), 0, "{}", watch.log());
+    print!("{}", watch.log());
+    show("After: did everything come back?", "upgate status --since before.json.gz", upgate).ok();
+    show("All six replicas are ready", "kubectl get pods -n shop -o wide", kubectl).ok();
     nodes
 }
 
@@ -86,7 +101,7 @@ fn main() {
     )
     .fails_with("[webhook-blocks-critical-pods]");
 
-    let _nodes = predict_a_drain(&cluster);
+    let _nodes = roll_the_nodes(&cluster);
 
     if std::env::var_os("KEEP").is_some_and(|keep| !keep.is_empty()) {
         let folders = [upgate_binary(), tools::kubectl(), tools::helm(3)]

@@ -79,10 +79,11 @@ async fn outdated(
     let group = group_of(&row.stored_as);
     let is_served =
         |version: &&String| reader.known.get(&ApiService::id_for(group, version)).is_some();
-    let kind = Kind::new(&format!("{group}/{}", row.served_as.iter().find(is_served)?), kind);
+    let served = format!("{group}/{}", row.served_as.iter().find(is_served)?);
+    let (kind, is_only_version) = (Kind::new(&served, kind), served == row.stored_as);
     let (own_kind, quoted) = (kind.clone(), format!("\"{}\"", row.stored_as));
     let add = move |(first, count): &mut (Option<ObjectRef>, usize), json: &str| {
-        if json.contains(&quoted) {
+        if is_only_version || json.contains(&quoted) {
             first.get_or_insert(id_in(&own_kind, json)?);
             *count += 1;
         }

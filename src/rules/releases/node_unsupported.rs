@@ -164,6 +164,20 @@ mod tests {
     }
 
     #[test]
+    fn a_node_image_that_ends_counts_from_its_first_missing_release() {
+        let on = |image: &str, minor| {
+            let fields = json!({
+                "metadata": {"labels": {"eks.amazonaws.com/nodegroup": "a"}},
+                "status": {"nodeInfo": {"osImage": image}},
+            });
+            let node = merged(node("a", &format!("v1.{minor}.0")), fields);
+            lines(&audit(&cluster(minor, &[node], &[])))
+        };
+        assert_eq!(on("Amazon Linux 2", 32), ["error Node a 1.33"]);
+        assert!(on("Amazon Linux 2", 31).is_empty() && on("Amazon Linux 2023.6", 32).is_empty());
+    }
+
+    #[test]
     fn a_planned_end_of_a_runtime_is_a_warning() {
         let on = |name: &str, major, target| {
             let status =

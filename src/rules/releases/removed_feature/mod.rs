@@ -57,8 +57,7 @@ fn undecodable(
 ) -> Fault {
     let message = format!(
         "{first} was written as {written_as} ({count} of its kind in all). An API server of \
-         {undecodable_from} \
-         cannot decode what is stored in that version."
+         {undecodable_from} cannot decode what is stored in that version."
     );
     let fix = Fix::new(format!("Delete them before {undecodable_from}, and have them made anew."));
     let fault =
