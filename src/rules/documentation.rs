@@ -27,7 +27,7 @@ impl Rule {
             }
             Example::Cluster { bad, good } => {
                 page +=
-                    &format!("\nOnly an audit raises this rule.\n\n- Bad: {bad}\n- Good: {good}\n");
+                    &format!("\nThis rule needs a live cluster.\n\n- Bad: {bad}\n- Good: {good}\n");
             }
         }
         page

@@ -100,7 +100,7 @@ fn a_fleets_row_leads_to_its_clusters_commands_or_to_why_it_has_no_verdict() {
         return [rows.map((it) => it.cells[0].textContent), hops, reason, commands];"#;
     let (verdicts, hops, has_reason, commands): (Value, u8, bool, Vec<String>) =
         serde_json::from_value(page.ask(PHONE, "", script)).unwrap();
-    assert_eq!(verdicts, json!(["do not upgrade", "do not upgrade", "cannot tell"]));
+    assert_eq!(verdicts, json!(["do not upgrade", "do not upgrade", "unreachable"]));
     assert!(hops == 6 && has_reason);
     assert!(commands.len() >= 9 && commands.iter().all(|it| it.contains(&second)), "{commands:?}");
     assert_whole(&page, 18);

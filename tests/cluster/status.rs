@@ -10,9 +10,12 @@ use crate::harness::{
 };
 
 #[test]
-fn a_healthy_roll_ends_the_watch_with_0_and_what_does_not_return_is_an_error() {
+fn what_does_not_return_is_an_error_and_a_healthy_roll_ends_the_watch_with_0() {
     let cluster = Nodes::cluster();
     let nodes = Nodes::start(&cluster);
+    let empty = json!({"spec": {"taints": [{"key": "empty", "effect": "NoSchedule"}]}});
+    let last = nodes.add_with("c", &empty);
+    nodes.set_kubelet("c", "1.33");
     for name in ["a", "b"] {
         nodes.add(name, json!({}));
         nodes.set_kubelet(name, "1.33");
@@ -40,14 +43,6 @@ fn a_healthy_roll_ends_the_watch_with_0_and_what_does_not_return_is_an_error() {
         let screen = cluster.upgate(&status, "").ok().stdout;
         assert!(screen.contains("workers") && screen.contains("1.34"), "{screen}");
     }
-    let mut watch = cluster.watch(&since);
-    nodes.roll("a");
-    wait_until("it shows the first node", || watch.log().contains("1 of 2 upgraded"));
-    cluster.kill_server();
-    wait_until("it shows the outage", || watch.log().contains("waiting for the API server"));
-    cluster.restart();
-    nodes.roll("b");
-    assert_eq!(watch.exit_code(), 0, "{}", watch.log());
 
     let nowhere = json!({
         "strategy": {"type": "Recreate", "rollingUpdate": null},
@@ -58,4 +53,22 @@ fn a_healthy_roll_ends_the_watch_with_0_and_what_does_not_return_is_an_error() {
     let after = cluster.upgate(&[&["status", "-o", "json"], &since[..]].concat(), "");
     assert_eq!((after.code, after.verdicts()), (1, vec!["worse-than-before=error".into()]));
     assert!(after.stdout.contains("didn't match Pod's node affinity/selector"), "{}", after.stdout);
+    cluster.kubectl(&["rollout", "undo", "deployment/web", "-n", "shop"], "").ok();
+    nodes.wait_for_running("shop", 2);
+
+    let mut watch = cluster.watch(&since);
+    nodes.roll("a");
+    nodes.roll("b");
+    nodes.wait_for_running("shop", 2);
+    wait_until("the budget has room", || {
+        cluster.read(&room).json()["status"]["disruptionsAllowed"] == 1
+    });
+    wait_until("it shows both nodes", || watch.log().contains("2 of 3 upgraded"));
+    drop(nodes);
+    cluster.kill_server();
+    wait_until("it shows the outage", || watch.log().contains("waiting for the API server"));
+    cluster.restart();
+    let upgraded = json!({"status": {"nodeInfo": {"kubeletVersion": "v1.34.0"}}});
+    cluster.patch(&last, "/status", &upgraded).ok();
+    assert_eq!(watch.exit_code(), 0, "{}", watch.log());
 }

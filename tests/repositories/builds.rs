@@ -307,8 +307,14 @@ fn the_steps_to_a_pull_request_check_work_as_written() {
         checkout.write(".ci.yaml", file);
         let mut validator = Command::new(tools::check_jsonschema());
         run(validator.args(["--builtin-schema", schema]).arg(checkout.path(".ci.yaml")), "").ok();
-        let line = file.lines().find(|line| line.contains("upgate check")).unwrap();
-        jobs.push(line[line.find("upgate check").unwrap()..].to_owned());
+        let after = |text: &str, mark: &str| {
+            text.split_once(mark).map(|(_, rest)| rest.lines().next().unwrap().to_owned())
+        };
+        let action = fs::read_to_string(repository("action.yml")).unwrap();
+        jobs.push(match after(file, "args: ") {
+            Some(args) => format!("ARGS='{args}'; upgate {}", after(&action, "  upgate ").unwrap()),
+            None => format!("upgate {}", after(file, "- upgate ").unwrap()),
+        });
     }
     let codes = || -> Vec<i32> {
         let job = |job: &String| run(checkout.shell(job).env("GITHUB_STEP_SUMMARY", "out.md"), "");

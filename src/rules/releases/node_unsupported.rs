@@ -26,9 +26,8 @@ pub static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A node is out of service, or cannot run the target's kubelet",
     what: "A node on cgroup v1, for a target of 1.35 or later; this takes `--read-kubelets`. A \
-     node image that ends before the target. A \
-           container runtime whose support is planned to end with the target is a warning, and so \
-           is a node that is not Ready or is cordoned.",
+           node image that ends before the target. A container runtime whose support is planned to \
+           end with the target is a warning, and so is a node that is not Ready or is cordoned.",
     why: "The upgraded kubelet exits, so the node is drained and never comes back. A node that is \
           out of service already leaves less room for the pods of the others.",
     example: Example::Cluster {

@@ -28,10 +28,9 @@ pub static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A replacement pod needs something that is gone",
     what: "A Secret, a ConfigMap or one of their keys that a container needs and that is gone, or \
-     a \
-           claim that is gone or being deleted. It is a warning for an image from a registry that \
-           has closed, also in `check`, and for a StatefulSet or DaemonSet whose template is newer \
-           than its pods.",
+           a claim that is gone or being deleted. It is a warning for an image from a registry \
+           that has closed, also in `check`, and for a StatefulSet or DaemonSet whose template is \
+           newer than its pods.",
     why: "A running pod has what it needs already, and its node has the image. Its replacement \
           never becomes ready, so the workload is lost or its budget stalls the next drain.",
     example: Example::Cluster {
