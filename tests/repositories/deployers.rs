@@ -206,6 +206,20 @@ fn remote_charts_and_dependencies_are_fetched_only_on_request() {
 }
 
 #[test]
+fn windows_line_ends_and_utf_16_are_read_and_a_kinds_wrong_case_is_named() {
+    let chart = json!({"chart": "./charts/web", "sourceRef": own_repository()});
+    let release = stream(&[helm_release("a/web", chart, json!({"values": {"replicas": 1}}))]);
+    let (checkout, marked) = (with_chart(&[]), format!("\u{feff}{release}").replace('\n', "\r\n"));
+    let utf_16 = Vec::from_iter(marked.encode_utf16().flat_map(u16::to_le_bytes));
+    for bytes in [marked.into_bytes(), utf_16] {
+        fs::write(checkout.path("release.yaml"), bytes).unwrap();
+        assert_eq!(found(&checkout, ""), ["pdb-blocks-drain a/web"]);
+    }
+    checkout.write("release.yaml", &release.replace("HelmRelease", "Helmrelease"));
+    checkout.sh("upgate check .").fails_with("there is no kind Helmrelease; write HelmRelease");
+}
+
+#[test]
 fn no_plugin_of_a_repositorys_is_run() {
     let function = json!({"config.kubernetes.io/function": "exec: {path: ./plugin.sh}"});
     let generator = object("a/v1", "A", "a", json!({"metadata": {"annotations": function}}));

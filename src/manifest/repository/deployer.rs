@@ -58,6 +58,13 @@ impl Deployer {
         })
     }
 
+    /// The kind that was meant, if only its case is wrong.
+    pub fn misspelt(manifest: &Manifest<'_>) -> Option<&'static str> {
+        let own = KINDS.iter().filter(|(group, ..)| *group == group_of(manifest.api_version));
+        let mut names = own.map(|&(_, name, ..)| name);
+        names.find(|&name| name != manifest.kind && name.eq_ignore_ascii_case(manifest.kind))
+    }
+
     pub fn name(&self) -> &str {
         self.object["metadata"]["name"].as_str().unwrap_or_default()
     }

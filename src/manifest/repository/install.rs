@@ -47,6 +47,9 @@ impl Sink for Install {
             self.passed_over.add(ENCRYPTED_FILE, file, DECRYPT);
             return Ok(());
         }
+        if let Some(meant) = Deployer::misspelt(manifest) {
+            return Err(format!("there is no kind {}; write {meant}", manifest.kind));
+        }
         let is_off =
             manifest.json.contains(r#""kustomize.toolkit.fluxcd.io/substitute":"disabled""#);
         let variables =
