@@ -44,16 +44,18 @@ fn what_does_not_return_is_an_error_and_a_healthy_roll_ends_the_watch_with_0() {
         assert!(screen.contains("workers") && screen.contains("1.34"), "{screen}");
     }
 
-    let nowhere = json!({
-        "strategy": {"type": "Recreate", "rollingUpdate": null},
-        "template": {"spec": {"nodeSelector": {"gone": "true"}}},
+    // As a kubelet reports it.
+    let pod = object("v1", "Pod", &format!("shop/{}", nodes.pods_in("shop")[0].name), json!({}));
+    let waiting = json!({"reason": "CreateContainerConfigError", "message": "no such secret"});
+    let status = json!({
+        "conditions": [{"type": "Ready", "status": "False"}],
+        "containerStatuses": [{"name": "main", "state": {"waiting": waiting}}],
     });
-    cluster.patch(&web, "", &json!({"spec": nowhere})).ok();
-    nodes.wait_for_running("shop", 0);
+    cluster.patch(&pod, "/status", &json!({"status": status})).ok();
     let after = cluster.upgate(&[&["status", "-o", "json"], &since[..]].concat(), "");
     assert_eq!((after.code, after.verdicts()), (1, vec!["worse-than-before=error".into()]));
-    assert!(after.stdout.contains("didn't match Pod's node affinity/selector"), "{}", after.stdout);
-    cluster.kubectl(&["rollout", "undo", "deployment/web", "-n", "shop"], "").ok();
+    assert!(after.stdout.contains("no such secret"), "{}", after.stdout);
+    cluster.delete(&pod);
     nodes.wait_for_running("shop", 2);
 
     let mut watch = cluster.watch(&since);

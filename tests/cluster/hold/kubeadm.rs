@@ -35,6 +35,8 @@ fn node(cluster: &Cluster, kubelet: &str) -> Value {
 fn dress_up(cluster: &Cluster) {
     let node = node(cluster, VERSION);
     cluster.create(&node).ok();
+    // As the controller does for a node that is Ready.
+    cluster.patch(&node, "", &json!({"spec": {"taints": null}})).ok();
     for component in ["kube-apiserver", "kube-controller-manager", "kube-scheduler"] {
         let labels = json!({"component": component, "tier": "control-plane"});
         let mut pod = objects::pod(&format!("kube-system/{component}"), labels);

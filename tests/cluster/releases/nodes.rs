@@ -81,7 +81,7 @@ fn nodes_components_and_volumes_are_judged_hop_by_hop() {
         cluster.send("DELETE", &path, "application/json", None).ok();
     }
     let mended = audit(&cluster, &[]);
-    assert_eq!((mended.code, mended.verdicts()), (0, Vec::new()));
+    assert_eq!((mended.code, mended.verdicts()), (0, vec!["upgrade-unfinished=warning".into()]));
 
     let far = audit(&cluster, &["--target-version=1.33"]);
     assert_eq!(summary(&far, "version-skew"), ["warning Node older", "warning Pod kube-proxy"]);
