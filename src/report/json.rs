@@ -82,7 +82,7 @@ struct FleetJson<'a> {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum ClusterJson<'a> {
-    Audited(ReportJson<'a>),
+    Audited(Box<ReportJson<'a>>),
     Unreachable { verdict: Verdict, cluster: &'a str, error: &'a str },
 }
 
@@ -159,7 +159,7 @@ fn audit<'a>(digest: &Digest<'_>, name: Option<&'a str>, report: &'a Report) -> 
 fn cluster<'a>(digest: &Digest<'_>, outcome: &'a ClusterOutcome) -> ClusterJson<'a> {
     let cluster = &outcome.context;
     match &outcome.report {
-        Ok(report) => ClusterJson::Audited(audit(digest, Some(cluster), report)),
+        Ok(report) => ClusterJson::Audited(audit(digest, Some(cluster), report).into()),
         Err(error) => ClusterJson::Unreachable { verdict: outcome.verdict(), cluster, error },
     }
 }

@@ -18,10 +18,10 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 /// A copy of the sample repository, and a PATH with upgate and only the given programs.
-pub struct Checkout(pub TempDir);
+struct Checkout(TempDir);
 
 impl Checkout {
-    pub fn with(programs: &[PathBuf]) -> Self {
+    fn with(programs: &[PathBuf]) -> Self {
         let checkout = Self(tempfile::tempdir().unwrap());
         let sample = repository("tests/repositories/shop");
         run(Command::new("cp").arg("-R").arg(sample).arg(checkout.path("")), "").ok();
@@ -33,40 +33,40 @@ impl Checkout {
         checkout
     }
 
-    pub fn new() -> Self {
+    fn new() -> Self {
         Self::with(&[tools::kustomize(), tools::helm(3)])
     }
 
     /// Without the sample's files.
-    pub fn of(files: &[(&str, String)]) -> Self {
+    fn of(files: &[(&str, String)]) -> Self {
         let checkout = Self::new();
         fs::remove_dir_all(checkout.path("")).unwrap();
         files.iter().for_each(|(name, text)| checkout.write(name, text));
         checkout
     }
 
-    pub fn path(&self, name: &str) -> PathBuf {
+    fn path(&self, name: &str) -> PathBuf {
         self.0.path().join("shop").join(name)
     }
 
-    pub fn write(&self, name: &str, text: &str) {
+    fn write(&self, name: &str, text: &str) {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), text).unwrap();
     }
 
-    pub fn shell(&self, script: &str) -> Command {
+    fn shell(&self, script: &str) -> Command {
         let mut shell = Command::new("/bin/sh");
         shell.args(["-c", script]).current_dir(self.path("")).env_clear();
         shell.env("PATH", self.0.path().join("bin")).env("HOME", self.0.path());
         shell
     }
 
-    pub fn sh(&self, script: &str) -> Ran {
+    fn sh(&self, script: &str) -> Ran {
         run(&mut self.shell(script), "")
     }
 
     /// Each finding of a check, as `INSTALL RULE FILE:LINE`.
-    pub fn places(&self, check: &str) -> Vec<String> {
+    fn places(&self, check: &str) -> Vec<String> {
         let place = |finding: &Value| {
             let text = |pointer| finding.pointer(pointer).and_then(Value::as_str).unwrap_or("-");
             let line = &finding["source"]["line"];

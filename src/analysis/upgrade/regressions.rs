@@ -227,15 +227,18 @@ impl Comparison<'_, '_> {
             ]
         }
         let pairs = answers(&self.before).into_iter().zip(answers(&self.finder.context.view));
-        let found =
-            pairs.zip(["/openapi/v2", "/openapi/v3"]).filter_map(|((before, now), path)| {
-                (before?.failure.is_none() && now?.failure.is_some()).then(|| {
-                    let id = ObjectRef::global(Kind::CLUSTER, path);
-                    let fix = Fix::new("`upgate audit` names the objects that break it.");
-                    let cause =
-                        RootCause::new(&id, "fails", format!("{path} is no longer served"), fix);
-                    Regression { object: id, cause, may_return: false, caveat: None }
-                })
+        let found = pairs
+            .zip(["/openapi/v2", "/openapi/v3"])
+            .filter(|((before, now), _)| {
+                before.is_some_and(|it| it.failure.is_none())
+                    && now.is_some_and(|it| it.failure.is_some())
+            })
+            .map(|(_, path)| {
+                let id = ObjectRef::global(Kind::CLUSTER, path);
+                let fix = Fix::new("`upgate audit` names the objects that break it.");
+                let cause =
+                    RootCause::new(&id, "fails", format!("{path} is no longer served"), fix);
+                Regression { object: id, cause, may_return: false, caveat: None }
             });
         found.collect()
     }
