@@ -174,18 +174,16 @@ fn support_of(report: &Report) -> Vec<String> {
     };
     let today = TimeZone::UTC.to_datetime(audited.time).date();
     let ends = [(audited.release, support.release_ends), (audited.target, support.target_ends)];
-    let ends = ends.into_iter().filter_map(|(release, end)| {
+    let mut ends = Vec::from_iter(ends.into_iter().filter_map(|(release, end)| {
         Some(match end {
-            Some(end) if end < today => format!("of {} ended on {end}", release?),
-            Some(end) => format!("of {} ends on {end}", release?),
-            None => format!("of {} has no known end", release?),
+            Some(end) if end < today => format!("{} ended on {end}", release?),
+            Some(end) => format!("{} ends on {end}", release?),
+            None => format!("{} has no known end", release?),
         })
-    });
-    let (ends, read) = (Vec::from_iter(ends).join(", and that "), support.tables_read);
-    vec![format!(
-        "at {}, support {ends}; the oldest row of upgate's tables is from {read}",
-        support.by
-    )]
+    }));
+    ends.dedup();
+    let (by, read) = (support.by, support.tables_read);
+    vec![format!("{} ({by}); upgate's tables were read on {read} or later", ends.join(", and "))]
 }
 
 /// One line for all pools that are rolled alike.

@@ -58,7 +58,10 @@ fn roll_the_nodes<'a>(cluster: &'a Cluster) -> Nodes<'a> {
     show("The drain stalls, as predicted", "kubectl drain node-a --timeout=8s", kubectl)
         .fails_with("would violate the pod's disruption budget");
     let stalled = show("During: two minutes on, it is a stall", "upgate status --watch", upgate);
-    assert!(stalled.code == 1 && stalled.stdout.contains("topology spread"), "{stalled:?}");
+    assert!(
+        stalled.code == 1 && stalled.stdout.contains("kubectl patch deployment/web"),
+        "{stalled:?}"
+    );
     show("The node goes back into service", "kubectl uncordon node-a", kubectl).ok();
     settle();
 

@@ -15,3 +15,4 @@ pub mod refusers;
 pub mod replacement;
 pub mod roll;
 pub mod scheduler;
+pub mod spread_fix;

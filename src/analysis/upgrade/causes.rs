@@ -7,7 +7,7 @@ use crate::{
     analysis::{
         context::Context,
         node_services::{DownService, NodeService, down_for},
-        rollout::{pod_summary::PodSummary, refusers, roll::roll},
+        rollout::{pod_summary::PodSummary, refusers, roll::roll, spread_fix},
     },
     finding::fix::{Command, Effect, Fix, Patch},
     k8s::{
@@ -158,10 +158,14 @@ impl<'a, 'c> CauseFinder<'a, 'c> {
     fn room_for(&self, workload: &ObjectRef, said: &str) -> Fix {
         let roll = roll(self.context);
         let mut unplaced = roll.iter().flat_map(|roll| &roll.unplaced);
+        let object = self.context.view.get(workload);
+        let spread = object.and_then(Object::workload).map(|it| &it.template.placement.spread);
+        let counts_cordoned_nodes =
+            spread.is_some_and(|all| all.iter().any(|it| it.node_taints_policy != "Honor"));
         match unplaced.find(|it| it.workload == *workload) {
             Some(unplaced) => unplaced.fix.clone(),
-            None if said.contains("topology spread") => {
-                Fix::new("Set nodeTaintsPolicy: Honor in its spread constraint, or add a node.")
+            None if said.contains("topology spread") && counts_cordoned_nodes => {
+                spread_fix::honouring_taints(workload, object)
             }
             None => Fix::new("Add a node that it fits on, or loosen what the scheduler names."),
         }

@@ -66,7 +66,9 @@ fn chips(cluster: &str, report: &Report) -> Markup {
     html! {
         @for hop in hops_of(report) {
             @let (class, words) = hops::state(report, hop);
-            a.badge.(class) href="#findings" data-part=(cluster) data-hop=(hop) { (hop) ": " (words) }
+            a.badge.(class) href="#findings" data-part=(cluster) data-hop=(hop) {
+                (hop) ": " (words)
+            }
             " "
         }
     }

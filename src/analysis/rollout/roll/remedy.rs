@@ -1,18 +1,19 @@
 //! The smallest change under which every play of the roll gets a workload through.
 
-use serde_json::{Value, json};
-
 use super::{
     model::RollModel,
     play::{PendingPod, Plays},
     scenario::{Protection, Scenario},
 };
 use crate::{
-    analysis::rollout::scheduler::{
-        inputs::Misfit,
-        work::{OutOfWork, Work},
+    analysis::rollout::{
+        scheduler::{
+            inputs::Misfit,
+            work::{OutOfWork, Work},
+        },
+        spread_fix,
     },
-    finding::fix::{Command, Effect, Fix, Patch},
+    finding::fix::Fix,
     k8s::{identity::ObjectRef, object::Object, placement::Spread},
     text::{counted, list},
 };
@@ -59,28 +60,9 @@ impl<'a> RollFixes<'_, 'a> {
         Ok(self.pending_in(&scenario)?.is_none())
     }
 
-    /// Sets one field in each of the template's hard constraints.
-    fn spread_fix(&self, words: &str, field: &str, value: impl Fn(&Spread) -> Value) -> Fix {
-        let fix = Fix::new(format!("{words} in its topologySpreadConstraints"));
-        let own = self.object.and_then(Object::workload).map(|it| &it.template.placement.spread);
-        let Some(constraints) = own.filter(|own| !own.is_empty()) else { return fix.say(".") };
-        let operations = constraints.iter().flat_map(|spread| {
-            let path = format!("/spec/template/spec/topologySpreadConstraints/{}", spread.position);
-            [
-                json!({"op": "test", "path": format!("{path}/topologyKey"),
-                    "value": spread.topology_key}),
-                json!({"op": "add", "path": format!("{path}/{field}"), "value": value(spread)}),
-            ]
-        });
-        let patch = Command::patch(self.workload, Patch::Json(operations.collect()));
-        fix.say(", which restarts its pods: ").run(patch.having(Effect::NeedsDecision)).say(".")
-    }
-
     fn honour_taints(&self) -> Result<Option<Fix>, OutOfWork> {
         let honour = |spread: &mut Spread| spread.node_taints_policy = "Honor".into();
-        let fix = || {
-            self.spread_fix("Set nodeTaintsPolicy: Honor", "nodeTaintsPolicy", |_| "Honor".into())
-        };
+        let fix = || spread_fix::honouring_taints(self.workload, self.object);
         Ok(self.is_cured_by(honour)?.then(fix))
     }
 
@@ -88,10 +70,7 @@ impl<'a> RollFixes<'_, 'a> {
         for skew in 2..=4 {
             let widen = |spread: &mut Spread| spread.max_skew = spread.max_skew.max(skew);
             if self.is_cured_by(widen)? {
-                let words = format!("Set maxSkew: {skew}");
-                return Ok(Some(
-                    self.spread_fix(&words, "maxSkew", |it| it.max_skew.max(skew).into()),
-                ));
+                return Ok(Some(spread_fix::with_skew(self.workload, self.object, skew)));
             }
         }
         Ok(None)
