@@ -38,7 +38,7 @@ use crate::{
     text::list,
 };
 
-const STEPS_FOR_PLAYS: usize = 20_000_000;
+const STEPS_FOR_PLAYS: usize = 40_000_000;
 const STEPS_PER_POD: usize = 400;
 const STEPS_FOR_PROOFS: usize = 30_000_000;
 const STEPS_FOR_REMEDIES: usize = 10_000_000;

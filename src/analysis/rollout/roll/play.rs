@@ -20,8 +20,8 @@ use crate::{
 };
 
 /// So that a small cluster is rolled often, and a large one twice.
-const PODS_IN_ALL_PLAYS: usize = 12_000;
-const MOST_PLAYS: usize = 24;
+const PODS_IN_ALL_PLAYS: usize = 24_000;
+const MOST_PLAYS: usize = 32;
 /// How many nodes that fit are compared for one pod, and how many are looked at once one fits.
 const COMPARED: usize = 6;
 const LOOKED_AT: usize = 48;
@@ -201,7 +201,8 @@ impl<'a> Play<'_, 'a> {
         Ok(self.now.waiting.len() < before)
     }
 
-    /// The scheduler favours empty nodes, and those with few pods of the same workload.
+    /// The scheduler favours empty nodes, and those with few pods of the same workload. But other
+    /// pods' affinity can draw a workload together, which every fourth play does.
     fn choose(&mut self, shape: ShapeId) -> Result<Option<HostId>, OutOfWork> {
         let (scheduler, layout) = (&self.model.scheduler, &self.now.layout);
         let (attempt, eligible) =
@@ -219,10 +220,11 @@ impl<'a> Play<'_, 'a> {
             }
         }
         self.work.spend(looked_at)?;
+        let liking_for_kin = if self.number % 4 == 3 { 1.0 } else { -0.3 };
         let scored = fitting.into_iter().map(|host| {
             let kin = layout.pods[host].iter().filter(|&&other| other == shape).count();
-            let score = scheduler.resources.emptiness(layout, shape, host) - 0.3 * kin as f64;
-            (score + self.rng.f64(), host)
+            let emptiness = scheduler.resources.emptiness(layout, shape, host);
+            (emptiness + liking_for_kin * kin as f64 + self.rng.f64(), host)
         });
         Ok(scored.max_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, host)| host))
     }
