@@ -13,7 +13,7 @@ use hyper_util::{
     service::TowerToHyperService,
 };
 use tokio::{
-    io::{AsyncRead, AsyncWrite, BufReader},
+    io::{AsyncRead, AsyncWrite},
     net::TcpListener,
     time::{sleep, timeout},
 };
@@ -58,8 +58,6 @@ impl Listener {
             };
             tasks.spawn(evicted.run_until_cancelled_owned(async move {
                 let Some(tls) = tls else { return session.serve(socket).await };
-                // By itself rustls reads 4 KiB with each system call.
-                let socket = BufReader::with_capacity(READ_BUFFER_BYTES, socket);
                 match timeout(HANDSHAKE, tls.accept(socket)).await {
                     Ok(Ok(stream)) => session.serve(stream).await,
                     Ok(Err(error)) => tracing::debug!(%error, "TLS handshake failed"),
