@@ -14,6 +14,9 @@ use crate::{
     },
 };
 
+/// A scan holds a whole file in memory. A larger one is a dump, and is only streamed.
+const MAX_SCANNED_BYTES: u64 = 8 << 20;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum DeployerKind {
     FluxKustomization,
@@ -122,8 +125,9 @@ impl Checkout {
     /// Reads the deployers in `files`, as they are written there, and keeps their sources.
     pub fn scan(&mut self, files: &[PathBuf]) -> Vec<Deployer> {
         let mut deployers = Vec::new();
+        let is_small = |it: &&PathBuf| it.metadata().is_ok_and(|it| it.len() <= MAX_SCANNED_BYTES);
         let mut scan = |marks: &[&str], deployers: &mut Vec<Deployer>| {
-            for path in files {
+            for path in files.iter().filter(is_small) {
                 let text = file::text(path).map(|section| section.text).unwrap_or_default();
                 let name = shown(path);
                 let keep = |manifest: Manifest<'_>| {
