@@ -58,14 +58,14 @@ pub struct Config {
 #[serde(default, deny_unknown_fields)]
 pub struct RolloutSettings {
     pub strategy: Option<Strategy>,
-    pub surge: Option<NodeCount>,
-    pub unavailable: Option<NodeCount>,
+    pub surge: Option<StatedCount>,
+    pub unavailable: Option<StatedCount>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct NodeCount(pub usize);
+pub struct StatedCount(pub usize);
 
-impl<'de> Deserialize<'de> for NodeCount {
+impl<'de> Deserialize<'de> for StatedCount {
     fn deserialize<D: Deserializer<'de>>(yaml: D) -> Result<Self, D::Error> {
         scalar(yaml, |text| {
             let count = text.parse().ok().filter(|&count| count <= MOST_NODES).map(Self);

@@ -6,6 +6,7 @@ pub mod operators;
 pub mod platform_table;
 pub mod platforms;
 pub mod pool_managers;
+pub mod pool_settings;
 pub mod providers;
 pub mod releases;
 mod table;

@@ -13,6 +13,7 @@ pub mod planned;
 pub mod plans;
 pub mod pod_groups;
 pub mod pod_summary;
+pub mod pool_sources;
 pub mod pools;
 pub mod quota_overruns;
 pub mod refused_pods;
