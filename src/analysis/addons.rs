@@ -24,14 +24,14 @@ pub struct InstalledAddon {
 }
 
 /// In a check, only those that the install brings.
-pub fn installed(context: &Context<'_>) -> Rc<Vec<InstalledAddon>> {
-    context.derived(|| match context.moment {
+pub fn installed(context: &Context<'_>) -> Vec<InstalledAddon> {
+    match context.moment {
         Moment::Check { incoming, .. } => {
             let is_workload = |object: &&Object| Kind::WORKLOADS.contains(&object.id.kind);
             among(context, incoming.iter().filter(is_workload))
         }
         _ => among(context, Kind::WORKLOADS.iter().flat_map(|kind| context.view.all(kind))),
-    })
+    }
 }
 
 fn among<'a>(

@@ -1,23 +1,18 @@
-//! Everything that a rule may look at.
-
-use std::{
-    any::{Any, TypeId},
-    cell::RefCell,
-    collections::HashMap,
-    rc::Rc,
-};
+//! Everything that an analysis may look at.
 
 use jiff::Timestamp;
 
-use super::status_question::StatusQuestion;
+use super::{
+    conditions::ConditionEvaluator,
+    memo::Memo,
+    requests::{request::Request, table},
+    status_question::StatusQuestion,
+};
 use crate::{
     config::Config,
     k8s::{identity::ObjectRef, object::Object, version::KubeVersion},
     knowledge::upgrade_path::UpgradePath,
-    snapshot::{
-        Snapshot,
-        view::{Reads, View},
-    },
+    snapshot::{Snapshot, health::Readyz, view::View},
 };
 
 #[derive(Clone, Copy)]
@@ -37,15 +32,15 @@ pub enum Moment<'a> {
     Status(&'a StatusQuestion<'a>),
 }
 
-type Derived = (Rc<dyn Any>, Reads);
-
 pub struct Context<'a> {
     /// The cluster as it is in an audit, and otherwise as it would be after the change.
     pub view: View<'a>,
     pub config: &'a Config,
     pub moment: Moment<'a>,
     target: Option<KubeVersion>,
-    derived: RefCell<HashMap<TypeId, Derived>>,
+    /// Of webhooks' match conditions.
+    pub conditions: ConditionEvaluator,
+    requests: Memo<Vec<Request>>,
 }
 
 impl<'a> Context<'a> {
@@ -55,7 +50,14 @@ impl<'a> Context<'a> {
         target: Option<KubeVersion>,
         moment: Moment<'a>,
     ) -> Self {
-        Self { view: View::new(snapshot), config, moment, target, derived: RefCell::default() }
+        Self {
+            view: View::new(snapshot),
+            config,
+            moment,
+            target,
+            conditions: ConditionEvaluator::default(),
+            requests: Memo::default(),
+        }
     }
 
     /// Whether a running cluster is judged as a whole.
@@ -94,16 +96,21 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// A table or index that is built once for all objects and rules, and found by its type.
-    pub fn derived<T: Any>(&self, build: impl FnOnce() -> T) -> Rc<T> {
-        if let Some((value, reads)) = self.derived.borrow().get(&TypeId::of::<T>())
-            && let Ok(value) = value.clone().downcast()
-        {
-            self.view.note_all(reads);
-            return value;
+    /// The requests that the upgrade depends on, and that admission must therefore let through.
+    pub fn requests(&self) -> &[Request] {
+        let build = || table::requests(&self.view, self.config, self.hops_ahead());
+        self.requests.get_or_build(&self.view, build).as_slice()
+    }
+
+    /// An API server that is not ready may be stuck on the hop to its own release.
+    fn hops_ahead(&self) -> UpgradePath {
+        let path = self.path();
+        let is_unready = self.is_audit()
+            && self.view.consult::<Readyz>().is_some_and(|readyz| readyz.failing_checks.is_some());
+        if !is_unready {
+            return path;
         }
-        let (value, reads) = self.view.tracking(|| Rc::new(build()));
-        self.derived.borrow_mut().insert(TypeId::of::<T>(), (value.clone(), reads));
-        value
+        let before = path.running.map(|running| KubeVersion(running.0.saturating_sub(1)));
+        UpgradePath { running: before, ..path }
     }
 }

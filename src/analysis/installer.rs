@@ -2,10 +2,10 @@
 
 use super::{
     context::Context,
+    requests::{kubeadm, request::KUBE_SYSTEM},
     webhooks::{
+        admission_policies::{bindings, may_cover},
         matching,
-        parameters::{bindings, may_cover},
-        requests::{kubeadm, request::KUBE_SYSTEM},
     },
 };
 use crate::{

@@ -2,15 +2,18 @@
 
 pub mod addons;
 pub mod apis;
+pub mod conditions;
 pub mod context;
 pub mod fault;
 pub mod group;
 pub mod harm;
 pub mod installer;
+pub mod memo;
 pub mod node_services;
 pub mod refusers;
 pub mod releases;
 pub mod request_id;
+pub mod requests;
 pub mod rollout;
 pub mod status_question;
 pub mod upgrade;

@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use super::{context::Context, webhooks::requests::pods::is_cni};
+use super::{context::Context, requests::pods::is_cni};
 use crate::k8s::{
     component,
     identity::Kind,

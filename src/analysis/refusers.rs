@@ -1,15 +1,11 @@
-//! The object behind a refusal, and how far a rehearsal's refusal can be trusted.
+//! The object behind a refusal.
 
 use crate::{
-    finding::Caveat,
     k8s::{
         identity::{Kind, ObjectRef},
         refusal::RefusalCause,
     },
-    snapshot::{
-        rehearsal::{DryRunDoubt, Rehearsal},
-        view::View,
-    },
+    snapshot::{rehearsal::Rehearsal, view::View},
 };
 
 /// `None` if the refusal names nothing. `namespace` is the refused object's.
@@ -43,18 +39,4 @@ pub fn refuser(view: &View<'_>, cause: &RefusalCause, namespace: &str) -> Option
         RefusalCause::Missing(reference) => reference.id(namespace),
         RefusalCause::Other => return None,
     })
-}
-
-pub fn caveat(doubt: DryRunDoubt) -> Caveat {
-    match doubt {
-        DryRunDoubt::OtherWriter => Caveat::risk(
-            "upgate could not ask as the real writer, who may get another answer",
-            "rehearse as a user who may impersonate it",
-        ),
-        DryRunDoubt::UnknownCause => Caveat::risk(
-            "upgate does not know that refusal",
-            "rehearse again, and see whether it lasts",
-        ),
-        DryRunDoubt::AskedToRetry => Caveat::tolerable("the webhook asks to be tried again"),
-    }
 }

@@ -2,12 +2,14 @@
 
 pub mod apis;
 mod documentation;
+mod dry_run_doubt;
 pub mod health;
 #[cfg(test)]
 mod platforms;
 pub mod releases;
 pub mod rollout;
 pub mod rule;
+pub mod rule_context;
 #[cfg(test)]
 mod tests;
 pub mod upgrade;

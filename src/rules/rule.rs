@@ -1,7 +1,8 @@
 //! A rule: its documentation, its example and its check.
 
+use super::rule_context::RuleContext;
 use crate::{
-    analysis::{context::Context, fault::Fault},
+    analysis::fault::Fault,
     finding::Severity,
     k8s::{identity::Kind, object::Object},
 };
@@ -16,7 +17,7 @@ pub struct Rule {
     pub check: Check,
 }
 
-type ObjectCheck = fn(&Context<'_>, &Object) -> Vec<Fault>;
+type ObjectCheck = fn(&RuleContext<'_>, &Object) -> Vec<Fault>;
 
 pub enum Check {
     /// Judges one object of these kinds. An install can have several of one name, of which the
@@ -24,9 +25,9 @@ pub enum Check {
     Object(&'static [Kind], ObjectCheck),
     /// Judges each incoming object, whatever its kind, and in an audit the cluster as a whole.
     /// Admission runs neither.
-    Install { object: ObjectCheck, live: Option<fn(&Context<'_>) -> Vec<Fault>> },
+    Install { object: ObjectCheck, live: Option<fn(&RuleContext<'_>) -> Vec<Fault>> },
     /// Judges the running cluster, in an audit only.
-    Live(fn(&Context<'_>) -> Vec<Fault>),
+    Live(fn(&RuleContext<'_>) -> Vec<Fault>),
     /// The server raises it itself, from the findings of other rules.
     Server,
 }

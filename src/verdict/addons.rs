@@ -2,16 +2,16 @@
 
 use super::coverage::entry;
 use crate::{
-    analysis::{addons::installed, context::Context},
     config::Platform,
     finding::report::{Report, Support},
     k8s::{identity::Kind, version::KubeVersion},
     knowledge::{addons::BUILT_IN, platform_table::PLATFORMS, providers::Provider},
+    rules::rule_context::RuleContext,
     text::list,
 };
 
-pub fn describe(context: &Context<'_>, report: &mut Report) {
-    let all = installed(context);
+pub fn describe(context: &RuleContext<'_>, report: &mut Report) {
+    let all = context.installed_addons();
     let path = context.path();
     report.addons = all.iter().map(|addon| addon.described(path.target)).collect();
     let unread = all.iter().filter(|addon| addon.version.is_none() && addon.row.states_ranges());

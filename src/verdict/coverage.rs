@@ -2,11 +2,11 @@
 
 use super::evaluation::Evaluation;
 use crate::{
-    analysis::{context::Context, installer, rollout::roll::Roll},
+    analysis::{installer, rollout::roll::Roll},
     finding::report::{Report, Skipped, Unchecked},
     k8s::{identity::Kept, version::KubeVersion},
     knowledge::upgrade_path::UpgradePath,
-    rules,
+    rules::{self, rule_context::RuleContext},
     snapshot::{
         Snapshot,
         inputs::{Gap, GapCause, Input},
@@ -135,7 +135,7 @@ pub fn beyond_the_roll(roll: &Roll) -> Vec<Unchecked> {
     all
 }
 
-pub fn untried_installer(context: &Context<'_>, is_strict: bool) -> Option<Unchecked> {
+pub fn untried_installer(context: &RuleContext<'_>, is_strict: bool) -> Option<Unchecked> {
     let refusers = list(installer::untried_refusers(context), MOST_REFUSERS_NAMED);
     let reason =
         format!("{refusers} could refuse them; --rehearse tries them, as an administrator");

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use crate::{
     analysis::{
-        context::{Context, Moment},
+        context::Moment,
         fault::{Fault, Weight},
     },
     finding::{Caveat, Severity},
@@ -12,6 +12,7 @@ use crate::{
     rules::{
         self,
         rule::{Check, Rule},
+        rule_context::RuleContext,
     },
     snapshot::{inputs::Input, view::Reads},
 };
@@ -43,7 +44,7 @@ pub struct Evaluation {
     pub reads: BTreeMap<&'static str, Reads>,
 }
 
-fn enabled<'a>(context: &'a Context<'_>) -> impl Iterator<Item = &'static Rule> + 'a {
+fn enabled<'a>(context: &'a RuleContext<'_>) -> impl Iterator<Item = &'static Rule> + 'a {
     rules::all().filter(|rule| context.config.is_on(rule.name))
 }
 
@@ -52,7 +53,7 @@ impl Evaluation {
     /// objects share is kept for the first of them.
     pub fn judge_objects<'a>(
         &mut self,
-        context: &Context<'_>,
+        context: &RuleContext<'_>,
         objects: impl IntoIterator<Item = (Option<usize>, &'a Object)>,
     ) {
         let is_check = matches!(context.moment, Moment::Check { .. });
@@ -82,7 +83,7 @@ impl Evaluation {
 
     pub fn judge_cluster(
         &mut self,
-        context: &Context<'_>,
+        context: &RuleContext<'_>,
         rules: impl Iterator<Item = &'static Rule>,
     ) {
         for rule in rules.filter(|rule| context.config.is_on(rule.name)) {
@@ -94,7 +95,7 @@ impl Evaluation {
     }
 
     /// A rule needs the kinds that it judges, even when none of their objects could be listed.
-    pub fn note_subjects(&mut self, context: &Context<'_>) {
+    pub fn note_subjects(&mut self, context: &RuleContext<'_>) {
         for rule in enabled(context) {
             if let Check::Object(kinds, _) = rule.check {
                 let needed = kinds.iter().cloned().map(Input::Objects).collect();
@@ -106,7 +107,7 @@ impl Evaluation {
 
     fn run(
         &mut self,
-        context: &Context<'_>,
+        context: &RuleContext<'_>,
         rule: &Rule,
         check: impl FnOnce() -> Vec<Fault>,
     ) -> Vec<Fault> {
@@ -116,7 +117,7 @@ impl Evaluation {
     }
 }
 
-fn grade(context: &Context<'_>, rule: &'static Rule, mut fault: Fault) -> Graded {
+fn grade(context: &RuleContext<'_>, rule: &'static Rule, mut fault: Fault) -> Graded {
     let configured = context.config.severity(rule.name);
     // A risk is something that could be an error, which this rule's faults then never are.
     if let Weight::Lowered(Caveat::Risk(doubt)) = &fault.weight

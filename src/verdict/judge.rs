@@ -16,7 +16,7 @@ use crate::{
         context::{Context, Moment},
         fault::Fault,
         releases::unknowns,
-        rollout::{pools, roll::roll},
+        rollout::pools,
     },
     config::{Config, SelfRegistered},
     finding::{
@@ -25,7 +25,9 @@ use crate::{
     },
     k8s::{identity::ObjectRef, object::Object, version::KubeVersion},
     knowledge::upgrade_path::UpgradePath,
-    rules::{self, rollout::pod_cannot_schedule, webhooks::installer_blocked},
+    rules::{
+        self, rollout::pod_cannot_schedule, rule_context::RuleContext, webhooks::installer_blocked,
+    },
     snapshot::{Snapshot, inputs::Input, view::View},
 };
 
@@ -136,8 +138,10 @@ impl<'a> Judge<'a> {
                 current.add_gap(&input, gap);
             }
         }
-        let now = Context::new(&current, self.config, path.target, Moment::Audit);
-        let then = Context::new(observed, self.config, path.target, Moment::Audit);
+        let now =
+            RuleContext::from(Context::new(&current, self.config, path.target, Moment::Audit));
+        let then =
+            RuleContext::from(Context::new(observed, self.config, path.target, Moment::Audit));
 
         let mut evaluation = Evaluation::default();
         let cluster_scoped =
@@ -152,9 +156,9 @@ impl<'a> Judge<'a> {
         let coverage = Coverage { snapshot: &current, is_strict: self.is_strict, is_audit: true };
         let mut report = coverage.settle(&mut evaluation);
         if self.config.is_on(pod_cannot_schedule::RULE.name)
-            && let Some(roll) = roll(&then)
+            && let Some(roll) = then.roll()
         {
-            report.unchecked.extend(beyond_the_roll(&roll));
+            report.unchecked.extend(beyond_the_roll(roll));
         }
         if self.config.is_on(installer_blocked::RULE.name) {
             report.unchecked.extend(untried_installer(&now, self.is_strict));
@@ -175,8 +179,12 @@ impl<'a> Judge<'a> {
         Report { config: config_use::describe(self.config, self.now, &report), ..report }
     }
 
-    pub(super) fn context<'b>(&'b self, snapshot: &'b Snapshot, moment: Moment<'b>) -> Context<'b> {
-        Context::new(snapshot, self.config, self.target, moment)
+    pub(super) fn context<'b>(
+        &'b self,
+        snapshot: &'b Snapshot,
+        moment: Moment<'b>,
+    ) -> RuleContext<'b> {
+        RuleContext::from(Context::new(snapshot, self.config, self.target, moment))
     }
 
     pub(super) fn writer<'b>(

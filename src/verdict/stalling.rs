@@ -3,17 +3,16 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::{
-    analysis::{
-        context::Context,
-        rollout::{pod_summary::pod_summary, roll::roll},
-    },
     finding::{Finding, Gravity},
     k8s::identity::{Kind, ObjectRef},
-    rules::rollout::{self, pod_cannot_schedule},
+    rules::{
+        rollout::{self, pod_cannot_schedule},
+        rule_context::RuleContext,
+    },
 };
 
 /// By a node's name, the gravest finding that holds up its drain.
-pub fn nodes(context: &Context<'_>, findings: &[Finding]) -> BTreeMap<String, Gravity> {
+pub fn nodes(context: &RuleContext<'_>, findings: &[Finding]) -> BTreeMap<String, Gravity> {
     StallingNodes::of(context, findings).0
 }
 
@@ -21,7 +20,7 @@ pub fn nodes(context: &Context<'_>, findings: &[Finding]) -> BTreeMap<String, Gr
 struct StallingNodes(BTreeMap<String, Gravity>);
 
 impl StallingNodes {
-    fn of(context: &Context<'_>, findings: &[Finding]) -> Self {
+    fn of(context: &RuleContext<'_>, findings: &[Finding]) -> Self {
         let mut nodes = Self::default();
         let mut unplaced = HashMap::new();
         // The budgets and workloads whose pods hold up whichever node they are on.
@@ -63,10 +62,10 @@ impl StallingNodes {
     /// A finding names one node, and the plays know them all.
     fn add_stalls_of_plays(
         &mut self,
-        context: &Context<'_>,
+        context: &RuleContext<'_>,
         workloads: &HashMap<&ObjectRef, Gravity>,
     ) {
-        let Some(roll) = roll(context) else { return };
+        let Some(roll) = context.roll() else { return };
         for unplaced in &roll.unplaced {
             if let Some(&gravity) = workloads.get(&unplaced.workload) {
                 unplaced.stalled_nodes.iter().for_each(|node| self.add(node, gravity));
@@ -76,10 +75,10 @@ impl StallingNodes {
 
     fn add_nodes_of_held_pods(
         &mut self,
-        context: &Context<'_>,
+        context: &RuleContext<'_>,
         holders: &HashMap<&ObjectRef, Gravity>,
     ) {
-        let Some(summary) = pod_summary(context) else { return };
+        let Some(summary) = context.pod_summary() else { return };
         for (set, ownership) in context.view.pod_sets().iter().zip(&summary.sets) {
             if ownership.budgets.is_empty() || set.stays_on_node() {
                 continue;

@@ -9,15 +9,14 @@
 //!   `eviction.go` in
 //!   <https://github.com/kubernetes/kubernetes/tree/master/pkg/registry/core/pod/storage>
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::collections::BTreeMap;
 
 use super::{
     budget_pods::{BudgetPods, BudgetProblem},
     operators::OperatorHold,
-    pod_summary::{PodSummary, pod_summary},
+    pod_summary::PodSummary,
 };
 use crate::{
-    analysis::context::Context,
     k8s::{
         identity::{Kind, ObjectRef},
         object::Object,
@@ -47,14 +46,8 @@ pub struct BudgetState {
 #[derive(Debug)]
 pub struct BudgetStates(BTreeMap<ObjectRef, BudgetState>);
 
-/// `None` if the pods were not read.
-pub fn budget_states(context: &Context<'_>) -> Option<Rc<BudgetStates>> {
-    let summary = pod_summary(context)?;
-    Some(context.derived(|| BudgetStates::of(&context.view, &summary)))
-}
-
 impl BudgetStates {
-    fn of(view: &View<'_>, summary: &PodSummary) -> Self {
+    pub fn of(view: &View<'_>, summary: &PodSummary) -> Self {
         let states = view.all(&Kind::PDB).filter_map(|budget| {
             let state = BudgetState::of(budget, view, summary)?;
             Some((budget.id.clone(), state))

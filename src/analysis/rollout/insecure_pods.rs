@@ -13,10 +13,10 @@ use super::{pod_groups::PodGroup, replacement::Replacement};
 use crate::{
     analysis::{
         context::Context,
+        requests::pods,
         webhooks::{
+            admission_policies::{bindings, may_cover},
             matching::may_match,
-            parameters::{bindings, may_cover},
-            requests::pods,
         },
     },
     k8s::{

@@ -2,7 +2,7 @@
 //!
 //! This is kept for the whole of an audit, beside the simulated roll, so it must stay small.
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::collections::BTreeMap;
 
 use internment::ArcIntern;
 use smol_str::SmolStr;
@@ -14,14 +14,14 @@ use super::{
     overlaps::Overlaps,
 };
 use crate::{
-    analysis::{context::Context, workloads},
+    analysis::workloads,
     k8s::{
         identity::{Kind, ObjectRef},
         object::Object,
         pdb::Status,
         pod::{Phase, Pod, PodSet},
     },
-    snapshot::{packed, pods::Pods, view::View},
+    snapshot::{packed, view::View},
 };
 
 #[derive(Debug, Default)]
@@ -84,12 +84,6 @@ pub struct UnreadyPod {
     pub id: ObjectRef,
     /// In the scheduler's or the kubelet's words.
     pub waits_for: Option<ArcIntern<String>>,
-}
-
-/// `None` if the pods were not read.
-pub fn pod_summary(context: &Context<'_>) -> Option<Rc<PodSummary>> {
-    context.view.observed::<Pods>()?;
-    Some(context.derived(|| PodSummary::of(&context.view)))
 }
 
 impl PodSummary {

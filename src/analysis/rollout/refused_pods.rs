@@ -12,7 +12,7 @@ use std::{
 };
 
 use super::{
-    budget_state::{BudgetStates, budget_states},
+    budget_state::BudgetStates,
     insecure_pods::{SecurityDoubt, SecurityJudge, SecurityRefusal},
     pod_groups::{PodGroup, PodGroups},
     quota_overruns::{QuotaOverrun, quota_refusals},
@@ -20,8 +20,7 @@ use super::{
     unmet_needs::replaces_nodes,
 };
 use crate::{
-    analysis::context::Context,
-    analysis::refusers,
+    analysis::{context::Context, refusers},
     k8s::{
         identity::{Kind, ObjectRef},
         refusal::{Refusal, RefusalCause},
@@ -90,8 +89,11 @@ pub enum Reservation {
 }
 
 /// In the order of namespaces, and of the controllers within each.
-pub fn refused_pods<'a>(context: &Context<'a>, groups: &'a PodGroups) -> Vec<RefusedPods<'a>> {
-    let Some(budgets) = budget_states(context) else { return Vec::new() };
+pub fn refused_pods<'a>(
+    context: &Context<'a>,
+    groups: &'a PodGroups,
+    budgets: &BudgetStates,
+) -> Vec<RefusedPods<'a>> {
     let finder = Finder { context, budgets, security: SecurityJudge::new(context) };
 
     let mut by_namespace: BTreeMap<String, Vec<Replacement<'a>>> = BTreeMap::new();
@@ -108,7 +110,7 @@ pub fn refused_pods<'a>(context: &Context<'a>, groups: &'a PodGroups) -> Vec<Ref
 
 struct Finder<'a, 'c> {
     context: &'c Context<'a>,
-    budgets: Rc<BudgetStates>,
+    budgets: &'c BudgetStates,
     security: SecurityJudge<'a, 'c>,
 }
 

@@ -9,7 +9,7 @@ use super::{
     survey::{PodToDrain, Survey, SurveyedNode},
 };
 use crate::{
-    analysis::webhooks::{matching::may_match, requests::pods::eviction},
+    analysis::{requests::pods::eviction, webhooks::matching::may_match},
     k8s::{
         identity::{Kind, ObjectRef},
         pod::{Phase, PodSet},

@@ -15,7 +15,7 @@ use crate::{
     analysis::{
         context::Context,
         node_services::{NodeService, down_for},
-        rollout::{budget_state::budget_states, pod_summary::pod_summary},
+        rollout::{budget_state::BudgetStates, pod_summary::PodSummary},
     },
     k8s::identity::{Kind, ObjectRef},
 };
@@ -34,27 +34,25 @@ struct StalledNode {
     chain: Chain,
 }
 
-/// An audit looks only while releases differ, since a node may be cordoned for other work.
-pub fn find(context: &Context<'_>) -> Vec<Stall> {
-    let survey = Survey::of(context);
-    if survey.question.is_none() && !survey.is_under_way() {
-        return Vec::new();
-    }
-    let Some(summary) = pod_summary(context) else { return Vec::new() };
-    let Some(states) = budget_states(context) else { return Vec::new() };
+pub fn find(
+    survey: &Survey<'_>,
+    context: &Context<'_>,
+    summary: &PodSummary,
+    states: &BudgetStates,
+) -> Vec<Stall> {
     let finder = CauseFinder::new(context, survey.clock);
-    let drains = Drains::new(&survey, &finder, Budgets::new(&finder, &summary, &states));
+    let drains = Drains::new(survey, &finder, Budgets::new(&finder, summary, states));
     let coming_up = nodes_coming_up(&finder);
 
-    let mut stalled = broken_components(&survey, &finder);
+    let mut stalled = broken_components(survey, &finder);
     for surveyed in &survey.nodes {
         let chains = match surveyed.standing {
             Standing::Down if coming_up.contains(&*surveyed.id.name) => Vec::new(),
-            Standing::Down if is_overdue(&survey, surveyed) => {
+            Standing::Down if is_overdue(survey, surveyed) => {
                 Vec::from_iter(finder.of_node(surveyed.id, surveyed.node))
             }
             Standing::Down | Standing::Cordoned => drains.stalls_on(surveyed),
-            Standing::SwitchedOff => Vec::from_iter(staying_off(&survey, surveyed)),
+            Standing::SwitchedOff => Vec::from_iter(staying_off(survey, surveyed)),
             Standing::InService
             | Standing::LeftCordoned
             | Standing::Replaced

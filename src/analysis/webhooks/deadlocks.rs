@@ -5,28 +5,25 @@ use std::{
     iter::successors,
 };
 
-use super::{
-    hits::{Hits, WebhookFault},
-    matcher::covers,
-    matching,
-    requests::{
-        pods,
-        request::Request,
-        shapes::{BINDING, POD, POD_STATUS},
-    },
-};
+use super::{hits::Hits, matcher::covers, matching};
 use crate::{
-    analysis::{context::Context, harm::Harm},
-    finding::Caveat,
+    analysis::{
+        context::Context,
+        requests::{
+            pods,
+            request::Request,
+            shapes::{BINDING, POD, POD_STATUS},
+        },
+    },
     k8s::{object::Object, service::ServiceRef, webhook::Webhook},
 };
 
 /// A fail-closed webhook on pods, with the Service that it depends on.
 #[derive(Clone, Copy)]
-struct Guard<'a> {
-    configuration: &'a Object,
-    webhook: &'a Webhook,
-    backend: &'a ServiceRef,
+pub struct Guard<'a> {
+    pub configuration: &'a Object,
+    pub webhook: &'a Webhook,
+    pub backend: &'a ServiceRef,
 }
 
 impl<'a> Guard<'a> {
@@ -39,10 +36,10 @@ impl<'a> Guard<'a> {
 }
 
 /// The requests of the pods behind each guard's Service.
-struct Backends(BTreeMap<ServiceRef, Vec<Request>>);
+pub struct Backends(BTreeMap<ServiceRef, Vec<Request>>);
 
 impl Backends {
-    fn of<'a>(context: &Context<'_>, configurations: impl Iterator<Item = &'a Object>) -> Self {
+    pub fn of<'a>(context: &Context<'_>, configurations: impl Iterator<Item = &'a Object>) -> Self {
         let guards = configurations.flat_map(guards_of);
         let services: BTreeSet<&ServiceRef> = guards.map(|guard| guard.backend).collect();
         let requests =
@@ -55,47 +52,47 @@ impl Backends {
     }
 }
 
-fn guards_of(configuration: &Object) -> impl Iterator<Item = Guard<'_>> {
+pub fn guards_of(configuration: &Object) -> impl Iterator<Item = Guard<'_>> {
     configuration.webhooks().iter().filter_map(move |webhook| Guard::of((configuration, webhook)))
 }
 
-struct Search<'a> {
-    context: &'a Context<'a>,
-    subject: &'a Object,
+/// Guards that each stop the pods of the next one's backend, and the last those of the first.
+pub struct GuardCycle<'a> {
+    /// The guards after the first.
+    pub others: Vec<Guard<'a>>,
+    /// How the first guard stops the pods behind the second.
+    pub hits: Hits<'a>,
+    /// Whether every link of the cycle is certain.
+    pub is_certain: bool,
+}
+
+pub struct DeadlockSearch<'a> {
+    pub context: &'a Context<'a>,
+    pub subject: &'a Object,
     /// The subject may not be the view's copy, so its backends are kept apart.
-    subjects_backends: &'a Backends,
-    all_backends: &'a Backends,
+    pub subjects_backends: &'a Backends,
+    pub all_backends: &'a Backends,
 }
 
-pub fn find(context: &Context<'_>, subject: &Object) -> Vec<WebhookFault> {
-    if guards_of(subject).next().is_none() {
-        return Vec::new();
+impl<'a> DeadlockSearch<'a> {
+    /// A cycle that is certain comes before a shorter one that is only possible.
+    pub fn cycle_through(&self, guard: Guard<'a>) -> Option<GuardCycle<'a>> {
+        let possible = self.shortest_cycle(guard, false)?;
+        let certain = self.shortest_cycle(guard, true);
+        let is_certain = certain.is_some();
+        let others = certain.unwrap_or(possible);
+        let hits = self.stops(guard, others.first()?.backend)?;
+        Some(GuardCycle { others, hits, is_certain })
     }
-    let all_backends =
-        &context.derived(|| Backends::of(context, context.view.webhook_configurations()));
-    let subjects_backends = &Backends::of(context, [subject].into_iter());
-    let search = Search { context, subject, subjects_backends, all_backends };
-    let mut obstacles = Vec::new();
-    for guard in guards_of(subject) {
-        let on_itself = search.stops(guard, guard.backend);
-        let is_certain = on_itself.as_ref().is_some_and(Hits::is_certain);
-        obstacles.extend(on_itself.map(|hits| on_own_pods(context, guard, &hits)));
-        if !is_certain {
-            obstacles.extend(in_cycle(&search, guard));
-        }
-    }
-    obstacles
-}
 
-impl<'a> Search<'a> {
     /// How `guard` keeps the pods behind `backend` from starting, if it does.
-    fn stops(&self, guard: Guard<'_>, backend: &ServiceRef) -> Option<Hits<'a>> {
+    pub fn stops(&self, guard: Guard<'_>, backend: &ServiceRef) -> Option<Hits<'a>> {
         let pods = self.subjects_backends.get(backend).or(self.all_backends.get(backend))?;
         stopping(Hits::find(self.context, guard.webhook, pods)?, pods)
     }
 
     /// The other guards of a shortest cycle through `start`, from the one whose pods it covers.
-    fn cycle(&self, start: Guard<'a>, only_certain: bool) -> Option<Vec<Guard<'a>>> {
+    fn shortest_cycle(&self, start: Guard<'a>, only_certain: bool) -> Option<Vec<Guard<'a>>> {
         let stops = |guard: Guard<'_>, backend: &ServiceRef| {
             self.stops(guard, backend).is_some_and(|hits| hits.is_certain() || !only_certain)
         };
@@ -134,54 +131,4 @@ fn stopping<'a>(hits: Hits<'a>, pods: &[Request]) -> Option<Hits<'a>> {
         return Some(hits);
     }
     stop_all(&hits.all()).then(|| hits.doubted())
-}
-
-fn on_own_pods(context: &Context<'_>, guard: Guard<'_>, hits: &Hits<'_>) -> WebhookFault {
-    let Guard { configuration, webhook, backend } = guard;
-    let message = format!(
-        "Webhook {} of {configuration} fails closed on {}, which is its own backend. Once the \
-         last of those pods is gone, none can start.",
-        webhook.name,
-        hits.requests(),
-    );
-    let harm = |request: &Request| {
-        Harm::state(&configuration.id, format!("blocks its own {}", request.shape))
-    };
-    let obstacle = hits.obstacle(context, configuration, webhook, message, harm);
-    obstacle.map(|fault| fault.resting_on([backend.id()]))
-}
-
-fn in_cycle<'a>(search: &Search<'a>, guard: Guard<'a>) -> Option<WebhookFault> {
-    let context = search.context;
-    let Guard { configuration, webhook, backend } = guard;
-    let possible = search.cycle(guard, false)?;
-    let certain = search.cycle(guard, true);
-    let is_certain = certain.is_some();
-    let others = certain.unwrap_or(possible);
-    let hits = search.stops(guard, others.first()?.backend)?;
-    let chain: Vec<String> = others
-        .iter()
-        .map(|other| format!("webhook {} of {}", other.webhook.name, other.configuration))
-        .collect();
-    let message = format!(
-        "Webhook {} of {configuration} fails closed on {}, the backend of {}, which in turn \
-         covers the pods behind Service {backend}. Once all of them are down, none can start.",
-        webhook.name,
-        hits.requests(),
-        chain.join(", which covers the backend of "),
-    );
-    let mut backends: Vec<ServiceRef> =
-        others.iter().chain([&guard]).map(|guard| guard.backend.clone()).collect();
-    backends.sort();
-    let harm = |_: &Request| Harm::Cycle(backends.clone());
-    Some(hits.obstacle(context, configuration, webhook, message, harm).map(|mut fault| {
-        let counterparts = others.iter().map(|other| other.configuration.id.clone());
-        fault.counterparts = counterparts.filter(|id| *id != configuration.id).collect();
-        fault.counterparts.dedup();
-        let undecided = Caveat::risk(
-            "another link of the cycle cannot be decided",
-            "see whether the other webhooks' conditions hold for those pods",
-        );
-        fault.only_a_warning_if(!is_certain && hits.is_certain(), undecided)
-    }))
 }

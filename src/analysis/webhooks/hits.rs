@@ -1,38 +1,17 @@
-//! The requests that one webhook intercepts, and the fault and the remedy that follow from them.
+//! The requests that one webhook intercepts.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
-use super::{
-    matcher::{self, Match, Raised},
-    matching,
-    remedy::Remedy,
-    requests::request::Request,
-};
+use super::matcher::{self, Match, Raised};
 use crate::{
-    analysis::{
-        context::Context,
-        fault::Fault,
-        harm::{Harm, Interference},
-    },
-    finding::{Caveat, fix::Fix},
-    k8s::{
-        identity::{Kind, ObjectRef},
-        object::Object,
-        webhook::Webhook,
-    },
-    text,
+    analysis::{context::Context, requests::request::Request},
+    k8s::webhook::Webhook,
 };
 
-/// A fault whose fix is still to be put into words.
-pub struct WebhookFault {
-    pub fault: Fault,
-    pub remedy: Remedy,
-}
-
-impl WebhookFault {
-    pub fn map(self, change: impl FnOnce(Fault) -> Fault) -> Self {
-        Self { fault: change(self.fault), ..self }
-    }
+/// The namespaces that upgate has not seen, and the labels with which the webhook would spare them.
+pub struct UnseenLabels<'a> {
+    pub namespaces: BTreeSet<&'a str>,
+    pub keys: BTreeSet<&'a str>,
 }
 
 /// The requests that one webhook is, or may be, called for. Never empty.
@@ -52,9 +31,8 @@ impl<'a> Hits<'a> {
         requests: impl IntoIterator<Item = &'a Request>,
     ) -> Option<Self> {
         let mut hits = Self::default();
-        let conditions = matching::conditions(context);
         for request in requests {
-            match matcher::matches(webhook, request, &conditions) {
+            match matcher::matches(webhook, request, &context.conditions) {
                 Match::Yes => hits.certain.push(request),
                 Match::Raises(raised) => {
                     hits.certain.push(request);
@@ -88,67 +66,21 @@ impl<'a> Hits<'a> {
         if self.is_certain() { &self.certain } else { &self.doubtful }
     }
 
-    pub fn requests(&self) -> String {
-        text::list(self.reported(), 2)
+    /// Why no hit is certain, if none is.
+    pub fn doubt(&self) -> Option<&str> {
+        if self.is_certain() { None } else { self.first_doubt.as_deref() }
     }
 
-    /// `harm` names what blocking one request amounts to. The remedy spares every hit.
-    pub fn obstacle(
-        &self,
-        context: &Context<'_>,
-        subject: &Object,
-        webhook: &Webhook,
-        message: String,
-        harm: impl Fn(&Request) -> Harm,
-    ) -> WebhookFault {
-        let all = self.all();
-        let remedy = Remedy::sparing(webhook, &all, &matching::conditions(context));
-        let mut seen = HashSet::new();
-        let harms = self.reported().iter().map(|request| harm(request));
-        let harms = harms.filter(|harm| seen.insert(harm.clone())).collect();
-        let victims = self.reported().iter().filter_map(|request| request.workload.clone());
-        let namespaces = all.iter().filter_map(|request| request.namespace.as_ref());
-        let namespaces: BTreeSet<&str> =
-            namespaces.map(|namespace| namespace.name.as_str()).collect();
-        let message = message + &self.assumption(webhook).unwrap_or_default();
-        let mut fault = Fault::doing(&subject.id, harms, message, Fix::default())
-            .of_webhook(webhook)
-            .hurting(victims)
-            .resting_on(namespaces.iter().map(|name| ObjectRef::global(Kind::NAMESPACE, name)));
-        if let Some(doubt) = &self.first_doubt
-            && !self.is_certain()
-        {
-            fault = fault.only_a_warning(Caveat::risk(
-                doubt,
-                "apply the fix, which spares those requests for certain",
-            ));
-        }
-        WebhookFault { fault, remedy }
-    }
-
-    /// Names the labels that would spare a namespace which upgate has not seen.
-    fn assumption(&self, webhook: &Webhook) -> Option<String> {
+    /// `None` if the certain hits rest only on labels that upgate has seen.
+    pub fn unseen_labels<'b>(&'b self, webhook: &'b Webhook) -> Option<UnseenLabels<'b>> {
+        let mut unseen = UnseenLabels { namespaces: BTreeSet::new(), keys: BTreeSet::new() };
         let namespaces = self.certain.iter().filter_map(|request| request.namespace.as_ref());
-        let mut names = BTreeSet::new();
-        let mut keys = BTreeSet::new();
         for namespace in namespaces.filter(|namespace| !namespace.is_seen) {
             for key in webhook.namespace_selector.keys_outside(&namespace.labels.labels) {
-                names.insert(&namespace.name);
-                keys.insert(key);
+                unseen.namespaces.insert(&namespace.name);
+                unseen.keys.insert(key);
             }
         }
-        (!keys.is_empty()).then(|| {
-            let keys = Vec::from_iter(keys);
-            format!(
-                " This assumes that namespace {} has no label {}; `--cluster` or `--against` \
-                 would tell.",
-                text::list(names, 2),
-                keys.join(" or "),
-            )
-        })
+        (!unseen.keys.is_empty()).then_some(unseen)
     }
-}
-
-pub fn harm(subject: &Object, interference: Interference, request: &Request) -> Harm {
-    Harm::Request { configuration: subject.id.clone(), interference, request: request.id() }
 }

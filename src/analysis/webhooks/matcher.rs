@@ -2,14 +2,14 @@
 //! `ShouldCallHook` in
 //! <https://github.com/kubernetes/kubernetes/blob/master/staging/src/k8s.io/apiserver/pkg/admission/plugin/webhook/generic/webhook.go>.
 
-use super::{
-    conditions::{
-        ConditionEvaluator, ConditionResult,
-        fields::{LABELS, Question},
-    },
-    requests::request::Request,
-};
 use crate::{
+    analysis::{
+        conditions::{
+            ConditionEvaluator, ConditionResult,
+            fields::{LABELS, Question},
+        },
+        requests::request::Request,
+    },
     k8s::{
         labels::{KnownLabels, Selector},
         request::Shape,

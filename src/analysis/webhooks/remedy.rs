@@ -6,15 +6,17 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
-    conditions::{ConditionEvaluator, ConditionResult},
     matcher::{Match, matches},
     repair,
-    requests::{
-        kubeadm,
-        request::{Actor, Request},
-    },
 };
 use crate::{
+    analysis::{
+        conditions::{ConditionEvaluator, ConditionResult},
+        requests::{
+            kubeadm,
+            request::{Actor, Request},
+        },
+    },
     finding::fix::Fix,
     k8s::{
         labels::{NAMESPACE_NAME, Requirement, SelectorOperator},

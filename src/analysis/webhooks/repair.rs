@@ -1,6 +1,6 @@
 //! Rewrites a match condition so that it reads what a request lacks as empty, and raises no error.
 
-use super::conditions::fields::{LABELS, Question};
+use crate::analysis::conditions::fields::{LABELS, Question};
 
 /// `None` if the expression does not spell the question in a way that is known here.
 pub fn guarded(expression: &str, missing: &Question) -> Option<String> {
@@ -57,7 +57,7 @@ fn replace_whole(text: &str, old: &str, new: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::analysis::webhooks::{
+    use crate::analysis::{
         conditions::{ConditionEvaluator, ConditionResult},
         requests::{
             shapes::{NODE, POD, POD_DELETION},

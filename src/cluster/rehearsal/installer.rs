@@ -10,7 +10,7 @@ use super::{
 use crate::{
     analysis::{
         installer::mirror_pods,
-        webhooks::requests::{
+        requests::{
             kubeadm,
             request::{Actor, Request},
         },

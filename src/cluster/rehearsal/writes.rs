@@ -7,7 +7,7 @@ use super::{
     rehearser::{RehearsalStep, Rehearser},
 };
 use crate::{
-    analysis::webhooks::requests::{
+    analysis::requests::{
         request::{Impact, Request},
         startup,
     },

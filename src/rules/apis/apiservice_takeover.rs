@@ -2,13 +2,16 @@ use serde_json::json;
 
 use super::duplicate_object::earlier_copies;
 use crate::{
-    analysis::{apis::built_in::built_into, context::Context, fault::Fault},
+    analysis::{apis::built_in::built_into, fault::Fault},
     finding::{
         Severity,
         fix::{Command, Effect::Destroys, Fix, Patch},
     },
     k8s::{identity::Kind, object::Object},
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
 };
 
 pub static RULE: Rule = Rule {
@@ -54,7 +57,7 @@ spec:
     check: Check::Object(&[Kind::API_SERVICE], check),
 };
 
-fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
     let Some(api) = subject.api_service() else { return Vec::new() };
     let Some(backend) = &api.service else { return Vec::new() };
     let api_version = api.api_version();

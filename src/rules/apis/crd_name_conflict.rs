@@ -1,12 +1,9 @@
-use std::{
-    cell::RefCell,
-    collections::{BTreeMap, HashMap},
-};
+use std::collections::BTreeMap;
 
 use serde_json::json;
 
 use crate::{
-    analysis::{context::Context, fault::Fault, harm::Harm},
+    analysis::{fault::Fault, harm::Harm},
     finding::{
         Caveat, Severity,
         fix::{Command, Fix, Patch},
@@ -16,7 +13,10 @@ use crate::{
         identity::{Kind, ObjectRef},
         object::Object,
     },
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     text,
 };
 
@@ -53,15 +53,13 @@ spec: {group: db.example.com, names: {plural: buckets, kind: Bucket, shortNames:
     check: Check::Object(&[Kind::CRD], check),
 };
 
-fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
     let Some(crd) = subject.crd() else { return Vec::new() };
     let wanted: Vec<Name<'_>> = crd.names.iter().filter(|&name| !crd.was_granted(name)).collect();
     if wanted.is_empty() {
         return Vec::new();
     }
-    let names = context.derived(NamesByGroup::default);
-    let mut groups = names.0.borrow_mut();
-    let askers = groups.entry(crd.group.clone()).or_insert_with(|| askers(context, &crd.group));
+    let askers = context.name_askers(&crd.group);
     // One holder of each name is enough, so that findings grow with the CRDs and not their pairs.
     let holder_of = |&name: &Name<'_>| {
         let others = askers.get(name.text())?.iter().filter(|&id| *id != subject.id);
@@ -79,26 +77,8 @@ fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
 
 const MOST_HOLDERS_NAMED: usize = 3;
 
-/// The CRDs that ask for each name.
-type Askers = HashMap<String, Vec<ObjectRef>>;
-
-/// Filled group by group, since a review looks at one.
-#[derive(Default)]
-struct NamesByGroup(RefCell<HashMap<String, Askers>>);
-
-fn askers(context: &Context<'_>, group: &str) -> Askers {
-    let mut askers = Askers::new();
-    for (object, crd) in context.view.crds_of(group) {
-        for name in crd.names.iter() {
-            let of_name = askers.entry(name.text().into()).or_insert_with(|| Vec::with_capacity(1));
-            of_name.push(object.id.clone());
-        }
-    }
-    askers
-}
-
 /// A short name is only a convenience, so the smallest fix is to give up those that are taken.
-fn without_taken_short_names(context: &Context<'_>, subject: &Object, crd: &Crd) -> Command {
+fn without_taken_short_names(context: &RuleContext<'_>, subject: &Object, crd: &Crd) -> Command {
     let is_taken = |name: &str| {
         let mut others =
             context.view.crds_of(&crd.group).filter(|(other, _)| other.id != subject.id);
@@ -110,7 +90,7 @@ fn without_taken_short_names(context: &Context<'_>, subject: &Object, crd: &Crd)
 }
 
 fn conflict(
-    context: &Context<'_>,
+    context: &RuleContext<'_>,
     subject: &Object,
     wanted: &[Name<'_>],
     holder: &Object,

@@ -1,13 +1,16 @@
 use serde_json::json;
 
 use crate::{
-    analysis::{context::Context, fault::Fault},
+    analysis::fault::Fault,
     finding::{
         Severity,
         fix::{Command, Effect, Fix, Patch},
     },
     k8s::{crd::Crd, object::Object, version::KubeVersion},
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
 };
 
 pub static RULE: Rule = Rule {
@@ -48,7 +51,7 @@ spec: {group: mq.example.com, names: {plural: clusterqueues, kind: ClusterQueue}
 /// The first release that reads a conversion webhook's `caBundle` as it is written.
 const VALIDATES_CA: KubeVersion = KubeVersion(31);
 
-fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
     let Some(new) = subject.crd() else { return Vec::new() };
     let Some(old) = context.before(&subject.id).and_then(Object::crd) else { return Vec::new() };
     let refused = |change: String, fix: Fix| {

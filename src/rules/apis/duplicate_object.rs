@@ -1,13 +1,11 @@
-use std::collections::HashMap;
-
 use crate::{
-    analysis::{
-        context::{Context, Moment},
-        fault::Fault,
-    },
+    analysis::fault::Fault,
     finding::{Severity, fix::Fix},
-    k8s::{identity::ObjectRef, object::Object},
-    rules::rule::{Check, Example, Rule},
+    k8s::object::Object,
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
 };
 
 pub static RULE: Rule = Rule {
@@ -47,30 +45,15 @@ data: {tier: staging}
     check: Check::Install { object: check, live: None },
 };
 
-/// The positions of the incoming objects, by name.
-struct Positions(HashMap<ObjectRef, Vec<usize>>);
-
 /// The incoming objects that have the name of `subject` and come before it.
-pub fn earlier_copies<'a>(context: &Context<'a>, subject: &Object) -> Vec<&'a Object> {
-    let mut copies = copies(context, &subject.id);
+pub fn earlier_copies<'a>(context: &RuleContext<'a>, subject: &Object) -> Vec<&'a Object> {
+    let mut copies = context.incoming_named(&subject.id);
     copies.truncate(copies.iter().position(|&copy| std::ptr::eq(copy, subject)).unwrap_or(0));
     copies
 }
 
-fn copies<'a>(context: &Context<'a>, id: &ObjectRef) -> Vec<&'a Object> {
-    let Moment::Check { incoming, .. } = context.moment else { return Vec::new() };
-    let positions = context.derived(|| {
-        let mut positions = HashMap::<_, Vec<_>>::new();
-        for (position, object) in incoming.iter().enumerate() {
-            positions.entry(object.id.clone()).or_default().push(position);
-        }
-        Positions(positions)
-    });
-    positions.0.get(id).into_iter().flatten().map(|&position| &incoming[position]).collect()
-}
-
-fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
-    let copies = copies(context, &subject.id);
+fn check(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
+    let copies = context.incoming_named(&subject.id);
     let [_, .., last] = copies[..] else { return Vec::new() };
     if !std::ptr::eq(last, subject) {
         return Vec::new();

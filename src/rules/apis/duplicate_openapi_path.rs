@@ -1,8 +1,11 @@
 use crate::{
-    analysis::{apis::clash::clashes, context::Context, fault::Fault},
+    analysis::{apis::clash::clashes, fault::Fault},
     finding::Severity,
     k8s::{identity::Kind, object::Object},
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
 };
 
 pub static RULE: Rule = Rule {
@@ -43,7 +46,7 @@ spec: {group: audit.example.com, version: v2, service: {namespace: audit, name: 
     check: Check::Object(&[Kind::CRD, Kind::API_SERVICE], check),
 };
 
-fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
     let clashes =
         clashes(context, subject).into_iter().filter(|clash| !clash.spares_openapi(context));
     clashes

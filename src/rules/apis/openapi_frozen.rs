@@ -2,10 +2,13 @@ use jiff::SignedDuration;
 
 use super::openapi_unavailable::{blame_clashes, endpoint, with_backends};
 use crate::{
-    analysis::{context::Context, fault::Fault},
+    analysis::fault::Fault,
     finding::Severity,
     k8s::{apiservice::ApiService, crd::Crd, identity::Kind, object::Object},
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     snapshot::{
         facts::Fact,
         health::{OpenApiForm, OpenApiV2},
@@ -29,7 +32,7 @@ pub static RULE: Rule = Rule {
     check: Check::Live(check),
 };
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let fresh = context.view.observed::<OpenApiV2>().filter(|v2| v2.answer.failure.is_none());
     let Some(index) = fresh.and_then(|v2| v2.index.as_ref()) else { return Vec::new() };
     let asked_at = context.view.read_at(&OpenApiV2::INPUT);

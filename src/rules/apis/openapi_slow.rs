@@ -2,10 +2,13 @@ use std::{cmp::Reverse, time::Duration};
 
 use super::openapi_unavailable::{answers, endpoint};
 use crate::{
-    analysis::{context::Context, fault::Fault},
+    analysis::fault::Fault,
     finding::{Severity, fix::Fix},
     k8s::identity::Kind,
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     text,
 };
 
@@ -26,7 +29,7 @@ pub static RULE: Rule = Rule {
     check: Check::Live(check),
 };
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let served = answers(context)
         .into_iter()
         .filter(|answer| answer.failure.is_none() && answer.elapsed > SLOW);

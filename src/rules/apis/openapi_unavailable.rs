@@ -1,11 +1,14 @@
 use crate::{
-    analysis::{apis::clash::clashes, context::Context, fault::Fault},
+    analysis::{apis::clash::clashes, fault::Fault},
     finding::{
         Severity,
         fix::{Command, Effect, Fix},
     },
     k8s::identity::{Kind, ObjectRef},
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     snapshot::health::{
         OpenApiAnswer, OpenApiFailure, OpenApiForm, OpenApiProtobuf, OpenApiV2, OpenApiV3,
     },
@@ -41,7 +44,7 @@ pub(super) fn with_backends(advice: &str) -> Fix {
         .say(".")
 }
 
-pub(super) fn answers<'a>(context: &Context<'a>) -> Vec<&'a OpenApiAnswer> {
+pub(super) fn answers<'a>(context: &RuleContext<'a>) -> Vec<&'a OpenApiAnswer> {
     let view = &context.view;
     let json = view.observed::<OpenApiV2>().map(|document| &document.answer);
     let protobuf = view.observed::<OpenApiProtobuf>().map(|document| &document.0);
@@ -50,7 +53,7 @@ pub(super) fn answers<'a>(context: &Context<'a>) -> Vec<&'a OpenApiAnswer> {
 }
 
 /// The CRD/APIService pairs that keep the document from being merged, as a cause and a cure.
-pub(super) fn blame_clashes(context: &Context<'_>, fault: Fault) -> Fault {
+pub(super) fn blame_clashes(context: &RuleContext<'_>, fault: Fault) -> Fault {
     let all = context.view.all(&Kind::CRD).flat_map(|crd| clashes(context, crd));
     let all: Vec<_> = all.filter(|clash| !clash.spares_openapi(context)).collect();
     let Some(first) = all.first() else { return fault };
@@ -66,7 +69,7 @@ pub(super) fn blame_clashes(context: &Context<'_>, fault: Fault) -> Fault {
     )
 }
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let answers = answers(context);
     let json_failed =
         answers.iter().any(|answer| answer.form == OpenApiForm::V2Json && answer.failure.is_some());
@@ -97,7 +100,7 @@ fn check(context: &Context<'_>) -> Vec<Fault> {
     faults
 }
 
-fn failure(context: &Context<'_>, answer: &OpenApiAnswer) -> Option<Fault> {
+fn failure(context: &RuleContext<'_>, answer: &OpenApiAnswer) -> Option<Fault> {
     let id = endpoint(answer.form);
     let request = format!(
         "GET {}{}",
@@ -136,7 +139,7 @@ fn failure(context: &Context<'_>, answer: &OpenApiAnswer) -> Option<Fault> {
     })
 }
 
-fn blame_schemas(context: &Context<'_>, fault: Fault) -> Fault {
+fn blame_schemas(context: &RuleContext<'_>, fault: Fault) -> Fault {
     let crds = context.view.all(&Kind::CRD);
     let broken: Vec<_> = crds
         .filter(|object| {

@@ -4,7 +4,6 @@ use crate::{
             built_in::built_into,
             clash::{clashes, stop_serving},
         },
-        context::Context,
         fault::Fault,
     },
     finding::{
@@ -15,7 +14,10 @@ use crate::{
         identity::{Kind, group_of},
         object::Object,
     },
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
 };
 
 pub static RULE: Rule = Rule {
@@ -52,7 +54,7 @@ spec:
     check: Check::Object(&[Kind::CRD, Kind::API_SERVICE], check),
 };
 
-fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
     let under_backend =
         clashes(context, subject).into_iter().filter(|clash| clash.spares_openapi(context));
     let mut faults: Vec<Fault> = under_backend

@@ -1,13 +1,16 @@
 use serde_json::json;
 
 use crate::{
-    analysis::{context::Context, fault::Fault},
+    analysis::fault::Fault,
     finding::{
         Severity,
         fix::{Command, Effect, Fix, Patch},
     },
     k8s::{identity::Kind, object::Object},
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
 };
 
 pub static RULE: Rule = Rule {
@@ -52,7 +55,7 @@ spec:
     check: Check::Object(&[Kind::CRD], check),
 };
 
-fn check(_: &Context<'_>, subject: &Object) -> Vec<Fault> {
+fn check(_: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
     let Some(crd) = subject.crd() else { return Vec::new() };
     let is_kept = |stored: &&String| crd.versions.iter().any(|version| version.name == **stored);
     let (kept, dropped): (Vec<&String>, Vec<&String>) =

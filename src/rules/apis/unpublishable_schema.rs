@@ -1,11 +1,14 @@
 use crate::{
-    analysis::{context::Context, fault::Fault},
+    analysis::fault::Fault,
     finding::{
         Caveat, Severity,
         fix::{Command, FieldEdit, Fix, Patch},
     },
     k8s::{crd::Crd, identity::Kind, object::Object, schema::SchemaFlaw},
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     text,
 };
 
@@ -47,7 +50,7 @@ spec:
     check: Check::Object(&[Kind::CRD], check),
 };
 
-fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
     let versions = || subject.crd().into_iter().flat_map(|crd| &crd.versions);
     let faults = || {
         versions()

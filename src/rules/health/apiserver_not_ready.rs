@@ -1,11 +1,14 @@
 use crate::{
-    analysis::{context::Context, fault::Fault},
+    analysis::fault::Fault,
     finding::{
         Caveat, Severity,
         fix::{Command, Effect, Fix},
     },
     k8s::identity::{Kind, ObjectRef},
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     snapshot::health::Readyz,
     text,
 };
@@ -25,7 +28,7 @@ pub static RULE: Rule = Rule {
     check: Check::Live(check),
 };
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let Some(observed) = context.view.observed::<Readyz>() else { return Vec::new() };
     let id = ObjectRef::global(Kind::CLUSTER, "/readyz");
     let mut faults = Vec::new();

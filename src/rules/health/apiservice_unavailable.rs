@@ -1,13 +1,16 @@
 use jiff::SignedDuration;
 
 use crate::{
-    analysis::{context::Context, fault::Fault},
+    analysis::fault::Fault,
     finding::{
         Severity,
         fix::{Command, Fix},
     },
     k8s::{identity::Kind, object::Object},
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     text::shorten,
 };
 
@@ -28,11 +31,11 @@ pub static RULE: Rule = Rule {
     check: Check::Live(check),
 };
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     context.view.all(&Kind::API_SERVICE).filter_map(|object| fault(context, object)).collect()
 }
 
-fn fault(context: &Context<'_>, object: &Object) -> Option<Fault> {
+fn fault(context: &RuleContext<'_>, object: &Object) -> Option<Fault> {
     let api = object.api_service()?;
     // An APIService without a Service is served by the API server itself.
     let backend = api.service.as_ref()?;

@@ -1,13 +1,16 @@
 use jiff::SignedDuration;
 
 use crate::{
-    analysis::{context::Context, fault::Fault},
+    analysis::fault::Fault,
     finding::{Severity, fix::Fix},
     k8s::{
         ca_bundle::Lifetime,
         identity::{Kind, ObjectRef},
     },
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     snapshot::health::Certificates,
 };
 
@@ -28,7 +31,7 @@ pub static RULE: Rule = Rule {
     check: Check::Live(check),
 };
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let Some(certificates) = context.view.consult::<Certificates>() else { return Vec::new() };
     let ends_soon = |lifetime: &Lifetime| {
         let time_left = lifetime.until.duration_since(context.view.audited_at());

@@ -4,7 +4,6 @@ use jiff::SignedDuration;
 
 use crate::{
     analysis::{
-        context::Context,
         fault::Fault,
         group,
         node_services::{DownService, down_for},
@@ -14,7 +13,10 @@ use crate::{
         Caveat, Severity,
         fix::{Command, Fix},
     },
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     text::list,
 };
 
@@ -36,14 +38,14 @@ pub static RULE: Rule = Rule {
     check: Check::Live(check),
 };
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let mut faults = down_services(context);
     faults.extend(nodes_under_pressure(context));
     faults
 }
 
 /// One fault for each workload, whatever the number of its nodes.
-fn down_services(context: &Context<'_>) -> Vec<Fault> {
+fn down_services(context: &RuleContext<'_>) -> Vec<Fault> {
     let mut by_workload: BTreeMap<_, Vec<DownService<'_>>> = BTreeMap::new();
     for down in down_for(context, GRACE) {
         let workload = workloads::of_pod(&context.view, down.set, down.pod);
@@ -62,7 +64,7 @@ fn down_services(context: &Context<'_>) -> Vec<Fault> {
 }
 
 /// One fault for each sort of pressure.
-fn nodes_under_pressure(context: &Context<'_>) -> Vec<Fault> {
+fn nodes_under_pressure(context: &RuleContext<'_>) -> Vec<Fault> {
     let nodes_by_pressure = context.view.nodes().flat_map(|(id, node)| {
         let pressures = node.trouble.iter().flat_map(|trouble| &trouble.pressures);
         pressures.map(|pressure| (pressure, id.clone()))

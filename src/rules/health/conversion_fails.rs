@@ -1,6 +1,6 @@
 use super::webhook_backend_down;
 use crate::{
-    analysis::{context::Context, fault::Fault},
+    analysis::fault::Fault,
     finding::{
         Severity,
         fix::{Command, Effect, Fix},
@@ -10,7 +10,10 @@ use crate::{
         identity::{Kind, ObjectRef},
         object::Object,
     },
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     snapshot::health::{FailingConversion, FailingConversions},
 };
 
@@ -32,7 +35,7 @@ pub static RULE: Rule = Rule {
     check: Check::Live(check),
 };
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let Some(failing) = context.view.observed::<FailingConversions>() else { return Vec::new() };
     let faults = failing.0.iter().filter_map(|(name, failure)| {
         let object = context.view.get(&ObjectRef::global(Kind::CRD, name))?;

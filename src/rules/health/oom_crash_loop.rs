@@ -2,9 +2,8 @@ use jiff::SignedDuration;
 
 use crate::{
     analysis::{
-        context::Context,
         fault::{Fault, Weight},
-        webhooks::{matching, requests::shapes::POD},
+        requests::shapes::POD,
     },
     finding::{
         Severity,
@@ -14,7 +13,10 @@ use crate::{
         pod::{OomKill, Pod, PodSet},
         service::ServiceRef,
     },
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     text::counted,
 };
 
@@ -36,7 +38,7 @@ pub static RULE: Rule = Rule {
     check: Check::Live(check),
 };
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let mut faults = Vec::new();
     for set in context.view.pod_sets() {
         for pod in &set.pods {
@@ -48,12 +50,12 @@ fn check(context: &Context<'_>) -> Vec<Fault> {
     faults
 }
 
-fn is_looping(context: &Context<'_>, kill: &OomKill) -> bool {
+fn is_looping(context: &RuleContext<'_>, kill: &OomKill) -> bool {
     let is_recent = kill.at.is_none_or(|at| context.view.audited_at().duration_since(at) < RECENT);
     kill.backing_off || (kill.restarts > 1 && is_recent)
 }
 
-fn fault(context: &Context<'_>, set: &PodSet, pod: &Pod, kill: &OomKill) -> Fault {
+fn fault(context: &RuleContext<'_>, set: &PodSet, pod: &Pod, kill: &OomKill) -> Fault {
     let id = set.id_of(pod);
     let name = &kill.container;
     let container = set.template.containers.iter().find(|container| container.name == *name);
@@ -84,8 +86,8 @@ fn fault(context: &Context<'_>, set: &PodSet, pod: &Pod, kill: &OomKill) -> Faul
 }
 
 /// Whether these are among the pods whose creation the webhook rules protect.
-fn is_critical(context: &Context<'_>, set: &PodSet) -> bool {
-    let requests = matching::requests(context);
+fn is_critical(context: &RuleContext<'_>, set: &PodSet) -> bool {
+    let requests = context.requests();
     let mut creations = requests
         .iter()
         .filter(|request| request.shape == POD && request.namespace_name() == &*set.namespace);
@@ -97,7 +99,10 @@ fn is_critical(context: &Context<'_>, set: &PodSet) -> bool {
     })
 }
 
-fn service_called_by_api_server<'a>(context: &Context<'a>, set: &PodSet) -> Option<&'a ServiceRef> {
+fn service_called_by_api_server<'a>(
+    context: &RuleContext<'a>,
+    set: &PodSet,
+) -> Option<&'a ServiceRef> {
     let view = &context.view;
     view.backends().filter(|backend| *backend.namespace == *set.namespace).find(|backend| {
         let selector = view.get(&backend.id()).and_then(|object| object.service()?.pod_selector());

@@ -1,11 +1,14 @@
 use crate::{
-    analysis::{context::Context, fault::Fault},
+    analysis::fault::Fault,
     finding::{
         Severity,
         fix::{Command, Fix},
     },
     k8s::identity::ObjectRef,
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     snapshot::health::{Inert, InertBindings},
 };
 
@@ -24,7 +27,7 @@ pub static RULE: Rule = Rule {
     check: Check::Live(check),
 };
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let Some(bindings) = context.view.observed::<InertBindings>() else { return Vec::new() };
     bindings.0.iter().map(|(binding, inert)| fault(binding, inert)).collect()
 }

@@ -2,7 +2,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use crate::{
-    analysis::{context::Context, fault::Fault},
+    analysis::fault::Fault,
     finding::{
         Caveat, Severity,
         fix::{Command, Effect, Fix, Patch},
@@ -13,7 +13,10 @@ use crate::{
         service::ServiceRef,
         webhook::{Backend, Webhook},
     },
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     snapshot::health::DeadBackends,
 };
 
@@ -45,7 +48,7 @@ enum BackendProblem<'a> {
     CaExpiresSoon(Timestamp),
 }
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let mut faults = Vec::new();
     for object in context.view.webhook_configurations() {
         let webhooks = object.webhooks().iter().filter(|webhook| !webhook.rules.is_empty());
@@ -55,7 +58,7 @@ fn check(context: &Context<'_>) -> Vec<Fault> {
     faults
 }
 
-fn of_admission(context: &Context<'_>, object: &Object, webhook: &Webhook) -> Option<Fault> {
+fn of_admission(context: &RuleContext<'_>, object: &Object, webhook: &Webhook) -> Option<Fault> {
     let problem = diagnose(context, &webhook.backend)?;
     let caller = format!("Webhook {} of {object}", webhook.name);
     let removal = Fix::new("run ").run(Command::delete(&object.id)).say(".");
@@ -63,7 +66,7 @@ fn of_admission(context: &Context<'_>, object: &Object, webhook: &Webhook) -> Op
     Some(fault.only_a_warning_if(!webhook.fails_closed(), Caveat::tolerable("it fails open")))
 }
 
-fn of_conversion(context: &Context<'_>, object: &Object) -> Option<Fault> {
+fn of_conversion(context: &RuleContext<'_>, object: &Object) -> Option<Fault> {
     let crd = object.crd()?;
     let backend = crd.conversion.as_ref()?;
     let problem = diagnose(context, backend)?;
@@ -78,11 +81,11 @@ fn of_conversion(context: &Context<'_>, object: &Object) -> Option<Fault> {
 }
 
 /// Whether every call of this backend fails before the backend sees it.
-pub(super) fn is_down(context: &Context<'_>, backend: &Backend) -> bool {
+pub(super) fn is_down(context: &RuleContext<'_>, backend: &Backend) -> bool {
     !matches!(diagnose(context, backend), None | Some(BackendProblem::CaExpiresSoon(_)))
 }
 
-fn diagnose<'a>(context: &Context<'_>, backend: &'a Backend) -> Option<BackendProblem<'a>> {
+fn diagnose<'a>(context: &RuleContext<'_>, backend: &'a Backend) -> Option<BackendProblem<'a>> {
     let view = &context.view;
     if let Some(service) = &backend.service {
         if view.get(&service.id()).is_none() {

@@ -1,15 +1,14 @@
 use crate::{
     analysis::{
-        addons::{InstalledAddon, installed},
-        context::Context,
-        fault::Fault,
-        harm::Harm,
-        releases::judged::JudgedReleases,
+        addons::InstalledAddon, fault::Fault, harm::Harm, releases::judged::JudgedReleases,
     },
     finding::{Caveat, Severity, fix::Fix},
     k8s::{object::Object, version::KubeVersion},
     knowledge::{addons::Stated, chart_range},
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     snapshot::helm::{HelmReleases, HelmRevision},
     text::list,
 };
@@ -49,9 +48,9 @@ spec:
     check: Check::Install { object: in_manifest, live: Some(in_cluster) },
 };
 
-fn in_manifest(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
+fn in_manifest(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
     let is_the_subject = |addon: &InstalledAddon| addon.object == subject.id;
-    if subject.workload().is_none() || !installed(context).iter().any(is_the_subject) {
+    if subject.workload().is_none() || !context.installed_addons().iter().any(is_the_subject) {
         return Vec::new();
     }
     let mut faults = of_addons(context);
@@ -59,7 +58,7 @@ fn in_manifest(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
     faults
 }
 
-fn in_cluster(context: &Context<'_>) -> Vec<Fault> {
+fn in_cluster(context: &RuleContext<'_>) -> Vec<Fault> {
     let mut faults = of_addons(context);
     if let Some(releases) = context.view.observed::<HelmReleases>() {
         faults.extend(releases.revisions.iter().filter_map(|revision| of_chart(context, revision)));
@@ -67,8 +66,8 @@ fn in_cluster(context: &Context<'_>) -> Vec<Fault> {
     faults
 }
 
-fn of_addons(context: &Context<'_>) -> Vec<Fault> {
-    let all = installed(context);
+fn of_addons(context: &RuleContext<'_>) -> Vec<Fault> {
+    let all = context.installed_addons();
     let mut faults = Vec::new();
     // An add-on that is known to break gets no second finding about its range.
     let mut unbroken = Vec::new();
@@ -90,7 +89,7 @@ fn of_addons(context: &Context<'_>) -> Vec<Fault> {
     faults
 }
 
-fn broken(context: &Context<'_>, addon: &InstalledAddon) -> Option<Fault> {
+fn broken(context: &RuleContext<'_>, addon: &InstalledAddon) -> Option<Fault> {
     let judged = JudgedReleases::of(context);
     let known = addon.known_break.as_ref().filter(|known| judged.reaches(known.from))?;
     let message = format!(
@@ -213,7 +212,7 @@ fn too_new(addons: &Affected<'_, KubeVersion>, release: KubeVersion, fix: Fix) -
     addons.fault("is too new for the release", message, fix)
 }
 
-fn of_chart(context: &Context<'_>, revision: &HelmRevision) -> Option<Fault> {
+fn of_chart(context: &RuleContext<'_>, revision: &HelmRevision) -> Option<Fault> {
     if !revision.is_deployed {
         return None;
     }

@@ -1,8 +1,11 @@
 use crate::{
-    analysis::{context::Context, fault::Fault},
+    analysis::fault::Fault,
     finding::{Severity, fix::Fix},
     k8s::identity::{Kind, ObjectRef},
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
 };
 
 pub static RULE: Rule = Rule {
@@ -19,7 +22,7 @@ pub static RULE: Rule = Rule {
     check: Check::Live(check),
 };
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let path = context.path();
     let downgrade = path.running.zip(path.target).filter(|(running, target)| target < running);
     let fault = |(running, target)| {

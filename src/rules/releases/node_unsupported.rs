@@ -1,6 +1,5 @@
 use crate::{
     analysis::{
-        context::Context,
         fault::Fault,
         group::{self, Group},
     },
@@ -16,7 +15,10 @@ use crate::{
         platform_table::LastImage, platforms::keeps_cgroup_v1, pool_managers::PoolManager,
         releases::dropped::Dropped,
     },
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     snapshot::releases::{Kubelet, Kubelets},
 };
 
@@ -47,7 +49,7 @@ enum NodeProblem {
     Cordoned,
 }
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let Some(target) = context.path().target else { return Vec::new() };
     let kubelets = context.view.consult::<Kubelets>();
     let causes = context.view.nodes().flat_map(|(id, node)| {

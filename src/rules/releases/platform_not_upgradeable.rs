@@ -1,10 +1,13 @@
 use crate::{
-    analysis::{context::Context, fault::Fault},
+    analysis::fault::Fault,
     finding::{
         Caveat, Severity,
         fix::{Command, Fix},
     },
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     snapshot::platform::{PlatformRefusal, PlatformState},
 };
 
@@ -23,7 +26,7 @@ pub static RULE: Rule = Rule {
     check: Check::Live(check),
 };
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let first_hop = context.path().hops().first().copied();
     let refusals =
         context.view.observed::<PlatformState>().into_iter().flat_map(|state| &state.refusals);

@@ -1,6 +1,5 @@
 use crate::{
     analysis::{
-        context::Context,
         fault::Fault,
         group::{self, Group},
         releases::components::{components, etcd_members},
@@ -14,7 +13,10 @@ use crate::{
         dropped::Dropped,
         skew::{is_on_every_node, newest_server_for},
     },
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
 };
 
 pub static RULE: Rule = Rule {
@@ -34,7 +36,7 @@ pub static RULE: Rule = Rule {
     check: Check::Live(check),
 };
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let path = context.path();
     let Some((running, target)) = path.running.zip(path.target) else { return Vec::new() };
     let target = target.max(running);
@@ -85,7 +87,7 @@ fn skew(
     fault.biting_in(bites_in).only_a_warning_if(bites_in > next, caveat)
 }
 
-fn etcd(context: &Context<'_>, from: KubeVersion, to: KubeVersion) -> Vec<Fault> {
+fn etcd(context: &RuleContext<'_>, from: KubeVersion, to: KubeVersion) -> Vec<Fault> {
     let steps = Dropped::between(from, to).filter_map(|(release, dropped)| match dropped {
         Dropped::Etcd { least, next } => Some((release, least, next)),
         _ => None,

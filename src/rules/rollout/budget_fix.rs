@@ -3,13 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::{
-    analysis::{
-        context::Context,
-        rollout::{
-            budget_pods::{BudgetPods, BudgetProblem},
-            operators::{OperatorHold, OperatorObstacle},
-            pod_summary::UnreadyPod,
-        },
+    analysis::rollout::{
+        budget_pods::{BudgetPods, BudgetProblem},
+        operators::{OperatorHold, OperatorObstacle},
+        pod_summary::UnreadyPod,
     },
     finding::fix::{Command, Effect, Fix, Patch},
     k8s::{
@@ -18,6 +15,7 @@ use crate::{
         pdb::{Pdb, Terms},
     },
     knowledge::operators::OwningOperator,
+    rules::rule_context::RuleContext,
 };
 
 /// A budget that stalls a drain, and why.
@@ -59,7 +57,7 @@ impl TermsChange {
 }
 
 impl ShutBudget<'_> {
-    pub fn fix(&self, context: &Context<'_>) -> Fix {
+    pub fn fix(&self, context: &RuleContext<'_>) -> Fix {
         let workable = self.pods.workable_terms(self.budget.terms());
         let change = TermsChange::between(self.budget.terms(), workable);
         let repair = self.repair();
@@ -110,7 +108,7 @@ impl ShutBudget<'_> {
     }
 
     /// The words before the new settings. They offer a way that keeps the budget, if there is one.
-    fn opening(&self, context: &Context<'_>) -> String {
+    fn opening(&self, context: &RuleContext<'_>) -> String {
         let is_single = self.pods.single_replica.is_some();
         let do_replicas_help = self.pods.is_helped_by_more_replicas(self.budget.terms());
         match (self.problem, &self.pods.unscalable) {
@@ -129,7 +127,7 @@ impl ShutBudget<'_> {
     }
 
     /// A sentence on what a drain under `terms` would take down, if anything.
-    fn downtime(&self, context: &Context<'_>, terms: Terms) -> Option<String> {
+    fn downtime(&self, context: &RuleContext<'_>, terms: Terms) -> Option<String> {
         if let Some(workload) = &self.pods.single_replica {
             let workload = named(context, workload);
             return Some(format!(
@@ -147,7 +145,7 @@ impl ShutBudget<'_> {
 }
 
 /// A workload of the budget's namespace, or only its kind if its name may not be told.
-pub fn named(context: &Context<'_>, workload: &ObjectRef) -> String {
+pub fn named(context: &RuleContext<'_>, workload: &ObjectRef) -> String {
     if context.may_name(workload) {
         workload.to_string()
     } else {

@@ -4,15 +4,12 @@ use super::{
 };
 use crate::{
     analysis::{
-        context::Context,
         fault::Fault,
         rollout::{
             budget_pods::{BudgetPods, BudgetProblem, has_scale},
-            budget_state::budget_states,
             operators::OperatorHold,
             planned::Planned,
-            plans::plan_with,
-            pod_summary::{UnreadyPod, pod_summary},
+            pod_summary::UnreadyPod,
             pools::{drains_nodes, if_drained},
         },
     },
@@ -23,7 +20,10 @@ use crate::{
         pdb::Pdb,
     },
     knowledge::{operators::OwningOperator, pool_managers::PoolManager},
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     text::{self, counted},
 };
 
@@ -80,7 +80,7 @@ struct Blockage<'a> {
     intermittent: Option<&'static str>,
 }
 
-fn check(context: &Context<'_>, object: &Object) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>, object: &Object) -> Vec<Fault> {
     let Some(budget) = object.pdb() else { return Vec::new() };
     let fault = if context.is_audit() {
         in_cluster(context, object, budget)
@@ -91,9 +91,9 @@ fn check(context: &Context<'_>, object: &Object) -> Vec<Fault> {
 }
 
 /// Judges a budget by its real pods.
-fn in_cluster(context: &Context<'_>, object: &Object, budget: &Pdb) -> Option<Fault> {
-    let summary = pod_summary(context)?;
-    let states = budget_states(context)?;
+fn in_cluster(context: &RuleContext<'_>, object: &Object, budget: &Pdb) -> Option<Fault> {
+    let summary = context.pod_summary()?;
+    let states = context.budget_states()?;
     let state = states.get(&object.id)?;
     // `pdb-overlap` reports a budget whose pods have too many others to be counted.
     if !summary.overlaps.has_whole_count(&object.id) {
@@ -102,7 +102,7 @@ fn in_cluster(context: &Context<'_>, object: &Object, budget: &Pdb) -> Option<Fa
 
     // The fix must also work for pods that are yet to come, such as a CronJob's.
     let mut pods = state.pods.clone();
-    let plan = plan_with(context, object);
+    let plan = context.plan_with(object);
     let planned = plan.budgets.get(&object.id);
     pods.may_lack_scale |= planned.is_some_and(|planned| planned.pods.unscalable.is_some());
 
@@ -140,7 +140,7 @@ fn in_cluster(context: &Context<'_>, object: &Object, budget: &Pdb) -> Option<Fa
 }
 
 /// Judges a budget by its workloads, at admission and in `check`.
-fn in_change(context: &Context<'_>, object: &Object, budget: &Pdb) -> Option<Fault> {
+fn in_change(context: &RuleContext<'_>, object: &Object, budget: &Pdb) -> Option<Fault> {
     let from_workloads = Blockage::from_workloads(context, object, budget);
     let are_pods_known = from_workloads.is_some();
     let blockage = from_workloads.or_else(|| Blockage::of_any_pods(context, object, budget))?;
@@ -161,8 +161,12 @@ fn in_change(context: &Context<'_>, object: &Object, budget: &Pdb) -> Option<Fau
 
 impl<'a> Blockage<'a> {
     /// With each workload at the fewest replicas that it may run.
-    fn from_workloads(context: &Context<'_>, object: &'a Object, budget: &'a Pdb) -> Option<Self> {
-        let plan = plan_with(context, object);
+    fn from_workloads(
+        context: &RuleContext<'_>,
+        object: &'a Object,
+        budget: &'a Pdb,
+    ) -> Option<Self> {
+        let plan = context.plan_with(object);
         if !plan.overlaps.has_whole_count(&object.id) {
             return None;
         }
@@ -190,8 +194,8 @@ impl<'a> Blockage<'a> {
 
     /// For a budget such as `maxUnavailable: 0` that matches no known workload. The owner of its
     /// pods may be a custom resource, or come in another install.
-    fn of_any_pods(context: &Context<'_>, object: &'a Object, budget: &'a Pdb) -> Option<Self> {
-        let is_matched = plan_with(context, object).budgets.contains_key(&object.id);
+    fn of_any_pods(context: &RuleContext<'_>, object: &'a Object, budget: &'a Pdb) -> Option<Self> {
+        let is_matched = context.plan_with(object).budgets.contains_key(&object.id);
         if is_matched || budget.selector.is_none() || !budget.terms().is_shut_for_all() {
             return None;
         }
@@ -217,7 +221,7 @@ impl<'a> Blockage<'a> {
         self.budget.terms().is_shut_for_all() || (self.intermittent.is_none() && !rests_on_a_job)
     }
 
-    fn fault(&self, context: &Context<'_>, hold: Option<&OperatorHold>) -> Fault {
+    fn fault(&self, context: &RuleContext<'_>, hold: Option<&OperatorHold>) -> Fault {
         let id = &self.object.id;
         let fix = match hold {
             Some(hold) => budget_fix::of_operator(hold),
@@ -243,7 +247,7 @@ impl<'a> Blockage<'a> {
         fault.only_a_warning_if(self.problem == BudgetProblem::MayRunOut, by_order)
     }
 
-    fn describe(&self, context: &Context<'_>) -> String {
+    fn describe(&self, context: &RuleContext<'_>) -> String {
         let Self { object, held_pods, .. } = self;
         let terms = self.budget.terms();
         if matches!(self.problem, BudgetProblem::RunsOut | BudgetProblem::MayRunOut) {
@@ -262,7 +266,7 @@ impl<'a> Blockage<'a> {
     }
 
     /// What the node's platform does about a drain that does not end.
-    fn describe_stall(&self, context: &Context<'_>) -> String {
+    fn describe_stall(&self, context: &RuleContext<'_>) -> String {
         match self.node.and_then(|name| context.view.node(name)) {
             Some(node) => PoolManager::of(node).on_stall(),
             None => "A node drain waits for ever.".into(),
@@ -270,7 +274,7 @@ impl<'a> Blockage<'a> {
     }
 
     /// `None` if the budget's terms say it all.
-    fn describe_cause(&self, context: &Context<'_>) -> Option<String> {
+    fn describe_cause(&self, context: &RuleContext<'_>) -> Option<String> {
         if self.problem == BudgetProblem::NeverSyncs
             && let Some(owner) = &self.pods.unscalable
         {
@@ -304,7 +308,7 @@ fn describe_real_pods(pods: &BudgetPods, budget: &Pdb, problem: BudgetProblem) -
     }
 }
 
-fn describe_planned_pods(context: &Context<'_>, planned: &Planned) -> String {
+fn describe_planned_pods(context: &RuleContext<'_>, planned: &Planned) -> String {
     let Planned { pods, workloads, .. } = planned;
     // A DaemonSet's pods are never evicted, and a CronJob's count only if there are no others.
     let is_counted = |id: &&ObjectRef| {

@@ -1,11 +1,6 @@
 use super::strict_budgets::{self, is_kept_by_operator};
 use crate::{
-    analysis::{
-        context::{Context, Moment},
-        fault::Fault,
-        harm::Harm,
-        rollout::{plans::plan_with, pod_summary::pod_summary, pools::if_drained},
-    },
+    analysis::{context::Moment, fault::Fault, harm::Harm, rollout::pools::if_drained},
     finding::{
         Caveat, Severity,
         fix::{Command, Fix},
@@ -14,7 +9,10 @@ use crate::{
         identity::{Kind, ObjectRef},
         object::Object,
     },
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     text,
 };
 
@@ -66,7 +64,7 @@ struct Overlap<'a> {
     shared: ObjectRef,
 }
 
-fn check(context: &Context<'_>, budget: &Object) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>, budget: &Object) -> Vec<Fault> {
     let Some(overlap) = find_overlap(context, budget) else { return Vec::new() };
     let (message, fix) = describe(context, budget, &overlap);
     let Overlap { first, more, shared } = overlap;
@@ -88,22 +86,22 @@ fn check(context: &Context<'_>, budget: &Object) -> Vec<Fault> {
     vec![if_drained(context, fault.only_a_warning_if(!is_error, Caveat::Advisory))]
 }
 
-fn is_incoming(context: &Context<'_>, budget: &Object) -> bool {
+fn is_incoming(context: &RuleContext<'_>, budget: &Object) -> bool {
     match context.moment {
         Moment::Check { incoming, .. } => incoming.iter().any(|object| object.id == budget.id),
         _ => false,
     }
 }
 
-fn find_overlap<'a>(context: &Context<'a>, budget: &Object) -> Option<Overlap<'a>> {
+fn find_overlap<'a>(context: &RuleContext<'a>, budget: &Object) -> Option<Overlap<'a>> {
     let mut partners = None;
     if context.is_audit() {
-        partners = pod_summary(context).and_then(|pods| pods.overlaps.of(&budget.id).cloned());
+        partners = context.pod_summary().and_then(|pods| pods.overlaps.of(&budget.id).cloned());
     }
     // Where the controller is at work, the real pods decide. Elsewhere the pod templates count too.
     let is_unseen = budget.pdb()?.is_unseen_by_controller();
     if partners.is_none() && (!context.is_audit() || is_unseen) {
-        partners = plan_with(context, budget).overlaps.of(&budget.id).cloned();
+        partners = context.plan_with(budget).overlaps.of(&budget.id).cloned();
     }
     let mut partners = partners?.into_iter();
     let (first, shared) = partners.next()?;
@@ -111,7 +109,7 @@ fn find_overlap<'a>(context: &Context<'a>, budget: &Object) -> Option<Overlap<'a
     Some(Overlap { first: context.view.get(&first)?, more, shared })
 }
 
-fn describe(context: &Context<'_>, budget: &Object, overlap: &Overlap<'_>) -> (String, Fix) {
+fn describe(context: &RuleContext<'_>, budget: &Object, overlap: &Overlap<'_>) -> (String, Fix) {
     const EFFECT: &str = "The eviction API refuses such a pod, so a node drain fails.";
     let Overlap { first, more, shared } = overlap;
     if !context.may_name(&first.id) {

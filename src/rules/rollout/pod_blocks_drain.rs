@@ -5,12 +5,10 @@ use serde_json::json;
 use super::volume_fix::retain_first;
 use crate::{
     analysis::{
-        context::Context,
         fault::{Fault, Weight},
         harm::Harm,
         rollout::{
             drain_problem::{AffectedPods, DrainLimit, DrainProblem, drain_problems},
-            pod_summary::pod_summary,
             pools::if_drained,
         },
     },
@@ -22,7 +20,10 @@ use crate::{
         identity::{Kind, ObjectRef},
         volume::claim_id,
     },
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     text::{counted, list},
 };
 
@@ -55,11 +56,11 @@ struct Wording {
     fix: Fix,
 }
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
-    let Some(summary) = pod_summary(context) else { return Vec::new() };
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
+    let Some(summary) = context.pod_summary() else { return Vec::new() };
     let mut faults = Vec::new();
     let mut with_empty_dir = Vec::new();
-    for pods in drain_problems(&context.view, &summary) {
+    for pods in drain_problems(&context.view, summary) {
         match wording(&pods) {
             Some(wording) => faults.push(fault(context, &pods, wording)),
             None if context.is_exempt(RULE.name, &pods.subject) => {}
@@ -70,7 +71,7 @@ fn check(context: &Context<'_>) -> Vec<Fault> {
     faults
 }
 
-fn fault(context: &Context<'_>, pods: &AffectedPods<'_>, wording: Wording) -> Fault {
+fn fault(context: &RuleContext<'_>, pods: &AffectedPods<'_>, wording: Wording) -> Fault {
     let AffectedPods { subject, problem, count, pod, set, .. } = pods;
     let Wording { state, predicate, fix } = wording;
     let pod_id = set.id_of(pod);

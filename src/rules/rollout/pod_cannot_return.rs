@@ -3,18 +3,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::refusal_words::{caveat, fix, harm, needs_privileged, reason};
 use crate::{
     analysis::{
-        context::Context,
         fault::Fault,
         rollout::{
             pod_groups::pod_groups,
-            pod_summary::pod_summary,
             pools::if_drained,
             refused_pods::{DrainEffect, PodRefusal, RefusedPods, Reservation, refused_pods},
         },
     },
     finding::Severity,
     k8s::identity::ObjectRef,
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     text::list,
 };
 
@@ -46,11 +47,12 @@ struct SharedCause {
     reservation: Option<Reservation>,
 }
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
-    let Some(summary) = pod_summary(context) else { return Vec::new() };
-    let groups = pod_groups(&context.view, &summary);
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
+    let Some(summary) = context.pod_summary() else { return Vec::new() };
+    let Some(budgets) = context.budget_states() else { return Vec::new() };
+    let groups = pod_groups(&context.view, summary);
     let mut by_cause: BTreeMap<SharedCause, Vec<RefusedPods<'_>>> = BTreeMap::new();
-    for refused in refused_pods(context, &groups) {
+    for refused in refused_pods(context, &groups, budgets) {
         // An exempt workload gets a finding of its own, which leaves the others' standing.
         let is_exempt = context.is_exempt(RULE.name, &refused.workload);
         let cause = SharedCause {

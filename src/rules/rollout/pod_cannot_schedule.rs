@@ -1,17 +1,18 @@
 use super::remedy_fix;
 use crate::{
     analysis::{
-        context::Context,
         fault::Fault,
         rollout::roll::{
             doubt::RollDoubt,
             proof::{Bottleneck, Evidence},
-            roll,
             unplaced::Unplaced,
         },
     },
     finding::{Caveat, Severity, doubt::Doubt},
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     text::{counted, list},
 };
 
@@ -36,12 +37,12 @@ pub static RULE: Rule = Rule {
 
 const MOST_REASONS_QUOTED: usize = 6;
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
-    let Some(roll) = roll(context) else { return Vec::new() };
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
+    let Some(roll) = context.roll() else { return Vec::new() };
     roll.unplaced.iter().map(|unplaced| fault(context, unplaced)).collect()
 }
 
-fn fault(context: &Context<'_>, unplaced: &Unplaced) -> Fault {
+fn fault(context: &RuleContext<'_>, unplaced: &Unplaced) -> Fault {
     let Unplaced { workload, node, budget, remedy, .. } = unplaced;
     let fix = remedy_fix::of(remedy, workload, &context.view);
     let fault = Fault::new(workload, "fits on no node", message(unplaced), fix)

@@ -6,11 +6,9 @@ use super::{
 };
 use crate::{
     analysis::{
-        context::Context,
         fault::Fault,
         rollout::{
             pod_groups::pod_groups,
-            pod_summary::pod_summary,
             pools::if_drained,
             replacement::{Replacement, replacements},
             unmet_needs::{Lack, StartDoubt, UnmetNeed, outdated_controllers, unmet_needs},
@@ -19,7 +17,10 @@ use crate::{
     finding::{Caveat, Severity, fix::Fix},
     k8s::{identity::ObjectRef, object::Object, pod_template::PodTemplate},
     knowledge::platform_table::{ClosedRegistry, closed_registry_of},
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     text::list,
 };
 
@@ -49,14 +50,14 @@ struct SharedNeed {
     doubt: Option<StartDoubt>,
 }
 
-fn in_manifest(_: &Context<'_>, object: &Object) -> Vec<Fault> {
+fn in_manifest(_: &RuleContext<'_>, object: &Object) -> Vec<Fault> {
     let Some(workload) = object.workload() else { return Vec::new() };
     Vec::from_iter(closed_registry(&object.id, &workload.template))
 }
 
-fn in_cluster(context: &Context<'_>) -> Vec<Fault> {
-    let Some(summary) = pod_summary(context) else { return Vec::new() };
-    let groups = pod_groups(&context.view, &summary);
+fn in_cluster(context: &RuleContext<'_>) -> Vec<Fault> {
+    let Some(summary) = context.pod_summary() else { return Vec::new() };
+    let groups = pod_groups(&context.view, summary);
     let replacements = replacements(&context.view, &groups);
     let mut faults = lacking(context, &replacements);
     faults.extend(closed_registries(&replacements));
@@ -64,7 +65,7 @@ fn in_cluster(context: &Context<'_>) -> Vec<Fault> {
     faults
 }
 
-fn lacking(context: &Context<'_>, replacements: &[Replacement<'_>]) -> Vec<Fault> {
+fn lacking(context: &RuleContext<'_>, replacements: &[Replacement<'_>]) -> Vec<Fault> {
     let mut by_need: BTreeMap<SharedNeed, BTreeSet<ObjectRef>> = BTreeMap::new();
     for UnmetNeed { workload, object, lack, doubt } in unmet_needs(context, replacements) {
         // An exempt workload gets a finding of its own, which leaves the others' standing.
@@ -75,7 +76,11 @@ fn lacking(context: &Context<'_>, replacements: &[Replacement<'_>]) -> Vec<Fault
     by_need.into_iter().map(|(need, workloads)| lack_fault(context, need, workloads)).collect()
 }
 
-fn lack_fault(context: &Context<'_>, need: SharedNeed, workloads: BTreeSet<ObjectRef>) -> Fault {
+fn lack_fault(
+    context: &RuleContext<'_>,
+    need: SharedNeed,
+    workloads: BTreeSet<ObjectRef>,
+) -> Fault {
     let SharedNeed { subject, object, lack, doubt } = need;
     let state = match &lack {
         Lack::Object => "does not exist".into(),

@@ -1,13 +1,7 @@
 //! How to end the API server's refusal of a new pod.
 
 use crate::{
-    analysis::{
-        context::Context,
-        rollout::{
-            pod_groups::{PodGroup, pod_groups},
-            pod_summary::pod_summary,
-        },
-    },
+    analysis::rollout::pod_groups::{PodGroup, pod_groups},
     finding::fix::{Command, Effect, Fix},
     k8s::{
         identity::ObjectRef,
@@ -15,16 +9,17 @@ use crate::{
         pod_template::{Dependency, Reference},
         refusal::{Refusal, RefusalCause},
     },
+    rules::rule_context::RuleContext,
 };
 
 /// The same as [`fix`], for a caller that knows only the workload.
 pub fn of_workload(
-    context: &Context<'_>,
+    context: &RuleContext<'_>,
     workload: &ObjectRef,
     refuser: &ObjectRef,
     refusal: &Refusal,
 ) -> Fix {
-    let groups = pod_summary(context).map(|summary| pod_groups(&context.view, &summary));
+    let groups = context.pod_summary().map(|summary| pod_groups(&context.view, summary));
     let groups = groups.unwrap_or_default();
     fix(refusal, refuser, groups.values().find(|group| group.workload == *workload))
 }

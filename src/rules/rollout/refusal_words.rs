@@ -2,7 +2,6 @@
 
 use super::refusal_fix;
 use crate::{
-    analysis::refusers,
     analysis::rollout::{
         insecure_pods::{SecurityDoubt, SecurityRefusal},
         quota_overruns::{ExceededResource, QuotaOverrun},
@@ -17,6 +16,7 @@ use crate::{
         refusal::{Refusal, RefusalCause},
         version::KubeVersion,
     },
+    rules::dry_run_doubt,
     text::{list, shorten},
 };
 
@@ -142,7 +142,7 @@ fn raise_quota(overrun: &QuotaOverrun) -> Fix {
 
 pub fn caveat(reservation: &Reservation) -> Caveat {
     match reservation {
-        Reservation::DryRun(doubt) => refusers::caveat(*doubt),
+        Reservation::DryRun(doubt) => dry_run_doubt::caveat(*doubt),
         Reservation::Security(doubt) => security_risk(doubt),
         Reservation::AdmittedForCaller => Caveat::risk(
             "the same pod was just admitted for you",

@@ -1,14 +1,12 @@
 //! Outside an audit, a faulty budget is only a warning, unless the user asks for more.
 
 use crate::{
-    analysis::context::{Context, Moment},
-    finding::Severity,
-    k8s::object::Object,
-    knowledge::operators::OwningOperator,
+    analysis::context::Moment, finding::Severity, k8s::object::Object,
+    knowledge::operators::OwningOperator, rules::rule_context::RuleContext,
 };
 
 /// Whether a fault of `budget` may deny the change that is being judged.
-pub fn may_deny(context: &Context<'_>, rule: &str, budget: &Object) -> bool {
+pub fn may_deny(context: &RuleContext<'_>, rule: &str, budget: &Object) -> bool {
     if context.config.severity(rule) != Some(Severity::Error) {
         return false;
     }

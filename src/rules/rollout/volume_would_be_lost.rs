@@ -1,11 +1,9 @@
 use super::volume_fix;
 use crate::{
     analysis::{
-        context::Context,
         fault::Fault,
         rollout::{
             lost_volumes::{EndangeredVolume, VolumeDanger, endangered_volumes},
-            pod_summary::pod_summary,
             pools::if_drained,
         },
     },
@@ -17,7 +15,10 @@ use crate::{
         identity::{Kind, ObjectRef},
         volume::ReclaimPolicy,
     },
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     text::list,
 };
 
@@ -40,9 +41,9 @@ pub static RULE: Rule = Rule {
     check: Check::Live(check),
 };
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
-    let Some(summary) = pod_summary(context) else { return Vec::new() };
-    let volumes = endangered_volumes(context, &summary);
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
+    let Some(summary) = context.pod_summary() else { return Vec::new() };
+    let volumes = endangered_volumes(context, summary);
     volumes.iter().map(|volume| if_drained(context, fault(volume))).collect()
 }
 

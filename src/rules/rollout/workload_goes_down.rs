@@ -2,17 +2,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     analysis::{
-        context::Context,
         fault::Fault,
         harm::Harm,
-        rollout::roll::{
-            outage::{Outage, OutageCause},
-            roll,
-        },
+        rollout::roll::outage::{Outage, OutageCause},
     },
     finding::{Severity, fix::Fix},
     k8s::identity::{Kind, ObjectRef},
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     snapshot::view::View,
     text::{counted, list},
 };
@@ -82,8 +81,8 @@ impl Dependants {
     }
 }
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
-    let Some(roll) = roll(context) else { return Vec::new() };
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
+    let Some(roll) = context.roll() else { return Vec::new() };
     let outages =
         roll.outages.iter().filter(|outage| !context.is_exempt(RULE.name, &outage.workload));
     let outages = Vec::from_iter(outages);

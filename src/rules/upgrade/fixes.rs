@@ -4,23 +4,22 @@ use serde_json::json;
 
 use crate::{
     analysis::{
-        context::Context,
-        rollout::{
-            budget_state::budget_states,
-            roll::{remedy::RollRemedy, roll},
-        },
+        rollout::roll::remedy::RollRemedy,
         upgrade::chain::{Cause, PodProblem},
     },
     finding::fix::{Command, Effect, Fix, Patch},
     k8s::{identity::ObjectRef, object::Object},
-    rules::rollout::{
-        budget_fix::{self, ShutBudget},
-        refusal_fix, remedy_fix,
-        volume_fix::retain_first,
+    rules::{
+        rollout::{
+            budget_fix::{self, ShutBudget},
+            refusal_fix, remedy_fix,
+            volume_fix::retain_first,
+        },
+        rule_context::RuleContext,
     },
 };
 
-pub fn fix(context: &Context<'_>, root: &Cause) -> Fix {
+pub fn fix(context: &RuleContext<'_>, root: &Cause) -> Fix {
     match root {
         Cause::NodeNotReady { .. } | Cause::NodeStaysOff { .. } => Fix::new(
             "Read the kubelet's log on that node (journalctl -u kubelet), and mend what it names. \
@@ -96,8 +95,8 @@ fn start_with(object: &ObjectRef) -> Fix {
     describing("Start with ", object)
 }
 
-fn open_budget(context: &Context<'_>, id: &ObjectRef) -> Option<Fix> {
-    let states = budget_states(context)?;
+fn open_budget(context: &RuleContext<'_>, id: &ObjectRef) -> Option<Fix> {
+    let states = context.budget_states()?;
     let state = states.get(id)?;
     if let Some(hold) = &state.operator {
         return Some(budget_fix::of_operator(hold));
@@ -142,8 +141,8 @@ fn mend_pod(pod: &ObjectRef, problem: PodProblem) -> Fix {
 }
 
 /// The smallest change under which the simulated roll finishes, if it finds one.
-fn make_room(context: &Context<'_>, workload: &ObjectRef, scheduler_says: &str) -> Fix {
-    if let Some(roll) = roll(context)
+fn make_room(context: &RuleContext<'_>, workload: &ObjectRef, scheduler_says: &str) -> Fix {
+    if let Some(roll) = context.roll()
         && let Some(unplaced) = roll.unplaced.iter().find(|unplaced| unplaced.workload == *workload)
     {
         return remedy_fix::of(&unplaced.remedy, workload, &context.view);

@@ -1,15 +1,17 @@
 use super::{fixes::fix, words::sentence};
 use crate::{
     analysis::{
-        context::Context,
         fault::Fault,
         upgrade::{
             stalls::{self, Stall},
-            survey::STALL_RULE,
+            survey::{STALL_RULE, Survey},
         },
     },
     finding::Severity,
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     text::list,
 };
 
@@ -31,11 +33,19 @@ pub static RULE: Rule = Rule {
     check: Check::Live(check),
 };
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
-    stalls::find(context).into_iter().map(|stall| fault(context, stall)).collect()
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
+    let survey = Survey::of(context);
+    // An audit looks only while releases differ, since a node may be cordoned for other work.
+    if survey.question.is_none() && !survey.is_under_way() {
+        return Vec::new();
+    }
+    let Some(summary) = context.pod_summary() else { return Vec::new() };
+    let Some(budgets) = context.budget_states() else { return Vec::new() };
+    let stalls = stalls::find(&survey, context, summary, budgets);
+    stalls.into_iter().map(|stall| fault(context, stall)).collect()
 }
 
-fn fault(context: &Context<'_>, Stall { chain, nodes, others }: Stall) -> Fault {
+fn fault(context: &RuleContext<'_>, Stall { chain, nodes, others }: Stall) -> Fault {
     let object = chain.root.object();
     let mut message = sentence(context, &chain);
     // The chain itself names the first node.

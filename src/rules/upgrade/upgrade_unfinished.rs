@@ -2,7 +2,6 @@ use std::collections::BTreeMap;
 
 use crate::{
     analysis::{
-        context::Context,
         fault::{Fault, Weight},
         upgrade::{goal::Lag, survey::Survey},
     },
@@ -11,7 +10,10 @@ use crate::{
         fix::{Command, Effect, Fix},
     },
     k8s::identity::{Kind, ObjectRef},
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     text::{counted, list},
 };
 
@@ -31,7 +33,7 @@ pub static RULE: Rule = Rule {
     check: Check::Live(check),
 };
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let survey = Survey::of(context);
     let weight = match survey.question {
         None => Weight::Normal,

@@ -1,12 +1,9 @@
 //! A chain of causes in words.
 
 use crate::{
-    analysis::{
-        context::Context,
-        rollout::budget_state::budget_states,
-        upgrade::chain::{Cause, Chain},
-    },
+    analysis::upgrade::chain::{Cause, Chain},
     k8s::identity::ObjectRef,
+    rules::rule_context::RuleContext,
     text::{counted, list, shorten},
 };
 
@@ -14,7 +11,7 @@ use crate::{
 const ROOM_FOR_QUOTES: usize = 500;
 
 /// One sentence, from the effect down to its root cause.
-pub fn sentence(context: &Context<'_>, chain: &Chain) -> String {
+pub fn sentence(context: &RuleContext<'_>, chain: &Chain) -> String {
     let quotes = chain.links().filter(|cause| reported_message(cause).is_some()).count();
     let longest_quote = ROOM_FOR_QUOTES / quotes.max(1);
     let clauses = chain.links().map(|cause| match reported_message(cause) {
@@ -41,7 +38,7 @@ fn reported_message(cause: &Cause) -> Option<&str> {
     (!message.is_empty()).then_some(message)
 }
 
-fn clause(context: &Context<'_>, cause: &Cause) -> String {
+fn clause(context: &RuleContext<'_>, cause: &Cause) -> String {
     match cause {
         Cause::DrainStalled { node } => format!("The drain of {node} has stalled"),
         Cause::ControlPlaneBroken { node } => {
@@ -102,8 +99,8 @@ fn clause(context: &Context<'_>, cause: &Cause) -> String {
     }
 }
 
-fn no_room(context: &Context<'_>, budget: &ObjectRef) -> String {
-    let states = budget_states(context);
+fn no_room(context: &RuleContext<'_>, budget: &ObjectRef) -> String {
+    let states = context.budget_states();
     match states.as_ref().and_then(|states| states.get(budget)) {
         Some(state) => {
             format!(

@@ -3,12 +3,14 @@ use std::collections::BTreeMap;
 use super::{fixes::fix, words::sentence};
 use crate::{
     analysis::{
-        context::Context,
         fault::Fault,
         upgrade::regressions::{Excuse, Regression, regressions},
     },
     finding::{Caveat, Severity},
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     text::list,
 };
 
@@ -30,7 +32,7 @@ pub static RULE: Rule = Rule {
     check: Check::Live(check),
 };
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let mut by_cause: BTreeMap<_, Vec<Regression>> = BTreeMap::new();
     for regression in regressions(context) {
         if !regression.may_return && !context.is_exempt(RULE.name, &regression.object) {
@@ -41,7 +43,7 @@ fn check(context: &Context<'_>) -> Vec<Fault> {
     groups.map(|(first, others)| fault(context, first, others)).collect()
 }
 
-fn fault(context: &Context<'_>, first: &Regression, others: &[Regression]) -> Fault {
+fn fault(context: &RuleContext<'_>, first: &Regression, others: &[Regression]) -> Fault {
     let others = Vec::from_iter(others.iter().map(|regression| regression.object.clone()));
     let mut message = sentence(context, &first.chain);
     if !others.is_empty() {

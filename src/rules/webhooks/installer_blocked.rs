@@ -2,13 +2,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
+use super::faults::{self, refused_steps};
 use crate::{
     analysis::{
-        context::Context,
         fault::Fault,
         installer, refusers,
         webhooks::{
-            fixes, refused_steps,
             remedy::{Remedy, sparing_the_writer_of},
             webhook_rule::WebhookRule,
         },
@@ -19,7 +18,10 @@ use crate::{
         identity::{Kind, ObjectRef},
         refusal::RefusalCause,
     },
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     snapshot::rehearsal::RefusedStep,
 };
 
@@ -42,7 +44,7 @@ pub static RULE: Rule = Rule {
     check: Check::Live(check),
 };
 
-fn check(context: &Context<'_>) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let view = &context.view;
     let mut by_refuser: BTreeMap<ObjectRef, Vec<&RefusedStep>> = BTreeMap::new();
     for step in refused_steps::all(context) {
@@ -54,7 +56,7 @@ fn check(context: &Context<'_>) -> Vec<Fault> {
     let mut faults = Vec::new();
     for (refuser, steps) in by_refuser {
         match view.get(&refuser).filter(|object| !object.webhooks().is_empty()) {
-            Some(object) => faults.extend(fixes::faults(context, object, WebhookRule::Installer)),
+            Some(object) => faults.extend(faults::of_rule(context, object, WebhookRule::Installer)),
             None => faults.extend(refused_steps::fault(
                 &refuser,
                 &steps,
@@ -68,7 +70,7 @@ fn check(context: &Context<'_>) -> Vec<Fault> {
 }
 
 /// kubeadm's objects cannot be edited, so it is always the refuser that gives way.
-fn fix(context: &Context<'_>, refuser: &ObjectRef, steps: &[&RefusedStep]) -> Fix {
+fn fix(context: &RuleContext<'_>, refuser: &ObjectRef, steps: &[&RefusedStep]) -> Fix {
     match steps[0].refusal.cause {
         RefusalCause::Policy { .. } => spare_writers(context, refuser, steps),
         RefusalCause::PodSecurity => {
@@ -85,7 +87,7 @@ fn fix(context: &Context<'_>, refuser: &ObjectRef, steps: &[&RefusedStep]) -> Fi
     }
 }
 
-fn spare_writers(context: &Context<'_>, id: &ObjectRef, steps: &[&RefusedStep]) -> Fix {
+fn spare_writers(context: &RuleContext<'_>, id: &ObjectRef, steps: &[&RefusedStep]) -> Fix {
     let added = BTreeSet::from_iter(steps.iter().map(|step| sparing_the_writer_of(step)));
     let fix = Fix::new("In the policy's spec, ").then(Remedy::adding(added.clone()).edits());
     match context.view.get(id).and_then(|object| object.body::<AdmissionPolicy>()) {

@@ -1,5 +1,6 @@
 //! Admission webhooks and policies that stand in the way of an upgrade.
 
+mod faults;
 pub mod installer_blocked;
 #[cfg(test)]
 mod tests;

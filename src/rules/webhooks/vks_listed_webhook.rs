@@ -1,15 +1,15 @@
 use crate::{
-    analysis::{
-        context::{Context, Moment},
-        fault::Fault,
-    },
+    analysis::{context::Moment, fault::Fault},
     config::Platform,
     finding::{
         Severity,
         fix::{Command, Fix},
     },
     k8s::{identity::Kind, object::Object},
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
 };
 
 pub static RULE: Rule = Rule {
@@ -58,7 +58,7 @@ const LISTED: [&str; 8] = [
     "vopentelemetrycollectorcreateupdatebeta.kb.io",
 ];
 
-fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
+fn check(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
     if context.config.platform != Some(Platform::Vks)
         || matches!(context.moment, Moment::Admission { .. })
     {

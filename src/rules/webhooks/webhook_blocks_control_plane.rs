@@ -1,11 +1,11 @@
+use super::faults::{self, parameters, refused_writes};
 use crate::{
-    analysis::{
-        context::Context,
-        fault::Fault,
-        webhooks::{fixes, parameters, webhook_rule::WebhookRule},
-    },
+    analysis::{fault::Fault, webhooks::webhook_rule::WebhookRule},
     k8s::{identity::Kind, object::Object},
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
 };
 
 pub static RULE: Rule = Rule {
@@ -61,9 +61,9 @@ webhooks:
     ),
 };
 
-fn check(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
-    let mut faults = fixes::faults(context, subject, WebhookRule::ControlPlane);
+fn check(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
+    let mut faults = faults::of_rule(context, subject, WebhookRule::ControlPlane);
     faults.extend(parameters::fault(context, subject));
-    faults.extend(crate::analysis::webhooks::refused_writes::fault(context, subject));
+    faults.extend(refused_writes::fault(context, subject));
     faults
 }

@@ -1,5 +1,6 @@
+use super::faults;
 use crate::{
-    analysis::webhooks::{fixes, webhook_rule::WebhookRule},
+    analysis::webhooks::webhook_rule::WebhookRule,
     k8s::identity::Kind,
     rules::rule::{Check, Example, Rule},
 };
@@ -42,6 +43,6 @@ webhooks:
 ",
     },
     check: Check::Object(&Kind::WEBHOOKS, |context, subject| {
-        fixes::faults(context, subject, WebhookRule::Timeout)
+        faults::of_rule(context, subject, WebhookRule::Timeout)
     }),
 };

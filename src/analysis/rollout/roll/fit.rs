@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use super::{model::RollModel, reading};
 use crate::analysis::{
     context::Context,
-    rollout::{pod_summary::pod_summary, scheduler::attempt::Attempt},
+    rollout::{budget_state::BudgetStates, pod_summary::PodSummary, scheduler::attempt::Attempt},
 };
 
 /// By workload and then by node, why one more of its pods would not fit there now.
 pub type Misfits = BTreeMap<String, BTreeMap<String, Option<String>>>;
 
 pub fn misfits(context: &Context<'_>) -> Option<Misfits> {
-    let summary = pod_summary(context)?;
-    let scenario = reading::scenario(context, &summary);
+    let summary = PodSummary::of(&context.view);
+    let budgets = BudgetStates::of(&context.view, &summary);
+    let scenario = reading::scenario(context, &summary, &budgets);
     let model = RollModel::new(&scenario);
     let layout = model.starting_layout();
     let mut by_workload = Misfits::new();

@@ -70,19 +70,13 @@ mod stuck_pod;
 pub mod testing;
 pub mod unplaced;
 
-use std::{collections::BTreeSet, rc::Rc};
+use std::collections::BTreeSet;
 
 use self::{
-    doubt::RollDoubt,
-    doubt_finder::DoubtFinder,
-    model::RollModel,
-    outage::Outage,
-    plays::Plays,
-    regions::Regions,
-    scenario::{OnDrain, Scenario},
-    unplaced::Unplaced,
+    doubt::RollDoubt, doubt_finder::DoubtFinder, model::RollModel, outage::Outage, plays::Plays,
+    regions::Regions, scenario::OnDrain, unplaced::Unplaced,
 };
-use super::{pod_summary::pod_summary, scheduler::work::Work};
+use super::{budget_state::BudgetStates, pod_summary::PodSummary, scheduler::work::Work};
 use crate::{analysis::context::Context, k8s::identity::ObjectRef};
 
 /// What compiling the placement rules of all pods may cost, and how much more for each pod.
@@ -99,14 +93,9 @@ pub struct Roll {
     pub too_costly: BTreeSet<ObjectRef>,
 }
 
-/// `None` if the pods were not read.
-pub fn roll(context: &Context<'_>) -> Option<Rc<Roll>> {
-    let summary = pod_summary(context)?;
-    Some(context.derived(|| Roll::of(context, reading::scenario(context, &summary))))
-}
-
 impl Roll {
-    fn of<'a>(context: &Context<'a>, mut cluster: Scenario<'a>) -> Self {
+    pub fn of(context: &Context<'_>, summary: &PodSummary, budgets: &BudgetStates) -> Self {
+        let mut cluster = reading::scenario(context, summary, budgets);
         let mut roll = Self::default();
         for group in &cluster.groups {
             if group.on_drain == OnDrain::Returns && group.doubt == Some(RollDoubt::NotModelled) {

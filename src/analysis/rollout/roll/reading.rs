@@ -1,6 +1,6 @@
 //! Makes the scenario of a running cluster.
 
-use std::{collections::HashMap, rc::Rc};
+use std::collections::HashMap;
 
 use super::{
     doubt::RollDoubt,
@@ -10,7 +10,7 @@ use crate::{
     analysis::{
         context::Context,
         rollout::{
-            budget_state::{BudgetStates, budget_states},
+            budget_state::BudgetStates,
             pod_summary::{PodOwnership, PodSummary},
             pools::NodePool,
             scheduler::inputs::{BoundVolume, Host, PodShape},
@@ -29,7 +29,11 @@ use crate::{
     snapshot::{rehearsal::Rehearsal, view::View},
 };
 
-pub fn scenario<'a>(context: &Context<'a>, summary: &'a PodSummary) -> Scenario<'a> {
+pub fn scenario<'a>(
+    context: &Context<'a>,
+    summary: &'a PodSummary,
+    budgets: &BudgetStates,
+) -> Scenario<'a> {
     let view = &context.view;
     let nodes = Vec::from_iter(view.nodes().map(|(id, node)| {
         let csi = view.get(&ObjectRef::global(Kind::CSI_NODE, &id.name)).and_then(Object::body);
@@ -39,7 +43,7 @@ pub fn scenario<'a>(context: &Context<'a>, summary: &'a PodSummary) -> Scenario<
     let volumes = view.bodies::<Volume>(&Kind::VOLUME);
     let reader = GroupReader {
         view,
-        budgets: budget_states(context),
+        budgets,
         nodes_by_name: nodes
             .iter()
             .enumerate()
@@ -71,7 +75,7 @@ fn spares(nodes: &[PoolNode<'_>]) -> Vec<NodeId> {
 
 struct GroupReader<'v, 'a> {
     view: &'v View<'a>,
-    budgets: Option<Rc<BudgetStates>>,
+    budgets: &'v BudgetStates,
     nodes_by_name: HashMap<&'a str, NodeId>,
     volumes_by_claim: HashMap<&'a ObjectRef, BoundVolume<'a>>,
 }
@@ -125,7 +129,7 @@ impl<'a> GroupReader<'_, 'a> {
     }
 
     fn protection(&self, id: &'a ObjectRef) -> Protection<'a> {
-        let Some(state) = self.budgets.as_ref().and_then(|budgets| budgets.get(id)) else {
+        let Some(state) = self.budgets.get(id) else {
             return Protection::None;
         };
         match state.room().and_then(|room| i32::try_from(room).ok()) {

@@ -6,7 +6,7 @@ use super::{reading, scenario::Scenario};
 use crate::{
     analysis::{
         context::{Context, Moment},
-        rollout::pod_summary::pod_summary,
+        rollout::{budget_state::BudgetStates, pod_summary::PodSummary},
     },
     config::Config,
     finding::report::Report,
@@ -117,7 +117,9 @@ impl Cluster {
         let snapshot = self.snapshot();
         let config = Config::default();
         let context = Context::new(&snapshot, &config, None, Moment::Audit);
-        test(&reading::scenario(&context, &pod_summary(&context).unwrap()));
+        let summary = PodSummary::of(&context.view);
+        let budgets = BudgetStates::of(&context.view, &summary);
+        test(&reading::scenario(&context, &summary, &budgets));
     }
 
     /// `rollout` has the fields of the config's key of that name.

@@ -2,10 +2,10 @@
 //! a webhook's conditions to a key, and each target lists the keys that apply to its requests.
 
 use super::{cel, template::Template};
-use crate::analysis::webhooks::{
+use crate::analysis::{
     conditions::{ConditionEvaluator, ConditionResult},
-    remedy::{API_SERVER, SYSTEM_USERS},
     requests::request::Request,
+    webhooks::remedy::{API_SERVER, SYSTEM_USERS},
 };
 
 pub const SPARES_API_SERVER: &str = "spares:API server";

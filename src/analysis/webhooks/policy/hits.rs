@@ -20,7 +20,7 @@ use super::{
     template::Template,
 };
 use crate::{
-    analysis::webhooks::timeouts::{LEASE_SECONDS, REQUEST_SECONDS},
+    analysis::webhooks::waits::{LEASE_SECONDS, REQUEST_SECONDS},
     config::{Config, SelfRegistered},
     k8s::labels::NAMESPACE_NAME,
     knowledge::providers,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    analysis::webhooks::requests::{
+    analysis::requests::{
         pods,
         request::{Impact, Request},
         shapes::POD,

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::analysis::webhooks::{
     remedy::{self, FAIL_OPEN, SYSTEM_RESOURCES},
-    timeouts::LEASE_SECONDS,
+    waits::LEASE_SECONDS,
 };
 
 /// Stands for a namespace's name in an edit, which only the policy knows.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::{cel, conditions};
 use crate::{
-    analysis::webhooks::{
+    analysis::{
         conditions::ConditionEvaluator,
         requests::request::{Impact, Request},
     },

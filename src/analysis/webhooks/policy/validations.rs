@@ -12,12 +12,12 @@ use super::{
     targets::{self, Target},
 };
 use crate::{
-    analysis::webhooks::{
+    analysis::{
         requests::{
             request::{Impact, Request},
             shapes::{LEASE, POD},
         },
-        webhook_rule::WebhookRule,
+        webhooks::webhook_rule::WebhookRule,
     },
     config::Config,
     finding::Severity,

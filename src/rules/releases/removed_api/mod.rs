@@ -1,6 +1,5 @@
 use crate::{
     analysis::{
-        context::Context,
         fault::Fault,
         releases::{
             clients, helm,
@@ -11,7 +10,10 @@ use crate::{
     },
     finding::{Severity, fix::Fix},
     k8s::{object::Object, owner::Owner},
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
 };
 
 pub static RULE: Rule = Rule {
@@ -43,7 +45,7 @@ metadata: {name: backup, namespace: shop}
     check: Check::Install { object: check_manifest, live: Some(check_cluster) },
 };
 
-fn check_manifest(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
+fn check_manifest(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
     let kind = &subject.id.kind;
     let removed = successors::removed(context, kind.api_version(), kind.name());
     let Some(api) = removed else { return webhook_versions::check(context, subject) };
@@ -69,7 +71,7 @@ fn check_manifest(context: &Context<'_>, subject: &Object) -> Vec<Fault> {
     vec![judged.weigh(fault, api.release)]
 }
 
-fn check_cluster(context: &Context<'_>) -> Vec<Fault> {
+fn check_cluster(context: &RuleContext<'_>) -> Vec<Fault> {
     let mut faults = helm::check(context);
     faults.extend(clients::of_writers(context, RULE.name));
     faults.extend(clients::of_requests(context));

@@ -1,11 +1,13 @@
 use crate::{
     analysis::{
-        context::Context,
         fault::Fault,
         releases::{options, volumes},
     },
     finding::{Caveat, Severity, fix::Fix},
-    rules::rule::{Check, Example, Rule},
+    rules::{
+        rule::{Check, Example, Rule},
+        rule_context::RuleContext,
+    },
     snapshot::platform::{OutdatedObjects, PlatformState},
 };
 
@@ -39,10 +41,13 @@ spec:
   nfs: {server: files.example.com, path: /archive}
 ",
     },
-    check: Check::Install { object: volumes::in_manifest, live: Some(check_cluster) },
+    check: Check::Install {
+        object: |context, subject| volumes::in_manifest(context, subject),
+        live: Some(check_cluster),
+    },
 };
 
-fn check_cluster(context: &Context<'_>) -> Vec<Fault> {
+fn check_cluster(context: &RuleContext<'_>) -> Vec<Fault> {
     let mut faults = volumes::in_cluster(context);
     faults.extend(options::check(context, RULE.name));
     let state = context.view.observed::<PlatformState>();

@@ -73,7 +73,7 @@ fn run(compiled: &Compiled, request: &Request, user: &User) -> ConditionResult {
 mod tests {
     use super::*;
     use crate::{
-        analysis::webhooks::{
+        analysis::{
             conditions::compile::{MAX_LENGTH, MAX_NESTING},
             requests::{
                 shapes::{NODE, POD, POD_DELETION},

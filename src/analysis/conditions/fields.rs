@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::{Value, json};
 
 use crate::{
-    analysis::webhooks::requests::{
+    analysis::requests::{
         kubeadm,
         request::{Actor, Request},
     },

@@ -1,25 +1,39 @@
-//! Gives each fault of a webhook configuration its fix. All errors carry one patch, since
+//! The faults of a webhook configuration, each with its fix. All errors carry one patch, since
 //! separate ones would each overwrite what the last had added. The warnings' patch includes it.
+
+mod blocking;
+mod deadlocks;
+pub mod parameters;
+pub mod refused_steps;
+pub mod refused_writes;
+mod timeouts;
+mod webhook_fault;
 
 use jiff::Timestamp;
 
-use super::{
-    blocking, deadlocks, hits::WebhookFault, refused_steps, remedy::Remedy,
-    requests::request::Impact, timeouts, webhook_rule::WebhookRule,
-};
+use self::webhook_fault::WebhookFault;
 use crate::{
-    analysis::{context::Context, fault::Fault},
+    analysis::{
+        fault::Fault,
+        requests::request::Impact,
+        webhooks::{remedy::Remedy, webhook_rule::WebhookRule},
+    },
     finding::{
         Severity,
         fix::{Command, Effect, FieldEdit, Fix, Patch},
     },
     k8s::{object::Object, webhook::WebhookConfiguration},
     knowledge::providers::is_run_by_a_provider,
+    rules::rule_context::RuleContext,
 };
 
-fn obstacles(context: &Context<'_>, subject: &Object, rule: WebhookRule) -> Vec<WebhookFault> {
+fn without_fixes(
+    context: &RuleContext<'_>,
+    subject: &Object,
+    rule: WebhookRule,
+) -> Vec<WebhookFault> {
     let on = |impact| blocking::find(context, subject, impact);
-    let mut found = match rule {
+    let mut faults = match rule {
         WebhookRule::CriticalPods => on(Impact::CriticalPod),
         WebhookRule::Deadlock => deadlocks::find(context, subject),
         WebhookRule::ControlPlane => {
@@ -30,12 +44,12 @@ fn obstacles(context: &Context<'_>, subject: &Object, rule: WebhookRule) -> Vec<
         WebhookRule::Installer => refused_steps::by_webhooks(context, subject),
     };
     for webhook in subject.webhooks().iter().filter(|webhook| is_run_by_a_provider(webhook)) {
-        found.retain(|obstacle| obstacle.fault.part.as_ref() != Some(&webhook.name));
+        faults.retain(|found| found.fault.part.as_ref() != Some(&webhook.name));
     }
-    found
+    faults
 }
 
-fn is_error(context: &Context<'_>, rule: WebhookRule, fault: &Fault) -> bool {
+fn is_error(context: &RuleContext<'_>, rule: WebhookRule, fault: &Fault) -> bool {
     let configured = context.config.severity(rule.name());
     fault.weight.severity(rule.severity(), configured) == Severity::Error
 }
@@ -47,8 +61,8 @@ struct Patches {
 }
 
 /// A fix is an edit of the manifest. In an audit, where the object exists, it has a command too.
-pub fn faults(context: &Context<'_>, subject: &Object, rule: WebhookRule) -> Vec<Fault> {
-    let found = obstacles(context, subject, rule);
+pub fn of_rule(context: &RuleContext<'_>, subject: &Object, rule: WebhookRule) -> Vec<Fault> {
+    let found = without_fixes(context, subject, rule);
     if found.is_empty() {
         return Vec::new();
     }
@@ -78,7 +92,7 @@ pub fn faults(context: &Context<'_>, subject: &Object, rule: WebhookRule) -> Vec
 
 /// They mend the faults of the other rules too, unless the user has turned those off or exempted
 /// the configuration.
-fn patches(context: &Context<'_>, subject: &Object, reporting: WebhookRule) -> Patches {
+fn patches(context: &RuleContext<'_>, subject: &Object, reporting: WebhookRule) -> Patches {
     let mut errors = Vec::new();
     let mut warnings = Vec::new();
     for rule in WebhookRule::ALL {
@@ -88,9 +102,9 @@ fn patches(context: &Context<'_>, subject: &Object, reporting: WebhookRule) -> P
         if rule != reporting && (is_exempt || !context.config.is_on(rule.name())) {
             continue;
         }
-        for obstacle in obstacles(context, subject, rule) {
-            let is_error = is_error(context, rule, &obstacle.fault);
-            if is_error { errors.push(obstacle) } else { warnings.push(obstacle) }
+        for found in without_fixes(context, subject, rule) {
+            let is_error = is_error(context, rule, &found.fault);
+            if is_error { errors.push(found) } else { warnings.push(found) }
         }
     }
     Patches {
@@ -99,13 +113,13 @@ fn patches(context: &Context<'_>, subject: &Object, reporting: WebhookRule) -> P
     }
 }
 
-fn patch(subject: &Object, obstacles: &[&WebhookFault]) -> Command {
+fn patch(subject: &Object, faults: &[&WebhookFault]) -> Command {
     let mut edits = Vec::new();
     for (index, webhook) in subject.webhooks().iter().enumerate() {
         let mut remedy = Remedy::default();
-        for obstacle in obstacles {
-            if obstacle.fault.part.as_ref() == Some(&webhook.name) {
-                remedy.merge(&obstacle.remedy);
+        for found in faults {
+            if found.fault.part.as_ref() == Some(&webhook.name) {
+                remedy.merge(&found.remedy);
             }
         }
         let fields = remedy.fields(webhook);
@@ -118,7 +132,7 @@ fn patch(subject: &Object, obstacles: &[&WebhookFault]) -> Command {
             edits.push(FieldEdit::add(format!("/webhooks/{index}/{field}"), value));
         }
     }
-    let ends_a_protection = obstacles.iter().any(|obstacle| obstacle.remedy.fails_open());
+    let ends_a_protection = faults.iter().any(|found| found.remedy.fails_open());
     let effect = if ends_a_protection { Effect::Destroys } else { Effect::Changes };
     Command::patch(&subject.id, Patch::Edits(edits)).having(effect)
 }

@@ -2,36 +2,34 @@
 
 use std::collections::BTreeSet;
 
-use super::{
-    hits::{Hits, WebhookFault, harm},
-    matching,
-    requests::request::{Actor, Impact, Request},
-};
+use super::webhook_fault::{WebhookFault, harm, requests_of};
 use crate::{
     analysis::{
         context::Context,
         fault::{Fault, Weight},
         harm::Interference,
+        requests::request::{Actor, Impact, Request},
+        webhooks::hits::Hits,
     },
     finding::Caveat,
     k8s::{object::Object, webhook::Webhook},
     text,
 };
 
-/// One obstacle for each fail-closed webhook that intercepts a request with this impact.
+/// One fault for each fail-closed webhook that intercepts a request with this impact.
 pub fn find(context: &Context<'_>, subject: &Object, impact: Impact) -> Vec<WebhookFault> {
-    let requests = matching::requests(context);
+    let requests = context.requests();
     let relevant = || requests.iter().filter(|request| request.impact == impact);
-    let mut obstacles = Vec::new();
+    let mut faults = Vec::new();
     for webhook in subject.webhooks().iter().filter(|webhook| webhook.fails_closed()) {
         if let Some(hits) = Hits::find(context, webhook, relevant()) {
-            obstacles.push(obstacle(context, subject, webhook, &hits, impact));
+            faults.push(fault(context, subject, webhook, &hits, impact));
         }
     }
-    obstacles
+    faults
 }
 
-fn obstacle(
+fn fault(
     context: &Context<'_>,
     subject: &Object,
     webhook: &Webhook,
@@ -41,7 +39,7 @@ fn obstacle(
     let message = format!("Webhook {} of {subject} {}", webhook.name, effect(hits, impact));
     let blocks = |request: &Request| harm(subject, Interference::Blocks, request);
     let WebhookFault { mut fault, remedy } =
-        hits.obstacle(context, subject, webhook, message, blocks);
+        WebhookFault::new(context, subject, webhook, hits, message, blocks);
     for (request, _) in &hits.raising {
         fault.harms.push(harm(subject, Interference::Refuses, request));
     }
@@ -58,7 +56,7 @@ fn effect(hits: &Hits<'_>, impact: Impact) -> String {
         let consequence = consequence(impact, hits.reported());
         return format!(
             "fails closed on {}. While its backend is down, {consequence}.",
-            hits.requests()
+            requests_of(hits)
         );
     };
     let alike = hits.raising.iter().filter(|(_, other)| other == raised);

@@ -1,13 +1,15 @@
 //! The writes of kubeadm's upgrade that a rehearsal saw refused.
 
-use super::{
-    hits::WebhookFault,
-    remedy::{Remedy, sparing_the_writer_of},
-};
+use super::webhook_fault::WebhookFault;
 use crate::{
-    analysis::{context::Context, fault::Fault, refusers},
+    analysis::{
+        context::Context,
+        fault::Fault,
+        webhooks::remedy::{Remedy, sparing_the_writer_of},
+    },
     finding::{Caveat, fix::Fix},
     k8s::{identity::ObjectRef, object::Object, refusal::RefusalCause, webhook::Webhook},
+    rules::dry_run_doubt,
     snapshot::rehearsal::{InstallerStep, RefusedStep, Rehearsal},
     text::{list, shorten},
 };
@@ -48,7 +50,7 @@ pub fn fault(refuser: &ObjectRef, steps: &[&RefusedStep], fix: Fix) -> Option<Fa
         )
     });
     let fault = Fault::new(refuser, "refuses kubeadm's writes", message, fix);
-    Some(match first.doubt.map(refusers::caveat).or(guess) {
+    Some(match first.doubt.map(dry_run_doubt::caveat).or(guess) {
         Some(caveat) => fault.only_a_warning(caveat),
         None => fault,
     })

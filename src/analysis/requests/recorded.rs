@@ -16,12 +16,12 @@ use crate::{
 const NONE: &str = "-";
 const VARYING: &str = "?";
 const STARTUP_TABLE: &str = concat!(
-    include_str!("../../../knowledge/releases/startup_writes.txt"),
-    include_str!("../../../knowledge/releases/startup_writes_from_source.txt"),
+    include_str!("../../knowledge/releases/startup_writes.txt"),
+    include_str!("../../knowledge/releases/startup_writes_from_source.txt"),
 );
-const COMPONENT_TABLE: &str = include_str!("../../../knowledge/releases/component_writes.txt");
+const COMPONENT_TABLE: &str = include_str!("../../knowledge/releases/component_writes.txt");
 
-const KUBEADM_TABLE: &str = include_str!("../../../knowledge/releases/kubeadm_writes.txt");
+const KUBEADM_TABLE: &str = include_str!("../../knowledge/releases/kubeadm_writes.txt");
 
 /// The labels that a kubelet registers with, besides its operating system.
 const EVERY_NODE: &[&str] = &[

@@ -22,7 +22,7 @@ pub const GROUP: &str = "kubeadm:cluster-admins";
 const HEALTH_CHECK: &str = "upgrade-health-check-0";
 
 static SPECS: LazyLock<Value> = LazyLock::new(|| {
-    let text = include_str!("../../../knowledge/releases/kubeadm_workloads.json");
+    let text = include_str!("../../knowledge/releases/kubeadm_workloads.json");
     serde_json::from_str(text).unwrap_or_default()
 });
 

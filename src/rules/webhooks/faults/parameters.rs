@@ -3,26 +3,21 @@
 
 use serde_json::json;
 
-use super::{
-    matcher::rule_covers,
-    matching,
-    requests::request::{Impact, Request},
-};
 use crate::{
-    analysis::{context::Context, fault::Fault},
+    analysis::{
+        context::Context,
+        fault::Fault,
+        requests::request::Impact,
+        webhooks::admission_policies::{bindings, may_cover},
+    },
     finding::{
         Caveat,
         fix::{Command, Effect, Fix, Patch},
     },
     k8s::{
-        admission_policy::{AdmissionPolicy, MatchConstraints, NamedRule},
-        identity::{Kind, ObjectRef, group_of},
-        object::Object,
-        policy_binding::PolicyBinding,
-        version::KubeVersion,
-        webhook::FailurePolicy,
+        admission_policy::AdmissionPolicy, identity::group_of, object::Object,
+        version::KubeVersion, webhook::FailurePolicy,
     },
-    snapshot::view::View,
     text,
 };
 
@@ -35,7 +30,7 @@ pub fn fault(context: &Context<'_>, subject: &Object) -> Option<Fault> {
         return None;
     }
     let (binding, _) = bindings(&context.view, subject).next()?;
-    let requests = matching::requests(context);
+    let requests = context.requests();
     let covered = |impact| {
         let of_impact = requests.iter().filter(move |request| request.impact == impact);
         of_impact.filter(|request| may_cover(&policy.match_constraints, request))
@@ -62,31 +57,4 @@ pub fn fault(context: &Context<'_>, subject: &Object) -> Option<Fault> {
         "restart an API server of a test cluster under this policy",
     );
     Some(fault.resting_on([binding.clone()]).only_a_warning(caveat))
-}
-
-pub fn bindings<'a>(
-    view: &View<'a>,
-    policy: &'a Object,
-) -> impl Iterator<Item = (&'a ObjectRef, &'a PolicyBinding)> + use<'a> {
-    let is_mutating = policy.id.kind == Kind::MUTATING_POLICY;
-    let all =
-        view.bodies(if is_mutating { &Kind::MUTATING_BINDING } else { &Kind::POLICY_BINDING });
-    all.filter(|(_, binding): &(_, &PolicyBinding)| binding.policy_name == *policy.id.name)
-}
-
-/// Only a binding may have no rules, and it then covers every resource.
-pub fn may_cover(constraints: &MatchConstraints, request: &Request) -> bool {
-    let covers = |named: &NamedRule| {
-        let is_named =
-            request.name.as_ref().is_some_and(|name| named.resource_names.contains(name));
-        rule_covers(&named.rule, request.shape) && (is_named || named.resource_names.is_empty())
-    };
-    let in_namespace = match &request.namespace {
-        Some(namespace) => constraints.namespace_selector.decide(&namespace.labels),
-        None => Some(true),
-    };
-    (constraints.resource_rules.is_empty() || constraints.resource_rules.iter().any(covers))
-        && !constraints.exclude_resource_rules.iter().any(covers)
-        && in_namespace != Some(false)
-        && constraints.object_selector.decide(request.object_labels()) != Some(false)
 }

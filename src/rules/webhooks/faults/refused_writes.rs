@@ -1,9 +1,10 @@
 //! The part of `webhook-blocks-control-plane` that only a rehearsal can find.
 
 use crate::{
-    analysis::{context::Context, fault::Fault, refusers},
+    analysis::{context::Context, fault::Fault},
     finding::{Caveat, fix::Fix},
     k8s::{object::Object, refusal::RefusalCause},
+    rules::dry_run_doubt,
     snapshot::rehearsal::{RefusedWrite, Rehearsal},
     text,
 };
@@ -53,7 +54,7 @@ pub fn fault(context: &Context<'_>, subject: &Object) -> Option<Fault> {
         );
     }
     let guess = worst.guess.as_ref().map(|guess| Caveat::risk(guess, "apply the fix"));
-    Some(match worst.doubt.map(refusers::caveat).or(guess) {
+    Some(match worst.doubt.map(dry_run_doubt::caveat).or(guess) {
         Some(caveat) => fault.only_a_warning(caveat),
         None => fault,
     })
