@@ -20,6 +20,7 @@ mod knowledge;
 mod lazy_json;
 mod manifest;
 mod mask;
+mod program;
 mod report;
 mod rules;
 mod server;

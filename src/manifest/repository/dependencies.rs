@@ -119,7 +119,7 @@ pub fn prepare(
         let mut update = Command::new("helm");
         update.args(["dependency", "update"]).arg(&copy);
         update.env("HELM_REPOSITORY_CACHE", scratch.join("cache"));
-        program::output(&mut update, &format!("helm dependency update {}", shown(chart)))?;
+        program::output(update, &format!("helm dependency update {}", shown(chart)))?;
     }
     Ok(PreparedChart { folder: copy, lacks_dependencies: available.len() < wanted_count })
 }

@@ -71,7 +71,7 @@ pub fn read(
             as_typed(&chart)
         }
     };
-    let output = match program::output(&mut helm, &as_typed) {
+    let output = match program::output(helm, &as_typed) {
         Ok(Some(output)) => output,
         Ok(None) => {
             let install = "the chart".into();

@@ -191,7 +191,7 @@ impl<'a> Build<'a> {
             command.args([subcommand, folder]).args(&self.flags);
             let protocols = if self.options.allow_remote { "git:http:https:ssh" } else { "none" };
             command.env("GIT_ALLOW_PROTOCOL", protocols);
-            if let Some(output) = program::output(&mut command, &self.as_typed())? {
+            if let Some(output) = program::output(command, &self.as_typed())? {
                 return Ok(Some(output));
             }
         }

@@ -1,23 +1,23 @@
 //! Runs the programs that build an install.
 
-use std::{
-    io::ErrorKind,
-    process::{Command, Stdio},
-};
+use std::{process::Command, time::Duration};
 
 use crate::{
     manifest::error::ManifestError,
+    program::{self, ProgramError, ProgramLimits},
     text::{shell_word, shorten},
 };
 
 const MOST_SAID: usize = 2000;
+/// Far above what the largest charts take, with their downloads.
+const LIMITS: ProgramLimits =
+    ProgramLimits { time: Duration::from_mins(10), output_mebibytes: 1024 };
 
 /// The program's output, or `None` if it is not on the PATH. An error names it `as_typed`.
-pub fn output(command: &mut Command, as_typed: &str) -> Result<Option<Vec<u8>>, ManifestError> {
-    let said = match command.stdin(Stdio::null()).output() {
-        Ok(output) if output.status.success() => return Ok(Some(output.stdout)),
-        Ok(output) => String::from_utf8_lossy(&output.stderr).into_owned(),
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+pub fn output(command: Command, as_typed: &str) -> Result<Option<Vec<u8>>, ManifestError> {
+    let said = match program::output(command, LIMITS) {
+        Ok(output) => return Ok(Some(output)),
+        Err(ProgramError::NotFound) => return Ok(None),
         Err(error) => error.to_string(),
     };
     let said = said.split_whitespace().collect::<Vec<_>>().join(" ");
