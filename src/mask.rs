@@ -17,6 +17,8 @@ const QUOTE_MARKERS: [&str; 2] = [" denied request: ", " denied the request: "];
 
 /// Shorter values, such as `1` or `on`, are no secret, and would match all over a message.
 const SHORTEST_SECRET: usize = 4;
+/// The length of an AWS secret key.
+const SHORTEST_TOKEN: usize = 40;
 
 /// Masks the parts of each URL that can hold a credential.
 pub fn urls(message: &str) -> String {
@@ -47,6 +49,32 @@ fn url_without_credentials(url: &str, is_called: bool) -> String {
         Some((path, _query)) => format!("{authority}{path}?{MASK}"),
         None => format!("{authority}{path}"),
     }
+}
+
+/// Masks each word that looks like a key or a token: a long mix of capitals, small letters and
+/// digits. Names and identifiers are shorter, or lack one of the three.
+pub fn tokens(message: &str) -> String {
+    let is_in_token = |c: char| c.is_ascii_alphanumeric() || matches!(c, '+' | '/' | '_' | '-');
+    let is_token = |word: &str| {
+        let classes = [char::is_ascii_uppercase, char::is_ascii_lowercase, char::is_ascii_digit];
+        word.len() >= SHORTEST_TOKEN
+            && classes.iter().all(|is_of_class| word.chars().any(|c| is_of_class(&c)))
+    };
+    let mut masked = String::with_capacity(message.len());
+    for piece in message.split_inclusive(|c| !is_in_token(c)) {
+        let word = piece.trim_end_matches(|c| !is_in_token(c));
+        masked += if is_token(word) { MASK } else { word };
+        masked += &piece[word.len()..];
+    }
+    masked
+}
+
+/// Masks each of `secrets`.
+pub fn values<'a>(message: &str, secrets: impl IntoIterator<Item = &'a str>) -> String {
+    let mut secrets = Vec::from_iter(secrets);
+    secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
+    secrets.sort_by_key(|secret| Reverse(secret.len()));
+    secrets.into_iter().fold(message.into(), |masked, secret| without(&masked, secret))
 }
 
 /// `urls`, for `#[serde(deserialize_with)]`.
@@ -165,6 +193,15 @@ mod tests {
             assert_eq!(urls(message), masked);
             assert_eq!(urls(masked), masked);
         }
+    }
+
+    #[test]
+    fn a_token_is_masked_and_a_long_name_is_not() {
+        let key = "Ab1/".repeat(10);
+        assert_eq!(tokens(&format!("key={key}, é {key}")), "key=***, é ***");
+        let names =
+            "Ec2LaunchTemplateVersionMismatch: eks-web-5e5e5e5e-1111-4222-8333-444444444444";
+        assert_eq!(tokens(names), names);
     }
 
     #[test]

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     cluster::{
+        cloud::CloudDepth,
         gather::{Needs, gather},
         reader::Progress,
     },
@@ -42,7 +43,7 @@ pub struct AuditArgs {
     /// Judge a file from --save, in place of a cluster
     #[arg(long, value_name = "FILE")]
     #[arg(conflicts_with_all = ["contexts", "save"])]
-    #[arg(conflicts_with_all = ["rehearse", "read_kubelets", "skip_helm_releases"])]
+    #[arg(conflicts_with_all = ["rehearse", "read_kubelets", "skip_helm_releases", "skip_cloud"])]
     from: Option<PathBuf>,
     #[command(flatten)]
     scope: Scope,
@@ -70,6 +71,9 @@ struct Scope {
     /// Read no Secret: neither Helm's releases, nor the names and keys that pods need
     #[arg(long)]
     skip_helm_releases: bool,
+    /// Do not ask aws, gcloud or az for the pools' settings and health
+    #[arg(long)]
+    skip_cloud: bool,
     /// Exit with 2 if more access, or one of these flags, would have checked more
     #[arg(long)]
     strict: bool,
@@ -88,6 +92,8 @@ impl Scope {
         // Whoever judges the file may give no config.
         let config = if is_saved { Some(Input::GateConfig) } else { session.config_input() };
         let needs = self.needs().and(config);
+        let needs =
+            needs.asking_cloud(&session.connection, CloudDepth::Everything, !self.skip_cloud);
         let snapshot = async {
             let api = session.connect().await?;
             Ok::<_, CliError>(gather(&api, &needs, progress, Snapshot::default()).await?)

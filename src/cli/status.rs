@@ -19,6 +19,7 @@ use super::{
 };
 use crate::{
     analysis::status_question::StatusQuestion,
+    cluster::cloud::CloudDepth,
     duration::parse_duration,
     k8s::version::{KubeVersion, Version, parse_version},
     report::subject::Subject,
@@ -40,6 +41,9 @@ pub struct StatusArgs {
     /// allow, or that its peers took, on top
     #[arg(long, default_value = "2m", value_name = "DURATION", value_parser = parse_duration)]
     stall_after: Duration,
+    /// Do not ask aws, gcloud or az for the pools' settings and health
+    #[arg(long)]
+    skip_cloud: bool,
     #[command(flatten)]
     threshold: ThresholdArgs,
     #[command(flatten)]
@@ -57,6 +61,7 @@ pub fn status(session: &Session, args: &StatusArgs) -> Result<Exit, CliError> {
     let report = session.with_cluster(async |api| {
         let mut ticker = Ticker::new(&printer);
         let needs = reads::everything(session, saved_file.is_some());
+        let needs = needs.asking_cloud(&session.connection, CloudDepth::Pools, !args.skip_cloud);
         let mut first = if args.watch {
             reads::first_when_ready(&api, &needs, &mut ticker).await?
         } else {

@@ -7,6 +7,7 @@ use std::{
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
+use super::kubeconfig_entry::KubeconfigEntry;
 use crate::{finding::fix::Destination, text::with_causes};
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -57,6 +58,11 @@ impl Connection {
     /// The names of the kubeconfig's contexts.
     pub fn contexts(&self) -> Result<Vec<String>, String> {
         Ok(self.read()?.contexts.into_iter().map(|context| context.name).collect())
+    }
+
+    /// The context in use. `None` under a pod's ServiceAccount.
+    pub(super) fn entry(&self) -> Option<KubeconfigEntry> {
+        KubeconfigEntry::of(self.read().ok()?, &self.name()?)
     }
 
     fn read(&self) -> Result<Kubeconfig, String> {

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use futures::{StreamExt, stream};
+use futures::{FutureExt, StreamExt, stream};
 use http::StatusCode;
 
 use super::{
-    api::{Api, ApiError},
+    api::{Api, ApiError, Connection},
+    cloud::{self, CloudDepth, CloudQuestion},
     failed_jobs,
     reader::{AT_ONCE, Progress, Reader},
     sources,
@@ -30,6 +31,8 @@ pub struct Needs {
     pub target: Option<KubeVersion>,
     /// Whether the list of Jobs keeps those that have failed, in place of those that run.
     pub wants_failed_jobs: bool,
+    /// Without one, no cloud's program is run.
+    cloud: Option<CloudQuestion>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,10 +59,11 @@ impl Needs {
         Self::only(kinds.cloned().map(Input::Objects).chain([Input::Version]))
     }
 
-    /// Everything but the installed gate's config.
+    /// Everything but the installed gate's config, and the cloud.
     pub fn audit(target: Option<KubeVersion>) -> Self {
         let all = sources::rounds().into_iter().flatten().chain([Input::Version]);
-        Self { target, ..Self::only(all.filter(|input| *input != Input::GateConfig)) }
+        let inputs = all.filter(|input| !matches!(input, Input::GateConfig | Input::Cloud));
+        Self { target, ..Self::only(inputs) }
     }
 
     pub fn and(mut self, more: impl IntoIterator<Item = Input>) -> Self {
@@ -74,10 +78,22 @@ impl Needs {
         self
     }
 
+    /// Also asks the cloud whose program wrote the kubeconfig's entry, if any did.
+    pub fn asking_cloud(self, connection: &Connection, depth: CloudDepth, is_chosen: bool) -> Self {
+        match connection.entry().and_then(|entry| CloudQuestion::about(entry, depth)) {
+            Some(question) => Self { cloud: Some(question), ..self }.choosing(
+                Input::Cloud,
+                is_chosen,
+                "drop --skip-cloud",
+            ),
+            None => self,
+        }
+    }
+
     /// Moves the inputs for which `is_split_off` holds into a `Needs` of their own.
     pub fn split_off(&mut self, is_split_off: impl Fn(&Input) -> bool) -> Self {
         let inputs = self.inputs.extract_if(.., |input, _| is_split_off(input)).collect();
-        Self { inputs, ..*self }
+        Self { inputs, cloud: self.cloud.clone(), ..*self }
     }
 
     pub fn inputs(&self) -> impl Iterator<Item = &Input> {
@@ -144,6 +160,9 @@ async fn read(
     reader.begin();
     let error = if needs.wants_failed_jobs && reader.input == Input::Objects(Kind::JOB) {
         failed_jobs::read(&mut reader).await.err()
+    } else if let (Input::Cloud, Some(question)) = (&reader.input, &needs.cloud) {
+        cloud::read(&mut reader, question).boxed().await;
+        None
     } else {
         sources::read(&mut reader).await.err()
     };

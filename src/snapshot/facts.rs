@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    cloud::CloudState,
     counters::ServerCounters,
     health::{
         Certificates, DeadBackends, FailingConversions, GateConfig, InertBindings, OpenApiProtobuf,
@@ -77,6 +78,7 @@ register! {
     missing_data: MissingData from PodData,
     node_tools: NodeTools from NodeTools,
     platform: PlatformState from Platform,
+    cloud: CloudState from Cloud,
     certificates: Certificates from Certificates,
     pod_events: PodEvents from PodEvents,
     rehearsal: Rehearsal from Rehearsal,

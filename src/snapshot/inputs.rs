@@ -32,6 +32,8 @@ pub enum Input {
     Endpoints,
     OwnPolicies,
     Conversions,
+    /// The answers of a cloud's own program.
+    Cloud,
 }
 
 impl Input {
@@ -66,6 +68,7 @@ impl fmt::Display for Input {
             Self::GateConfig => "the gate's config",
             Self::Endpoints => "the webhooks' endpoints",
             Self::OwnPolicies => "upgate's own policies",
+            Self::Cloud => "the cloud's settings and health",
             Self::Conversions => "the conversion of custom resources",
         })
     }
@@ -90,7 +93,8 @@ pub enum GapCause {
     Refused,
     /// One object makes no sense to upgate, or is past a limit. The others were judged.
     Unreadable,
-    /// RBAC refused something that takes more than that role, such as Secrets.
+    /// RBAC refused something that takes more than that role, such as Secrets. Or a cloud's
+    /// program gave no answer, for whatever reason.
     NotGranted,
     /// It takes a flag that was not given.
     NotAsked,

@@ -1,6 +1,7 @@
 //! What is known of a cluster: objects, other facts and gaps, with the time each was read.
 //! Clones share their contents, so they are cheap.
 
+pub mod cloud;
 pub mod counters;
 pub mod facts;
 pub mod file;

@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use jiff::{SignedDuration, Timestamp};
 use tokio::time::sleep;
 
 use super::outage::{ReadFailure, ReadOutage, check_readiness};
@@ -12,18 +13,22 @@ use crate::{
     cli::{outcome::CliError, output, session::Session, ticker::Ticker},
     cluster::{
         api::{Api, ApiError},
+        cloud::CloudDepth,
         gather::{Needs, gather},
         live,
     },
     k8s::identity::Kind,
     snapshot::{
         Snapshot,
+        cloud::CloudState,
         inputs::{GapCause, Input},
         replacements::FailedCreations,
     },
 };
 
 pub const TICK: Duration = Duration::from_secs(1);
+/// Each look at the cloud starts a program for each pool, and counts against the account's limits.
+const CLOUD_INTERVAL: SignedDuration = SignedDuration::from_mins(1);
 
 /// What `--since` compares, and no watch reports.
 const COMPARED: [Input; 4] =
@@ -78,8 +83,18 @@ impl Reread {
         if self.is_stalled || has_refused_pods(snapshot) {
             inputs.extend(BEHIND_A_STALL);
         }
+        if is_cloud_due(snapshot) {
+            return only(inputs).asking_cloud(&session.connection, CloudDepth::Pools, true);
+        }
         only(inputs)
     }
+}
+
+/// A cloud that was skipped, or has never answered, is left alone.
+fn is_cloud_due(snapshot: &Snapshot) -> bool {
+    let is_old = |read_at| Timestamp::now().duration_since(read_at) >= CLOUD_INTERVAL;
+    snapshot.observed::<CloudState>().is_some()
+        && snapshot.read_at(&Input::Cloud).is_some_and(is_old)
 }
 
 /// The inputs whose last read failed, and might not fail again.

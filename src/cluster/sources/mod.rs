@@ -38,7 +38,8 @@ use crate::{
 pub fn rounds() -> [Vec<Input>; 5] {
     use Input::*;
     let kinds = Kind::all_known().filter(|kind| kind.kept() != Kept::Never).cloned().map(Objects);
-    let slowest_lists = [Input::PODS, Writers, HelmReleases, DeprecatedRequests, OwnPolicies];
+    let slowest_lists =
+        [Cloud, Input::PODS, Writers, HelmReleases, DeprecatedRequests, OwnPolicies];
     [
         // The documents are timed, so no list competes with them. They also precede the CRDs, so
         // that none of those was deleted before its document was made.
@@ -93,6 +94,8 @@ async fn read_input(reader: &mut Reader<'_>) -> Result<(), ApiError> {
         Input::Conversions => conversions::read(reader).await,
         Input::GateConfig => gate_config::read(reader).await,
         Input::Endpoints => endpoints::read(reader).await,
+        // `gather` asks the cloud itself, and only with a question from `Needs::asking_cloud`.
+        Input::Cloud => Ok(()),
         Input::OwnPolicies => own_policies::read(reader).await,
     }
 }
