@@ -45,6 +45,8 @@ impl<'a> Ticker<'a> {
             let blocking = report.unchecked.iter().filter(|entry| entry.blocks_verdict);
             let reasons = skipped.chain(blocking.map(|entry| &entry.reason));
             self.progress.extend(reasons.map(|reason| format!("not read: {reason}")));
+            // An error ends the watch, and is printed then. A risk may keep it waiting for hours.
+            self.progress.extend(report.risks().map(|risk| risk.message.clone()));
         }
         self.draw(self.progress.clone());
     }

@@ -25,6 +25,9 @@ pub struct Node {
     pub machine_owner: Option<Box<str>>,
     pub is_ready: bool,
     pub is_cordoned: bool,
+    /// It has the annotation that keeps Karpenter from replacing it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_not_to_be_disrupted: bool,
     pub created_at: Option<Timestamp>,
     /// Most nodes have none.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -78,6 +81,7 @@ impl Decode for Node {
             machine_owner: metadata.annotations.machine_owner.clone(),
             is_ready: status.conditions.holds("Ready"),
             is_cordoned: unschedulable,
+            is_not_to_be_disrupted: metadata.annotations.forbids_disruption(),
             created_at: metadata.creation_timestamp,
         };
         Ok((metadata, node))

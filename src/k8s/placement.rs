@@ -44,10 +44,10 @@ struct NodeTerm {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
-struct NodeRequirement {
-    key: SmolStr,
-    operator: SmolStr,
-    values: Vec<SmolStr>,
+pub struct NodeRequirement {
+    pub key: SmolStr,
+    pub operator: SmolStr,
+    pub values: Vec<SmolStr>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -158,10 +158,19 @@ impl Placement {
 
     /// The values of this label that it asks for by name.
     pub fn values_named<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
-        let terms = self.node_affinity.iter().flat_map(|affinity| &affinity.node_selector_terms);
-        let tests = terms.flat_map(|term| &term.match_expressions);
+        let tests = self.node_affinity.iter().flat_map(NodeSelector::label_tests);
         let lists = tests.filter(move |test| test.key == key && test.operator == "In");
         lists.flat_map(|test| &test.values).map(|value| &**value).chain(self.node_selector.get(key))
+    }
+
+    /// Its selector and its affinity as tests of labels. A node must pass any one list in full.
+    pub fn node_terms(&self) -> Vec<Vec<NodeRequirement>> {
+        let of_selector = Vec::from_iter(self.node_selector.iter().map(|(key, value)| {
+            NodeRequirement { key: key.into(), operator: "In".into(), values: vec![value.into()] }
+        }));
+        let Some(affinity) = &self.node_affinity else { return vec![of_selector] };
+        let terms = affinity.node_selector_terms.iter();
+        terms.map(|term| [&of_selector[..], &term.match_expressions].concat()).collect()
     }
 
     fn each_term_has(&self, is_wanted: impl Fn(&NodeRequirement) -> bool) -> bool {
@@ -173,7 +182,7 @@ impl Placement {
 }
 
 impl NodeRequirement {
-    fn holds_for(&self, value: Option<&str>) -> bool {
+    pub fn holds_for(&self, value: Option<&str>) -> bool {
         let is_listed = || self.values.iter().any(|listed| Some(&**listed) == value);
         let numbers = || value?.parse::<i64>().ok().zip(self.values.first()?.parse::<i64>().ok());
         match &*self.operator {
@@ -183,12 +192,20 @@ impl NodeRequirement {
             "DoesNotExist" => value.is_none(),
             "Gt" => numbers().is_some_and(|(value, bound)| value > bound),
             "Lt" => numbers().is_some_and(|(value, bound)| value < bound),
+            // Only a NodePool can have these two.
+            "Gte" => numbers().is_some_and(|(value, bound)| value >= bound),
+            "Lte" => numbers().is_some_and(|(value, bound)| value <= bound),
             _ => false,
         }
     }
 }
 
 impl NodeSelector {
+    /// Those of all its terms.
+    pub fn label_tests(&self) -> impl Iterator<Item = &NodeRequirement> {
+        self.node_selector_terms.iter().flat_map(|term| &term.match_expressions)
+    }
+
     /// Any one term suffices, and an empty one selects nothing.
     pub fn selects(&self, node: &impl Selectable) -> bool {
         self.node_selector_terms.iter().any(|NodeTerm { match_expressions, match_fields }| {

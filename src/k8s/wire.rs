@@ -143,8 +143,12 @@ pub fn id_in(kind: &Kind, json: &str) -> serde_json::Result<ObjectRef> {
 }
 
 impl StatusConditions {
+    pub fn iter(&self) -> impl Iterator<Item = &Condition> {
+        self.0.iter().flatten()
+    }
+
     pub fn get(&self, condition_type: &str) -> Option<&Condition> {
-        self.0.iter().flatten().find(|condition| condition.r#type == condition_type)
+        self.iter().find(|condition| condition.r#type == condition_type)
     }
 
     pub fn holds(&self, condition_type: &str) -> bool {
@@ -159,5 +163,17 @@ impl StatusConditions {
 impl Condition {
     pub fn holds(&self) -> bool {
         self.status == "True"
+    }
+
+    /// For a finding, such as `Ready=False ("no subnet was found")`.
+    pub fn quoted(&self) -> String {
+        const LONGEST_QUOTE: usize = 400;
+        let words = if self.message.is_empty() { &self.reason } else { &self.message };
+        format!(
+            "{}={} (\"{}\")",
+            self.r#type,
+            self.status,
+            crate::text::shorten(words, LONGEST_QUOTE)
+        )
     }
 }

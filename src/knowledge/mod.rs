@@ -2,6 +2,7 @@
 
 pub mod addons;
 pub mod chart_range;
+pub mod karpenter;
 pub mod operators;
 pub mod platform_table;
 pub mod platforms;

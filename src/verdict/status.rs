@@ -8,10 +8,14 @@ use crate::{
         upgrade::{progress, regressions::regressions, survey::Survey},
     },
     finding::{
+        Finding,
         progress::UpgradeState,
         report::{Audited, Report},
     },
-    rules::upgrade::{self, upgrade_stalled},
+    rules::{
+        rollout::pool_will_not_roll,
+        upgrade::{self, upgrade_stalled},
+    },
     snapshot::{Snapshot, inputs::Input},
 };
 
@@ -20,7 +24,10 @@ impl Judge<'_> {
     pub fn status(&self, snapshot: &Snapshot, question: &StatusQuestion<'_>) -> Report {
         let context = self.context(snapshot, Moment::Status(question));
         let mut evaluation = Evaluation::default();
-        evaluation.judge_cluster(&context, upgrade::RULES.iter().copied());
+        evaluation.judge_cluster(
+            &context,
+            upgrade::RULES.iter().copied().chain([&pool_will_not_roll::RULE]),
+        );
         let coverage = Coverage { snapshot, is_strict: false, is_audit: true };
         let mut report = coverage.settle(&mut evaluation);
         self.writer(snapshot, &[]).add(evaluation.faults, &mut report);
@@ -32,11 +39,17 @@ impl Judge<'_> {
                 progress.returning.push(regression.object);
             }
         }
-        if report.findings.iter().any(|finding| finding.rule == upgrade_stalled::RULE.name) {
+        if report.findings.iter().any(is_a_stall) {
             progress.state = UpgradeState::Stalled;
         }
         let time = snapshot.read_at(&Input::Version).unwrap_or(self.now);
         let audited = Audited { cluster: None, release: snapshot.release, target: None, time };
         Report { audited: Some(audited), progress: Some(progress), ..report }
     }
+}
+
+/// A pool that only may not roll, or will go on by itself soon, is still on its way.
+fn is_a_stall(finding: &Finding) -> bool {
+    finding.rule == upgrade_stalled::RULE.name
+        || (finding.rule == pool_will_not_roll::RULE.name && finding.is_error())
 }

@@ -10,7 +10,7 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::pod_summary::PodSummary;
+use super::{karpenter::marks::is_judged_with_its_node, pod_summary::PodSummary};
 use crate::{
     k8s::{
         identity::{Kind, ObjectRef},
@@ -162,7 +162,8 @@ impl Examiner<'_, '_> {
         if !set.comes_back() {
             problems.push(DrainProblem::NoController);
         }
-        problems.extend(set.mark.map(DrainProblem::Marked));
+        let mark = set.mark.filter(|&mark| !is_judged_with_its_node(self.view, mark, pod));
+        problems.extend(mark.map(DrainProblem::Marked));
 
         let grace_period = Duration::from_secs(set.template.grace_seconds.into());
         if grace_period > self.limit_for(pod).time {

@@ -20,6 +20,15 @@ pub enum Cause {
     DrainStalled {
         node: ObjectRef,
     },
+    /// Its platform looks for obstacles before it cordons a node, and has not cordoned this one.
+    NodeSkipped {
+        node: ObjectRef,
+    },
+    /// For no reason that upgate knows of.
+    PoolStandsStill {
+        pool: ObjectRef,
+        message: String,
+    },
     ControlPlaneBroken {
         node: ObjectRef,
     },
@@ -202,6 +211,7 @@ impl Cause {
     pub fn object(&self) -> &ObjectRef {
         match self {
             Self::DrainStalled { node }
+            | Self::NodeSkipped { node }
             | Self::ControlPlaneBroken { node }
             | Self::NodeNotReady { node, .. }
             | Self::NodeStaysOff { node, .. }
@@ -225,6 +235,7 @@ impl Cause {
             Self::ApiUnavailable { api, .. } => api,
             Self::DocumentNotServed { document } => document,
             Self::JobFailed { job, .. } => job,
+            Self::PoolStandsStill { pool, .. } => pool,
         }
     }
 

@@ -64,7 +64,7 @@ impl<'a, 'c> Drains<'a, 'c> {
 
     /// In the order in which the API server checks an eviction: admission first, then budgets.
     fn hold_on(&self, to_drain: PodToDrain<'_>, cordoned_at: Option<Timestamp>) -> Obstacle {
-        let PodToDrain { set_index, set, pod } = to_drain;
+        let PodToDrain { set, pod, .. } = to_drain;
         let id = set.id_of(pod);
         if pod.is_terminating() {
             return self.finder.of_terminating(set, pod).map_or(Obstacle::Passing, Obstacle::stuck);
@@ -76,7 +76,16 @@ impl<'a, 'c> Drains<'a, 'c> {
         if pod.phase != Phase::Running {
             return Obstacle::Nothing;
         }
-        match self.budgets.over(set_index) {
+        self.hold_by_budgets(to_drain, cordoned_at)
+    }
+
+    pub fn hold_by_budgets(
+        &self,
+        to_drain: PodToDrain<'_>,
+        cordoned_at: Option<Timestamp>,
+    ) -> Obstacle {
+        let id = to_drain.set.id_of(to_drain.pod);
+        match self.budgets.over(to_drain.set_index) {
             [] => Obstacle::Nothing,
             [budget] => {
                 if self.budgets.states.get(budget).is_none_or(|state| !state.refuses_evictions_now)

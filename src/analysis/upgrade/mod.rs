@@ -10,16 +10,18 @@
 //!
 //! Every age comes from the objects' own timestamps, so one look at the cluster is enough.
 
+pub mod backlog;
 mod budgets;
 mod causes;
 pub mod chain;
-mod clock;
+pub mod clock;
 mod drains;
 mod failed_jobs;
 pub mod goal;
 pub mod progress;
 mod refusals;
 pub mod regressions;
+mod skipped;
 pub mod stalls;
 mod startup;
 pub mod survey;

@@ -9,6 +9,7 @@ use super::{
     causes::CauseFinder,
     chain::{Cause, Chain},
     drains::Drains,
+    skipped,
     survey::{Standing, Survey, SurveyedNode},
 };
 use crate::{
@@ -60,6 +61,11 @@ pub fn find(
         };
         let on_node = |chain| StalledNode { node: surveyed.id.clone(), chain };
         stalled.extend(chains.into_iter().map(on_node));
+    }
+    // In an audit, the rules on budgets and on pools report these nodes.
+    if survey.question.is_some() {
+        let skipped = skipped::nodes(context, survey.clock, &drains).into_iter();
+        stalled.extend(skipped.map(|(node, chain)| StalledNode { node: node.clone(), chain }));
     }
     by_root_cause(stalled)
 }

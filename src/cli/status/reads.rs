@@ -29,6 +29,8 @@ use crate::{
 pub const TICK: Duration = Duration::from_secs(1);
 /// Each look at the cloud starts a program for each pool, and counts against the account's limits.
 const CLOUD_INTERVAL: SignedDuration = SignedDuration::from_mins(1);
+/// No watch shows a pool that stops, and the list of NodeClaims is as long as that of the nodes.
+const POOLS_CURRENT_FOR: SignedDuration = SignedDuration::from_secs(30);
 
 /// What `--since` compares, and no watch reports.
 const COMPARED: [Input; 4] =
@@ -63,6 +65,7 @@ pub fn everything(session: &Session, compares: bool) -> Needs {
     let mut inputs = of_the_end(session, compares);
     inputs.extend(live::KINDS.iter().cloned().map(Input::Objects));
     inputs.extend([Input::Version, Input::PODS, Input::PodEvents, Input::Objects(Kind::CRD)]);
+    inputs.push(Input::Pools);
     inputs.extend(BEHIND_A_STALL);
     only(inputs)
 }
@@ -77,6 +80,11 @@ pub struct Reread {
 impl Reread {
     pub fn needs(&self, session: &Session, snapshot: &Snapshot) -> Needs {
         let mut inputs = Vec::from_iter(unread(snapshot).cloned());
+        let pools_age =
+            snapshot.read_at(&Input::Pools).map(|at| Timestamp::now().duration_since(at));
+        if self.is_stalled || pools_age.is_none_or(|age| age >= POOLS_CURRENT_FOR) {
+            inputs.push(Input::Pools);
+        }
         if self.is_near_the_end {
             inputs.extend(of_the_end(session, self.compares));
         }

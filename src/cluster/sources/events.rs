@@ -1,4 +1,4 @@
-//! The Events that say why a pod was not created, or does not start.
+//! The Events that say why a pod was not created or does not start, or a node is not replaced.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -21,7 +21,8 @@ use crate::{
 const CURRENT_FOR: SignedDuration = SignedDuration::from_mins(20);
 const LONGEST_MESSAGE: usize = 2048;
 /// Other Events of pods can quote a container's command or output.
-const REASONS: [&str; 5] = [
+const REASONS: [&str; 6] = [
+    "DisruptionBlocked",
     "FailedCreate",
     "FailedAttachVolume",
     "FailedMount",
@@ -68,7 +69,10 @@ impl LatestEvents {
         let Event { involved_object, reason, message, last_timestamp } =
             serde_json::from_str(json)?;
         let Involved { api_version, kind, namespace, name } = involved_object;
-        let id = ObjectRef::namespaced(Kind::written(&api_version, &kind), &namespace, &name);
+        let id = match &*kind {
+            "Node" => ObjectRef::global(Kind::NODE, &name),
+            _ => ObjectRef::namespaced(Kind::written(&api_version, &kind), &namespace, &name),
+        };
         let Some(at) = last_timestamp else { return Ok(()) };
         if !REASONS.contains(&&*reason) || !is_wanted(&id) {
             return Ok(());

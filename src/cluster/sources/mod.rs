@@ -11,6 +11,7 @@ pub mod events;
 mod exemptions;
 mod gate_config;
 mod helm_releases;
+mod karpenter;
 mod kubeadm;
 mod kubelets;
 mod kubevirt;
@@ -21,6 +22,7 @@ mod openshift;
 mod own_policies;
 mod platform;
 mod pod_data;
+mod pools;
 mod readyz;
 mod replacements;
 mod upgrade_plans;
@@ -56,6 +58,7 @@ pub fn rounds() -> [Vec<Input>; 5] {
             Kubelets,
             GateConfig,
             Platform,
+            Pools,
             Certificates,
             PodEvents,
         ],
@@ -88,6 +91,7 @@ async fn read_input(reader: &mut Reader<'_>) -> Result<(), ApiError> {
         Input::PodData => pod_data::read(reader).await,
         Input::NodeTools => node_tools::read(reader).await,
         Input::Platform => platform::read(reader).await,
+        Input::Pools => pools::read(reader).await,
         Input::Certificates => certificates::read(reader).await,
         Input::PodEvents => events::of_pods(reader).await,
         Input::DeprecatedRequests => counters::read(reader).await,

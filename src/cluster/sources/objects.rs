@@ -1,4 +1,6 @@
-//! The cluster's version, and its objects of the known kinds.
+//! The cluster's version, and its objects.
+
+use serde::de::Error;
 
 use crate::{
     cluster::{
@@ -7,8 +9,11 @@ use crate::{
         path,
         reader::Reader,
     },
-    k8s::identity::{Kept, Kind},
-    snapshot::pods::PodSorter,
+    k8s::{
+        identity::{Kept, Kind},
+        object::Object,
+    },
+    snapshot::{Snapshot, pods::PodSorter},
 };
 
 pub async fn version(reader: &mut Reader<'_>) -> Result<(), ApiError> {
@@ -35,4 +40,22 @@ pub async fn pods(reader: &mut Reader<'_>) -> Result<(), ApiError> {
     let sorter = reader.fold_keeping_exemptions(&Kind::POD, all, add).await?;
     reader.found.observe(sorter.finish());
     Ok(())
+}
+
+/// Parses each object of a kind that has few. They are also kept as objects, so that a finding
+/// knows their owners and exemptions. `None`, and a gap, if they were not all read.
+pub async fn list_with_objects<T: Clone + Send + Sync + 'static>(
+    reader: &mut Reader<'_>,
+    kind: &Kind,
+    parse: fn(&Kind, &str) -> serde_json::Result<T>,
+) -> Option<Vec<T>> {
+    let listed_kind = kind.clone();
+    let add = move |(parsed, objects): &mut (Vec<T>, Snapshot), json: &str| {
+        parsed.push(parse(&listed_kind, json)?);
+        objects.apply(Object::from_json(&listed_kind, json).map_err(serde_json::Error::custom)?);
+        Ok(())
+    };
+    let (parsed, objects) = reader.fold(kind, (&path::all(kind), Paging::WHOLE), add).await?;
+    reader.found.replace(kind, &objects);
+    Some(parsed)
 }

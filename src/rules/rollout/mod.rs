@@ -7,6 +7,7 @@ pub mod pod_blocks_drain;
 pub mod pod_cannot_return;
 pub mod pod_cannot_schedule;
 pub mod pod_cannot_start;
+pub mod pool_will_not_roll;
 pub mod refusal_fix;
 mod refusal_words;
 pub mod remedy_fix;
@@ -27,6 +28,7 @@ pub static RULES: &[&Rule] = &[
     &pod_cannot_return::RULE,
     &pod_cannot_schedule::RULE,
     &pod_cannot_start::RULE,
+    &pool_will_not_roll::RULE,
     &pod_blocks_drain::RULE,
     &workload_goes_down::RULE,
 ];

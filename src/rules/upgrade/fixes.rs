@@ -25,6 +25,9 @@ pub fn fix(context: &RuleContext<'_>, root: &Cause) -> Fix {
             "Read the kubelet's log on that node (journalctl -u kubelet), and mend what it names. \
              If the machine is gone, delete the Node.",
         ),
+        Cause::PoolStandsStill { pool, .. } => {
+            describing("Read Karpenter's log, and the Events of its nodes and of ", pool)
+        }
         Cause::BudgetHasNoRoom { budget } => {
             open_budget(context, budget).unwrap_or_else(|| start_with(budget))
         }
@@ -76,6 +79,7 @@ pub fn fix(context: &RuleContext<'_>, root: &Cause) -> Fix {
         ),
         // These only lead to a deeper cause.
         Cause::DrainStalled { .. }
+        | Cause::NodeSkipped { .. }
         | Cause::ControlPlaneBroken { .. }
         | Cause::NodeServiceDown { .. }
         | Cause::BudgetHoldsPod { .. }

@@ -28,6 +28,7 @@ fn reported_message(cause: &Cause) -> Option<&str> {
     let message = match cause {
         Cause::NodeNotReady { message, .. }
         | Cause::NodeStaysOff { message, .. }
+        | Cause::PoolStandsStill { message, .. }
         | Cause::BudgetCannotSync { message, .. }
         | Cause::PodNotReady { message: Some(message), .. }
         | Cause::ApiUnavailable { message, .. }
@@ -41,6 +42,8 @@ fn reported_message(cause: &Cause) -> Option<&str> {
 fn clause(context: &RuleContext<'_>, cause: &Cause) -> String {
     match cause {
         Cause::DrainStalled { node } => format!("The drain of {node} has stalled"),
+        Cause::NodeSkipped { node } => format!("Karpenter does not replace {node}"),
+        Cause::PoolStandsStill { pool, .. } => format!("{pool} has stopped moving"),
         Cause::ControlPlaneBroken { node } => {
             format!("A part of the control plane is down on {node}")
         }

@@ -1,5 +1,6 @@
 mod drains;
 mod pod_security;
+mod pools;
 mod roll;
 mod strict_budgets;
 mod volumes;
