@@ -314,24 +314,37 @@ fn real_add_ons_are_recognised_behind_a_mirror_too_and_nothing_else_is() {
     }
     // `-` stands for a tag such as `latest`.
     let expected = [
+        "antrea: Antrea -",
         "argo-cd: Argo CD -",
         "aws-load-balancer-controller: AWS Load Balancer Controller 3.5.0",
         "calico: Calico -",
+        "calico-tigera-operator: Calico operator -",
         "calico-v3-crds: Calico -",
         "cert-manager: cert-manager -",
         "cilium: Cilium 1.20.0",
         "cloudnative-pg: CloudNativePG 1.30.0",
+        "dynatrace-operator: Dynatrace Operator -",
         "external-secrets: External Secrets 2.9.0",
         "gatekeeper: Gatekeeper 3.24.0",
         "ingress-nginx: ingress-nginx 1.15.1",
         "istio: Istio -",
+        "k8tz: k8tz 0.19.0",
         "keda: KEDA 2.20.2",
+        "knative-serving: Knative Serving -",
+        "kube-prometheus-stack: Node Exporter 1.12.1",
         "kube-prometheus-stack: kube-state-metrics 2.20.0",
         "kube-prometheus-stack: Prometheus Operator 0.93.1",
         "kyverno: Kyverno -",
         "kyverno-with-reports-server: Kyverno -",
+        "linkerd: Linkerd -",
+        "linkerd-ha: Linkerd -",
         "metrics-server: Metrics Server 0.8.1",
+        "opentelemetry-operator: OpenTelemetry Operator 0.158.0",
+        "prometheus-adapter: Prometheus Adapter 0.12.0",
         "prometheus-operator: Prometheus Operator 0.93.0",
+        "rancher-webhook: Rancher Webhook -",
+        "sigstore-policy-controller: Sigstore Policy Controller -",
+        "vault: Vault Agent Injector 1.7.6",
     ];
     assert_eq!(all, expected);
 }

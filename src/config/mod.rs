@@ -21,6 +21,7 @@ use crate::{
     k8s::{identity::Kind, labels::Labels},
     knowledge::{
         addons::{self, Addon},
+        platform_table::Platform,
         platform_table::Strategy,
         releases::kinds::BuiltInKind,
     },
@@ -88,12 +89,6 @@ pub enum Mode {
 
 #[derive(Clone, Debug, Default)]
 struct FormatVersion;
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Platform {
-    Vks,
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]

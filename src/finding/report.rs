@@ -76,10 +76,21 @@ pub struct FoundAddon {
     pub newest_release: Option<KubeVersion>,
     pub breaks_from: Option<KubeVersion>,
     pub first_for_target: Option<String>,
+    /// The version to go to next, where this one does not reach the target.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub upgrade_to: Option<String>,
+    /// The platform that ships it, and upgrades it with Kubernetes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub upgraded_by: Option<&'static str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_ended: bool,
     pub source: Option<String>,
     /// Whether the table has a range for that version.
     #[serde(skip)]
     pub has_range: bool,
+    /// Its makers state no range for any version.
+    #[serde(skip)]
+    pub is_rangeless: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -10,7 +10,6 @@ pub const API_SERVER: &str = "kube-apiserver";
 const NAMES: [&str; 4] = [API_SERVER, "kube-controller-manager", "kube-scheduler", "kube-proxy"];
 /// Images that hold every component.
 const BUNDLES: [&str; 2] = ["hyperkube", "hardened-kubernetes"];
-const ARCHITECTURES: [&str; 5] = ["", "-amd64", "-arm64", "-ppc64le", "-s390x"];
 
 /// No flag's value is kept.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -21,11 +20,8 @@ pub struct Options {
 
 /// The component that a container is, if it is one.
 pub fn named(container: &str, image: &str) -> Option<&'static str> {
-    let image = Image::parse(image).name();
-    NAMES.into_iter().find(|name| {
-        image.strip_prefix(name).is_some_and(|rest| ARCHITECTURES.contains(&rest))
-            || (BUNDLES.contains(&image) && container == *name)
-    })
+    let image = Image::parse(image).of_any_build().name();
+    NAMES.into_iter().find(|&name| image == name || (BUNDLES.contains(&image) && container == name))
 }
 
 impl Options {

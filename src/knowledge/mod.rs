@@ -1,6 +1,7 @@
 //! What upgate knows without asking a cluster. Each table names its source.
 
 pub mod addons;
+pub mod bundled;
 pub mod chart_range;
 pub mod karpenter;
 pub mod operators;

@@ -83,6 +83,22 @@ pub struct RefusalRow {
     pub progress_condition: Option<String>,
     #[serde(default)]
     pub is_of_another_cluster: bool,
+    /// Where that other cluster is, for a platform that the config names.
+    pub elsewhere: Option<Elsewhere>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Elsewhere {
+    pub platform: Platform,
+    pub cluster: String,
+}
+
+/// A platform that shows no sign of itself in a cluster, so that the config has to name it.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Platform {
+    Vks,
 }
 
 #[derive(Debug, Deserialize)]

@@ -31,6 +31,7 @@ refusals:
   kind: Cluster
   condition: SystemChecksSucceeded
   isOfAnotherCluster: true
+  elsewhere: {platform: vks, cluster: the Supervisor}
 
 # Objects that an API server cannot decode from a release on, if they are stored in that version.
 # They are listed in the first of `servedAs` that the cluster has.

@@ -393,10 +393,10 @@ fn advice_that_has_become_a_risk_is_new_only_to_those_who_fail_on_risks() {
 
 #[test]
 fn every_format_has_the_same_notes() {
-    let dns = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: coredns, namespace: a}, \
-        spec: {template: {spec: {containers: [{name: a, image: 'coredns/coredns:1.11.3'}]}}}}";
+    let addon = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: keda, namespace: a}, \
+        spec: {template: {spec: {containers: [{name: a, image: 'kedacore/keda:2.20.0'}]}}}}";
     let node = "{apiVersion: v1, kind: Node, metadata: {name: a, labels: {pool: a}}}";
-    let real = crate::testing::audit(&crate::testing::live(&format!("{dns}\n---\n{node}")));
+    let real = crate::testing::audit(&crate::testing::live(&format!("{addon}\n---\n{node}")));
     let config = Some(ConfigUse { source: "own.yaml".into(), notes: Vec::new() });
     let report = Report {
         rollout: real.rollout,

@@ -9,7 +9,7 @@ use crate::{
     text::printable,
 };
 
-const FIRST_FOR_TARGET: &str = "First for the target";
+const UPGRADE_TO: &str = "Upgrade to";
 
 pub fn table(report: &Report) -> Markup {
     let hops = hops_of(report);
@@ -19,7 +19,7 @@ pub fn table(report: &Report) -> Markup {
                 thead {
                     tr {
                         th { "Add-on" } th { "Its makers state" }
-                        th { "Hops" } th { (FIRST_FOR_TARGET) }
+                        th { "Hops" } th { (UPGRADE_TO) }
                     }
                 }
                 tbody { @for addon in &report.addons { (row(addon, &hops)) } }
@@ -42,7 +42,7 @@ fn row(addon: &FoundAddon, hops: &[KubeVersion]) -> Markup {
                     span.badge.(status.class) { (hop) ": " (status.words) } " "
                 }
             }
-            td data-label=(FIRST_FOR_TARGET) { (addon.first_for_target.as_deref().unwrap_or("-")) }
+            td data-label=(UPGRADE_TO) { (addon.upgrade_to.as_deref().unwrap_or("-")) }
         }
     }
 }
@@ -50,6 +50,8 @@ fn row(addon: &FoundAddon, hops: &[KubeVersion]) -> Markup {
 fn status_at(addon: &FoundAddon, hop: KubeVersion) -> Badge {
     if addon.breaks_from.is_some_and(|release| release <= hop) {
         Badge::new("error", "breaks")
+    } else if addon.upgraded_by.is_some() {
+        Badge::new("safe", "bundled")
     } else if addon.newest_release.is_some_and(|release| release < hop) {
         Badge::new("warning", "untested")
     } else if addon.has_range {

@@ -19,6 +19,8 @@ use crate::{
     text::{counted, list},
 };
 
+const MOST_ADDONS_NAMED: usize = 20;
+
 pub fn notes(subject: Subject<'_>) -> Vec<Note<'_>> {
     let mut notes = shared_notes(subject, Topic::Config, config_lines);
     // Each cluster has its own pools, even where their names are the same.
@@ -70,13 +72,24 @@ fn manner_of(AssumedRoll { strategy, surge, unavailable, .. }: &AssumedRoll) -> 
     }
 }
 
+/// A line for each add-on of which something is known, and one for all the others.
 fn addon_lines(report: &Report) -> Vec<String> {
-    let line = |FoundAddon { name, version, stated, .. }: &FoundAddon| match version {
-        Some(version) => format!("{name} {version}: {stated}"),
-        None => format!("{name}: {stated}"),
-    };
-    let sorted: BTreeSet<String> = report.addons.iter().map(line).collect();
-    sorted.into_iter().collect()
+    let mut lines = BTreeSet::new();
+    let mut rangeless = BTreeSet::new();
+    for FoundAddon { name, version, stated, is_rangeless, has_ended, .. } in &report.addons {
+        let title = version.as_ref().map_or(name.clone(), |version| format!("{name} {version}"));
+        if *is_rangeless && !has_ended {
+            rangeless.insert(title);
+        } else {
+            lines.insert(format!("{title}: {stated}"));
+        }
+    }
+    let mut lines = Vec::from_iter(lines);
+    if !rangeless.is_empty() {
+        let names = list(&rangeless, MOST_ADDONS_NAMED);
+        lines.push(format!("the makers state no range for {}: {names}", rangeless.len()));
+    }
+    lines
 }
 
 /// When the running release and the target lose support, and how old upgate's tables are.

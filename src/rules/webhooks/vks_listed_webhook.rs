@@ -1,11 +1,11 @@
 use crate::{
     analysis::{context::Moment, fault::Fault},
-    config::Platform,
     finding::{
         Severity,
         fix::{Command, Fix},
     },
     k8s::{identity::Kind, object::Object},
+    knowledge::platform_table::Platform,
     rules::{
         rule::{Check, Example, Rule},
         rule_context::RuleContext,
