@@ -9,7 +9,7 @@ use std::{
 use syn::{Item, UseTree, visit::Visit};
 
 /// Each may import those before it. Whatever is not named here is a utility, below them all.
-const LAYERS: [&[&str]; 11] = [
+const LAYERS: [&[&str]; 12] = [
     &["k8s"],
     &["knowledge"],
     &["snapshot"],
@@ -19,6 +19,7 @@ const LAYERS: [&[&str]; 11] = [
     &["rules"],
     &["verdict"],
     &["manifest", "cluster", "report"],
+    &["dump"],
     &["server"],
     &["cli"],
 ];

@@ -1,9 +1,6 @@
 //! `upgate audit`.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{path::PathBuf, sync::Arc};
 
 use clap::Args;
 
@@ -19,6 +16,7 @@ use crate::{
         gather::{Needs, gather},
         reader::Progress,
     },
+    dump::{Dump, Opened},
     finding::{fix::Destination, report::Report},
     k8s::version::KubeVersion,
     knowledge::platform_table::Strategy,
@@ -40,11 +38,14 @@ pub struct AuditArgs {
     /// Also save what was read, for --from; only a saved cluster is ever replaced
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
-    /// Judge a file from --save, in place of a cluster
-    #[arg(long, value_name = "FILE")]
+    /// Judge a file from --save, or a dump, in place of a cluster; repeat it for a dump's parts
+    #[arg(long, value_name = "PATH")]
     #[arg(conflicts_with_all = ["contexts", "save"])]
     #[arg(conflicts_with_all = ["rehearse", "read_kubelets", "skip_helm_releases", "skip_cloud"])]
-    from: Option<PathBuf>,
+    from: Vec<PathBuf>,
+    /// The kinds that the dump was asked for; if it has no object of one, the cluster has none
+    #[arg(long, value_name = "RESOURCES", value_delimiter = ',', requires = "from")]
+    dumped: Vec<String>,
     #[command(flatten)]
     scope: Scope,
     #[command(flatten)]
@@ -137,10 +138,8 @@ struct Outcomes {
 
 pub fn audit(session: &Session, args: &AuditArgs) -> Result<Exit, CliError> {
     let printer = Printer::new(&args.threshold, &args.output)?;
-    let Outcomes { is_fleet, clusters } = match &args.from {
-        Some(path) => audit_saved(session, args.scope, path)?,
-        None => audit_live(session, args)?,
-    };
+    let Outcomes { is_fleet, clusters } =
+        if args.from.is_empty() { audit_live(session, args)? } else { audit_files(session, args)? };
     match &clusters[..] {
         [only] if !is_fleet => match &only.report {
             Ok(report) => printer.print(Subject::Audit(report)),
@@ -150,12 +149,52 @@ pub fn audit(session: &Session, args: &AuditArgs) -> Result<Exit, CliError> {
     }
 }
 
-fn audit_saved(session: &Session, scope: Scope, path: &Path) -> Result<Outcomes, CliError> {
+fn audit_files(session: &Session, args: &AuditArgs) -> Result<Outcomes, CliError> {
     if session.connection.is_chosen() {
         let problem = "--from reads no cluster; leave out --context and --kubeconfig";
         return Err(CliError::Input(problem.into()));
     }
-    let mut saved = file::load(path)?;
+    let mut parts =
+        args.from.iter().map(|path| Opened::new(path)).collect::<Result<Vec<_>, _>>()?;
+    let Some(position) = parts.iter().position(|part| file::begins_snapshot(part.head())) else {
+        return audit_dump(session, args, parts);
+    };
+    let part = parts.swap_remove(position);
+    let path = part.path().to_owned();
+    match part.into_bytes() {
+        Some(bytes) if parts.is_empty() && args.dumped.is_empty() => {
+            audit_saved(session, args.scope, file::load_from(&path, bytes)?)
+        }
+        _ => Err(CliError::Input(format!(
+            "{} is a saved cluster, which goes with neither --dumped nor another --from",
+            path.display()
+        ))),
+    }
+}
+
+fn audit_dump(
+    session: &Session,
+    args: &AuditArgs,
+    parts: Vec<Opened>,
+) -> Result<Outcomes, CliError> {
+    let progress = output::progress();
+    let dump = Dump::read(parts, &args.dumped, &progress)?;
+    let needs = Needs::audit(args.scope.target_version).and(session.config_input());
+    let snapshot = Session::run(dump.snapshot(needs, &progress))??;
+    let mut report = args.scope.report_on(session, snapshot, &Destination::default());
+    if let Some(audited) = &mut report.audited {
+        let name = args.from.first().and_then(|path| path.file_name());
+        audited.cluster = name.map(|name| printable(&name.to_string_lossy()).into());
+    }
+    let outcome = ClusterOutcome { context: String::new(), report: Ok(report) };
+    Ok(Outcomes { is_fleet: false, clusters: vec![outcome] })
+}
+
+fn audit_saved(
+    session: &Session,
+    scope: Scope,
+    mut saved: SavedAudit,
+) -> Result<Outcomes, CliError> {
     let needs = Needs::audit(scope.target_version);
     for snapshot in saved.snapshots_mut() {
         gaps::note_never_read(snapshot, needs.inputs());

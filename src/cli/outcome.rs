@@ -3,8 +3,8 @@
 use std::io;
 
 use crate::{
-    cluster::api::ApiError, config::ConfigError, manifest::ManifestError, server::ServeError,
-    snapshot::file::FileError,
+    cluster::api::ApiError, config::ConfigError, dump::DumpError, manifest::ManifestError,
+    server::ServeError, snapshot::file::FileError,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,6 +26,8 @@ pub enum CliError {
     Serve(#[from] ServeError),
     #[error(transparent)]
     Snapshot(#[from] FileError),
+    #[error(transparent)]
+    Dump(#[from] DumpError),
     #[error("cannot start")]
     Start(#[source] io::Error),
     #[error("cannot finish")]

@@ -38,7 +38,9 @@ impl Session {
     }
 
     pub async fn connect(&self) -> Result<Api, CliError> {
-        Ok(Api::connect(&self.connection, self.request_timeout).await?)
+        let api = Api::connect(&self.connection, self.request_timeout).await?;
+        let is_in_a_pod = self.connection.name().is_none();
+        Ok(api.with_compression(!is_in_a_pod))
     }
 
     pub fn with_cluster<T>(

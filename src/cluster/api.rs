@@ -3,6 +3,7 @@
 use std::{io, sync::Arc, time::Duration};
 
 use http::{Method, Request, Response, StatusCode, header};
+use jiff::Timestamp;
 use kube::{client::Body, core::Status};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -11,6 +12,7 @@ use super::{
     backoff::Retry,
     body::{stream, whole_body},
     connection,
+    recording::Recording,
 };
 pub use super::{connection::Connection, error::ApiError};
 use crate::{
@@ -20,13 +22,20 @@ use crate::{
 
 #[derive(Clone)]
 pub struct Api {
-    client: kube::Client,
+    server: Server,
     pub timeout: Duration,
     /// A longer list fails.
     pub most_items: usize,
     retries_reads: bool,
+    asks_for_gzip: bool,
     /// How the server is reached, without credentials.
     pub(super) route: Option<Arc<kube::Config>>,
+}
+
+#[derive(Clone)]
+enum Server {
+    Live(kube::Client),
+    Recorded(Arc<Recording>),
 }
 
 /// A request that has yet to be sent.
@@ -61,7 +70,46 @@ impl Api {
     }
 
     pub(super) fn over(client: kube::Client, timeout: Duration) -> Self {
-        Self { client, timeout, most_items: usize::MAX, retries_reads: true, route: None }
+        Self {
+            server: Server::Live(client),
+            timeout,
+            most_items: usize::MAX,
+            retries_reads: true,
+            asks_for_gzip: false,
+            route: None,
+        }
+    }
+
+    /// Answers from a dump, and reaches nothing else.
+    pub fn of_recording(recording: Arc<Recording>) -> Self {
+        Self {
+            server: Server::Recorded(recording),
+            timeout: Duration::MAX,
+            most_items: usize::MAX,
+            retries_reads: false,
+            asks_for_gzip: false,
+            route: None,
+        }
+    }
+
+    /// `None` for a running cluster.
+    pub fn recording(&self) -> Option<&Recording> {
+        match &self.server {
+            Server::Live(_) => None,
+            Server::Recorded(recording) => Some(recording),
+        }
+    }
+
+    /// The time that the answers are of.
+    pub fn now(&self) -> Timestamp {
+        self.recording().map_or_else(Timestamp::now, |recording| recording.taken_at)
+    }
+
+    /// Asks for large answers in gzip, unless the kubeconfig has `disable-compression`. That pays
+    /// from outside the cluster. Within it, packing takes longer than sending would.
+    pub fn with_compression(self, is_wanted: bool) -> Self {
+        let is_declined = self.route.as_ref().is_some_and(|route| route.disable_compression);
+        Self { asks_for_gzip: is_wanted && !is_declined, ..self }
     }
 
     pub fn with_timeout(&self, timeout: Duration) -> Self {
@@ -120,7 +168,12 @@ impl Api {
     ) -> Result<Response<Body>, ApiError> {
         let transport = |cause| ApiError::Transport { request: label.into(), cause };
         let request = request.map_err(transport)?.map(Body::from);
-        let response = self.client.send(request).await;
+        let response = match &self.server {
+            Server::Live(client) => client.send(request).await,
+            Server::Recorded(recording) => {
+                return Ok(Response::new(recording.answer(request.uri())?.into_bytes().into()));
+            }
+        };
         let response = response.map_err(|error| transport(with_causes(&error)))?;
         if !response.status().is_success() {
             return Err(error_in(response, label).await);
@@ -152,6 +205,11 @@ impl Call<'_> {
             Ok(request)
         });
         Self { request, ..self }
+    }
+
+    /// For an answer that may be large.
+    pub fn compressed(self) -> Self {
+        if self.api.asks_for_gzip { self.header(header::ACCEPT_ENCODING, "gzip") } else { self }
     }
 
     /// Sends the request and hands a successful response to `read`.

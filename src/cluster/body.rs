@@ -3,7 +3,8 @@
 use std::io::{self, Read};
 
 use bytes::{Buf, Bytes};
-use http::Response;
+use flate2::read::MultiGzDecoder;
+use http::{Response, header::CONTENT_ENCODING};
 use http_body_util::{BodyExt, Limited};
 use kube::client::Body;
 use tokio::sync::mpsc;
@@ -13,7 +14,16 @@ use crate::text::with_causes;
 /// Above any one object that the API server stores.
 pub const MAX_OBJECT_BYTES: usize = 16 << 20;
 
+fn is_gzipped(response: &Response<Body>) -> bool {
+    let encoding = response.headers().get(CONTENT_ENCODING);
+    encoding.is_some_and(|encoding| encoding.as_bytes().eq_ignore_ascii_case(b"gzip"))
+}
+
 pub async fn whole_body(response: Response<Body>) -> Result<String, String> {
+    if is_gzipped(&response) {
+        return stream(response, |body| io::read_to_string(body.take(MAX_OBJECT_BYTES as u64)))
+            .await;
+    }
     let body = Limited::new(response.into_body(), MAX_OBJECT_BYTES)
         .collect()
         .await
@@ -21,13 +31,15 @@ pub async fn whole_body(response: Response<Body>) -> Result<String, String> {
     String::from_utf8(body.to_bytes().into()).map_err(|error| error.to_string())
 }
 
-/// A response body as a blocking reader.
-pub struct BodyReader {
+/// A response body as a blocking reader, unpacked if it came in gzip.
+pub type BodyReader = Box<dyn Read>;
+
+struct Chunks {
     chunks: mpsc::Receiver<io::Result<Bytes>>,
     current: Bytes,
 }
 
-impl Read for BodyReader {
+impl Read for Chunks {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.current.is_empty() {
             let Some(chunk) = self.chunks.blocking_recv() else { return Ok(0) };
@@ -48,8 +60,11 @@ where
     E: ToString + Send + 'static,
 {
     let (sender, chunks) = mpsc::channel(1);
-    let parser =
-        tokio::task::spawn_blocking(|| parse(BodyReader { chunks, current: Bytes::new() }));
+    let is_gzipped = is_gzipped(&response);
+    let parser = tokio::task::spawn_blocking(move || {
+        let body = Chunks { chunks, current: Bytes::new() };
+        parse(if is_gzipped { Box::new(MultiGzDecoder::new(body)) } else { Box::new(body) })
+    });
     let mut body = response.into_body();
     while let Some(frame) = body.frame().await {
         let chunk = frame

@@ -18,6 +18,9 @@ pub enum ApiError {
     Status { request: String, status: StatusCode, message: String, retry_after: Option<Duration> },
     #[error("{request} gave an unreadable answer: {cause}")]
     Decode { request: String, cause: String },
+    /// With what it lacks, such as `pods`.
+    #[error("the dump lacks {0}")]
+    NotInDump(String),
 }
 
 impl ApiError {

@@ -169,7 +169,7 @@ impl LiveCluster {
         snapshot.observe(sorter.finish());
 
         // A denial may quote a pod's environment values, and here no template says which they are.
-        let messages = events.records.current().into_iter();
+        let messages = events.records.current(Timestamp::now()).into_iter();
         let masked = messages.map(|(id, message)| (id, mask::refusal_of_unread_object(&message)));
         let (of_pods, of_controllers) = masked.partition(|(id, _)| id.kind == Kind::POD);
         snapshot.observe(PodEvents(of_pods));

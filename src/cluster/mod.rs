@@ -2,7 +2,7 @@
 
 pub mod api;
 pub mod backoff;
-mod body;
+pub mod body;
 pub mod cache;
 pub mod cloud;
 mod connection;
@@ -22,6 +22,7 @@ mod page;
 pub mod path;
 pub mod reader;
 pub mod readiness;
+pub mod recording;
 mod rehearsal;
 mod sources;
 #[cfg(test)]

@@ -1,14 +1,12 @@
-//! Splits one page of a list into its items as it arrives. serde_json reads a slice several times
-//! faster than a stream, so each value is read from a window that grows until it holds it.
+//! Splits one page of a list into its items as it arrives.
 
 use std::io::Read;
 
 use serde::{Deserialize, de::Error};
-use serde_json::{Deserializer, Result, value::RawValue};
+use serde_json::Result;
 
 use super::body::MAX_OBJECT_BYTES;
-
-const LEAST_READ: usize = 64 << 10;
+use crate::json_window::Window;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -24,7 +22,7 @@ pub fn read(mut body: impl Read, mut add: impl FnMut(&str)) -> Result<PageMetada
 
 /// Not generic, so that the program holds it once and not once for each list.
 fn read_any(body: &mut dyn Read, add: &mut dyn FnMut(&str)) -> Result<PageMetadata> {
-    let mut window = Window { body, bytes: Vec::new(), start: 0 };
+    let mut window = Window::new(body, MAX_OBJECT_BYTES);
     let mut metadata = PageMetadata::default();
     let mut has_items = false;
     window.each_between(*b"{}", |window| {
@@ -49,89 +47,15 @@ fn read_any(body: &mut dyn Read, add: &mut dyn FnMut(&str)) -> Result<PageMetada
     if has_items { Ok(metadata) } else { Err(Error::missing_field("items")) }
 }
 
-struct Window<R> {
-    body: R,
-    bytes: Vec<u8>,
-    /// The bytes before it have been dealt with.
-    start: usize,
-}
-
-impl<R: Read> Window<R> {
-    /// Doubles what is left, so that no byte is parsed often. False at the body's end.
-    fn grow(&mut self) -> Result<bool> {
-        self.bytes.drain(..self.start);
-        self.start = 0;
-        if self.bytes.len() >= MAX_OBJECT_BYTES {
-            let limit = MAX_OBJECT_BYTES >> 20;
-            return Err(Error::custom(format!("the list has no whole item within {limit} MiB")));
-        }
-        let mut more = (&mut self.body).take(self.bytes.len().max(LEAST_READ) as u64);
-        Ok(more.read_to_end(&mut self.bytes).map_err(serde_json::Error::io)? > 0)
-    }
-
-    /// The next byte that is not white space.
-    fn peek(&mut self) -> Result<u8> {
-        loop {
-            match self.bytes.get(self.start).copied() {
-                Some(byte) if byte.is_ascii_whitespace() => self.start += 1,
-                Some(byte) => return Ok(byte),
-                None if self.grow()? => {}
-                None => return Err(Error::custom("the list breaks off")),
-            }
-        }
-    }
-
-    fn expect(&mut self, wanted: u8) -> Result<()> {
-        if self.peek()? != wanted {
-            return Err(Error::custom(format!("expected `{}` in a list", char::from(wanted))));
-        }
-        self.start += 1;
-        Ok(())
-    }
-
-    /// Calls `read` at each member of an object or an array.
-    fn each_between(
-        &mut self,
-        [open, close]: [u8; 2],
-        mut read: impl FnMut(&mut Self) -> Result<()>,
-    ) -> Result<()> {
-        self.expect(open)?;
-        if self.peek()? != close {
-            read(self)?;
-            while self.peek()? != close {
-                self.expect(b',')?;
-                read(self)?;
-            }
-        }
-        self.expect(close)
-    }
-
-    fn value<T>(&mut self, read: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-        self.peek()?;
-        loop {
-            let rest = &self.bytes[self.start..];
-            let failure = match <&RawValue>::deserialize(&mut Deserializer::from_slice(rest)) {
-                // A number that ends with the window may go on.
-                Ok(json) if json.get().len() < rest.len() => {
-                    self.start += json.get().len();
-                    return read(json.get());
-                }
-                Ok(_) => Error::custom("the list breaks off"),
-                Err(error) => error,
-            };
-            if !self.grow()? {
-                return Err(failure);
-            }
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::testing::{for_all, mutations_of};
+    use crate::{
+        json_window::LEAST_READ,
+        testing::{for_all, mutations_of},
+    };
 
     fn items(body: &[u8]) -> Result<Vec<String>> {
         let mut items = Vec::new();

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use http::StatusCode;
-use jiff::Timestamp;
 
 use super::{
     api::{Api, ApiError},
@@ -46,7 +45,7 @@ pub struct Reader<'a> {
 impl Reader<'_> {
     pub fn begin(&mut self) {
         (self.progress)(&self.input.to_string());
-        self.found.mark_read(&self.input, Timestamp::now());
+        self.found.mark_read(&self.input, self.api.now());
     }
 
     pub fn path(&self) -> UpgradePath {
@@ -61,12 +60,41 @@ impl Reader<'_> {
 
     /// The same, for a request that failed.
     pub fn fail(&mut self, subject: impl Into<String>, error: &ApiError) {
+        if let ApiError::NotInDump(resource) = error {
+            return self.not_in_dump(resource.clone());
+        }
         let cause = match error.status() {
             Some(StatusCode::FORBIDDEN) if self.input.takes_more_access() => GapCause::NotGranted,
             Some(StatusCode::FORBIDDEN) => GapCause::Refused,
             _ => GapCause::Failed,
         };
         self.gap(subject, cause, error.to_string());
+    }
+
+    pub fn not_in_dump(&mut self, subject: impl Into<String>) {
+        self.gap(subject, GapCause::BeyondDump, Gap::NOT_IN_DUMP);
+    }
+
+    /// Whether an object that a list lacked does not exist. A dump may have only some of a kind,
+    /// which is then noted as a gap.
+    pub fn is_known_to_be_gone(&mut self, id: &ObjectRef) -> bool {
+        let is_known = self.api.recording().is_none_or(|recording| recording.would_have(id));
+        if !is_known {
+            self.not_in_dump(format!("some {}", id.kind.resource()));
+        }
+        is_known
+    }
+
+    /// `None` in place of something that a dump lacks, which is noted as a gap.
+    pub fn if_dumped<T>(
+        &mut self,
+        read: Result<Option<T>, ApiError>,
+    ) -> Result<Option<T>, ApiError> {
+        if let Err(ApiError::NotInDump(resource)) = read {
+            self.not_in_dump(resource);
+            return Ok(None);
+        }
+        read
     }
 
     /// What a list was folded into. An item that could not be read is a gap.

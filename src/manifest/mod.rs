@@ -22,4 +22,4 @@ pub mod unfollowed;
 mod variables;
 mod yaml;
 
-pub use self::{error::ManifestError, install::Manifests};
+pub use self::{error::ManifestError, install::Manifests, yaml::yaml_as_json};

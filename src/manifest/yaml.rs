@@ -33,12 +33,26 @@ pub fn parse_text(text: &str, first_line: usize) -> Result<Vec<Entry<'static>>, 
             count_expansion(text, &entries).map_err(|cause| Problem::new(first_line, cause))?;
             Ok(entries)
         }
+        Err(error) => Err(problem_of(&error, first_line)),
+    }
+}
+
+/// One document, of which no lines are needed. An error begins with its line.
+pub fn yaml_as_json(text: &str, first_line: usize) -> Result<String, String> {
+    match serde_saphyr::from_str_with_options::<Option<JsonText>>(text, as_kubernetes()) {
+        Ok(json) => Ok(json.map_or_else(|| "null".into(), |json| json.0)),
         Err(error) => {
-            let (line, column) = error.location().map_or((1, 1), |at| (at.line(), at.column()));
-            let cause = format!("invalid YAML at column {column}: {}", cause_of(&error));
-            Err(Problem::new(stream_line(line, first_line), cause))
+            let problem = problem_of(&error, first_line);
+            let line_of = |number: usize| text.lines().nth(number.checked_sub(first_line)?);
+            Err(format!("{problem}{}", hidden_cause(problem.line, line_of)))
         }
     }
+}
+
+fn problem_of(error: &serde_saphyr::Error, first_line: usize) -> Problem {
+    let (line, column) = error.location().map_or((1, 1), |at| (at.line(), at.column()));
+    let cause = format!("invalid YAML at column {column}: {}", cause_of(error));
+    Problem::new(stream_line(line, first_line), cause)
 }
 
 /// The parser's limits hold for one document, and an input can have any number of those.

@@ -11,6 +11,8 @@ use crate::k8s::identity::Kind;
 #[serde(rename_all = "camelCase")]
 pub enum Input {
     Version,
+    /// The files and namespaces of a dump. It is never read, and only holds gaps.
+    Dump,
     Objects(Kind),
     Readyz,
     OpenApiV2,
@@ -40,6 +42,22 @@ pub enum Input {
 impl Input {
     pub const PODS: Input = Input::Objects(Kind::POD);
 
+    /// Whether a dump of the cluster's objects can stand in for the cluster.
+    pub fn comes_from_objects(&self) -> bool {
+        !matches!(
+            self,
+            Self::Readyz
+                | Self::OpenApiV2
+                | Self::OpenApiProtobuf
+                | Self::OpenApiV3
+                | Self::DeprecatedRequests
+                | Self::Conversions
+                | Self::Certificates
+                | Self::Kubelets
+                | Self::Rehearsal
+        )
+    }
+
     /// Whether it takes more than the auditor's ClusterRole, so that a verdict can do without it.
     pub fn takes_more_access(&self) -> bool {
         matches!(self, Self::HelmReleases | Self::PodData | Self::Kubelets | Self::Rehearsal)
@@ -50,6 +68,7 @@ impl fmt::Display for Input {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Version => "the Kubernetes version",
+            Self::Dump => "the dump",
             Self::Objects(kind) => return f.write_str(&kind.resource()),
             Self::Readyz => "/readyz",
             Self::OpenApiV2 => "/openapi/v2",
@@ -102,20 +121,26 @@ pub enum GapCause {
     NotAsked,
     /// No access would tell.
     Unknowable,
+    /// A dump lacks it, and an error could hide there.
+    NotInDump,
+    /// A dump lacks it, and a verdict can do without it.
+    BeyondDump,
 }
 
 impl GapCause {
     /// Whether there can be no verdict of "safe" with such a gap.
     pub fn blocks_verdict(self, is_strict: bool) -> bool {
         match self {
-            Self::Failed | Self::Refused | Self::Unreadable => true,
-            Self::NotGranted | Self::NotAsked => is_strict,
+            Self::Failed | Self::Refused | Self::Unreadable | Self::NotInDump => true,
+            Self::NotGranted | Self::NotAsked | Self::BeyondDump => is_strict,
             Self::Unknowable => false,
         }
     }
 }
 
 impl Gap {
+    pub const NOT_IN_DUMP: &str = "not in the dump";
+
     /// A gap in the whole of `input`.
     pub fn of(input: &Input, cause: GapCause, reason: impl Into<String>) -> Self {
         Self { subject: input.to_string(), reason: reason.into(), cause }

@@ -93,7 +93,8 @@ impl<'a> View<'a> {
     /// Whether an object of this kind that is not in the view does not exist, or is idle.
     pub fn has_listed(&self, kind: &Kind) -> bool {
         let input = Input::Objects(kind.clone());
-        self.reading(input.clone()).gaps_in(&input).is_empty()
+        let snapshot = self.reading(input.clone());
+        snapshot.gaps_in(&input).is_empty() && snapshot.gaps_in(&Input::Dump).is_empty()
     }
 
     /// The version as the API server gives it, or nothing.

@@ -46,7 +46,7 @@ pub struct MetricsPage(Vec<Sample>);
 impl MetricsPage {
     pub async fn fetch(api: &Api) -> Result<Self, ApiError> {
         let pick = |response| body::stream(response, |page| samples(page, &METRICS));
-        api.get("/metrics").run(pick).await.map(Self)
+        api.get("/metrics").compressed().run(pick).await.map(Self)
     }
 
     fn all(&self, metric: &str) -> impl Iterator<Item = &Sample> {

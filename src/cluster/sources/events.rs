@@ -87,8 +87,8 @@ impl LatestEvents {
     }
 
     /// The messages of those that are recent enough to be still true. The others are forgotten.
-    pub fn current(&mut self) -> BTreeMap<ObjectRef, String> {
-        self.0.retain(|_, event| Timestamp::now().duration_since(event.at) < CURRENT_FOR);
+    pub fn current(&mut self, now: Timestamp) -> BTreeMap<ObjectRef, String> {
+        self.0.retain(|_, event| now.duration_since(event.at) < CURRENT_FOR);
         self.0.iter().map(|(id, event)| (id.clone(), event.message.clone())).collect()
     }
 }
@@ -107,7 +107,8 @@ pub async fn latest(
         move |latest: &mut LatestEvents, json: &str| latest.add(json, |id| objects.contains(id));
     let kind = Kind::new("v1", "Event");
     let selected = path::with_query(&path::all(&kind), "fieldSelector", field_selector);
-    let mut messages = reader.fold(&kind, (&selected, Paging::WHOLE), add).await?.current();
+    let mut latest = reader.fold(&kind, (&selected, Paging::WHOLE), add).await?;
+    let mut messages = latest.current(reader.api.now());
     for (id, message) in &mut messages {
         if mask::may_quote_object(message) {
             // A snapshot keeps no environment values, so they are read just to be masked.

@@ -115,7 +115,7 @@ async fn ask(api: &Api, node: &AskedNode) -> Result<Kubelet, ApiError> {
     let proxy = format!("{}/proxy", path::object(&node.id));
     let Configz { kubeletconfig } = api.get(&format!("{proxy}/configz")).parsed().await?;
     let pick = |response| body::stream(response, |page| samples(page, &["kubelet_cgroup_version"]));
-    let cgroup_version = api.get(&format!("{proxy}/metrics")).run(pick).await?.pop();
+    let cgroup_version = api.get(&format!("{proxy}/metrics")).compressed().run(pick).await?.pop();
     // Windows has no cgroups, whatever its kubelet reports.
     let is_on_cgroup_v1 = match cgroup_version {
         Some(version) if !node.is_windows => Some(version.value == 1.0),

@@ -77,6 +77,7 @@ pub fn read<'a>(reader: &'a mut Reader<'_>) -> BoxFuture<'a, Result<(), ApiError
 async fn read_input(reader: &mut Reader<'_>) -> Result<(), ApiError> {
     match reader.input.clone() {
         Input::Version => objects::version(reader).await,
+        Input::Dump => Ok(()),
         Input::Objects(kind) if kind == Kind::POD => objects::pods(reader).await,
         Input::Objects(kind) => objects::of_kind(reader, &kind).await,
         Input::Readyz => readyz::read(reader).await,

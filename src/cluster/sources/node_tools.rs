@@ -10,10 +10,12 @@ use crate::{
 
 pub async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
     let config_maps = Typed::<ConfigMap>::within(reader.api, "kube-system");
-    let (autoscaler_status, kubeadm) = futures::try_join!(
+    let (autoscaler_status, kubeadm) = futures::join!(
         config_maps.get(cluster_autoscaler::STATUS_CONFIG_MAP),
         kubeadm::settings(reader),
-    )?;
+    );
+    let autoscaler_status = reader.if_dumped(autoscaler_status)?;
+    let kubeadm = reader.if_dumped(kubeadm)?;
     let has_autoscaler = autoscaler_status.is_some();
     let autoscaler_groups = autoscaler_status
         .and_then(|config_map| cluster_autoscaler::groups_in(config_map.data?.get("status")?));

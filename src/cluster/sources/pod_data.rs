@@ -59,7 +59,8 @@ pub async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
         let wanted = needed.clone();
         let existing = reader.names(&store.kind(), move |id| wanted.contains_key(id)).await;
         let Some(existing) = existing else { continue };
-        missing.objects.extend(needed.keys().filter(|id| !existing.contains(id)).cloned());
+        let unlisted = needed.keys().filter(|id| !existing.contains(id));
+        missing.objects.extend(unlisted.filter(|id| reader.is_known_to_be_gone(id)).cloned());
 
         // Keys take a list of the whole objects, so that is made only if some key is needed.
         if needed.values().any(|keys| !keys.is_empty()) {
@@ -75,8 +76,13 @@ async fn missing_keys(
     store: DataStore,
     needed: Arc<Keys>,
 ) -> Option<Keys> {
+    let is_dump = reader.api.recording().is_some();
     let add = move |missing: &mut Keys, json: &str| {
         let mut stored: Stored = serde_json::from_str(json)?;
+        // People take the data out of a dump before they share it.
+        if is_dump && stored.data.iter().chain(&stored.binary_data).all(BTreeMap::is_empty) {
+            return Ok(());
+        }
         let id = std::mem::take(&mut stored.metadata).id(&store.kind());
         for key in needed.get(&id).into_iter().flatten().filter(|key| !stored.has_key(key)) {
             missing.entry(id.clone()).or_default().insert(key.clone());

@@ -81,7 +81,9 @@ async fn missing_objects(
         let existing = reader.names(&dependency.kind(), move |id| wanted.contains(id)).await;
         if let Some(existing) = existing {
             missing.looked_for.insert(dependency);
-            missing.ids.extend(ids.difference(&existing).cloned());
+            missing.ids.extend(
+                ids.difference(&existing).filter(|id| reader.is_known_to_be_gone(id)).cloned(),
+            );
         }
     }
     missing
@@ -105,5 +107,5 @@ async fn lost_claims(reader: &mut Reader<'_>) -> Option<BTreeSet<ObjectRef>> {
         Ok(())
     };
     let intact = reader.fold(&kind, (&path::all(&kind), Paging::METADATA), add).await?;
-    Some(used.difference(&intact).cloned().collect())
+    Some(used.difference(&intact).filter(|id| reader.is_known_to_be_gone(id)).cloned().collect())
 }

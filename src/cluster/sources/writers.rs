@@ -49,6 +49,7 @@ pub async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
             Err(error) if error.status() == Some(StatusCode::FORBIDDEN) => {
                 refused.push(kind.resource())
             }
+            Err(ApiError::NotInDump(_)) => reader.not_in_dump("some kinds whose APIs change"),
             listed => {
                 let objects = reader.state_of(listed?);
                 reader.found.replace(&kind, &objects);

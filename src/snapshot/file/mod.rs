@@ -97,7 +97,7 @@ impl SaveTarget {
         if !path.metadata().is_ok_and(|existing| existing.is_file() && existing.len() > 0) {
             return Ok(false);
         }
-        match read_packed(path).and_then(|packed| format_of(path, &packed)) {
+        match read_packed(path, open(path)?).and_then(|packed| format_of(path, &packed)) {
             Ok(_) => Ok(true),
             Err(unreadable @ FileError::Read(..)) => Err(unreadable),
             Err(_) => Err(FileError::NotReplaceable(path.into())),
@@ -128,7 +128,21 @@ impl SaveTarget {
 
 /// Each snapshot comes with a gap for whatever the file lacks.
 pub fn load(path: &Path) -> Result<SavedAudit, FileError> {
-    let packed = read_packed(path)?;
+    load_from(path, open(path)?)
+}
+
+/// Whether a file that begins with these bytes is meant as a snapshot, and not as a dump.
+pub fn begins_snapshot(head: &[u8]) -> bool {
+    let mut start = Vec::new();
+    // The stream breaks off with `head`, after it has given what it has.
+    MultiGzDecoder::new(head).take(64).read_to_end(&mut start).ok();
+    start.retain(|byte| !byte.is_ascii_whitespace());
+    let is_first = |key: &&str| start.starts_with(format!("{{\"{key}\"").as_bytes());
+    ["upgateSnapshot", "writtenBy", "audit"].iter().any(is_first)
+}
+
+pub fn load_from(path: &Path, file: impl Read) -> Result<SavedAudit, FileError> {
+    let packed = read_packed(path, file)?;
     let format = format_of(path, &packed)?;
     if format > FORMAT {
         return Err(FileError::Newer(path.into(), format));
@@ -138,12 +152,16 @@ pub fn load(path: &Path) -> Result<SavedAudit, FileError> {
     Ok(audit)
 }
 
+fn open(path: &Path) -> Result<File, FileError> {
+    File::open(path).map_err(|error| FileError::Read(path.into(), error))
+}
+
 /// The file's bytes, once they are known to unpack whole and within the limit.
-fn read_packed(path: &Path) -> Result<Vec<u8>, FileError> {
+fn read_packed(path: &Path, file: impl Read) -> Result<Vec<u8>, FileError> {
     const LIMIT: u64 = MAX_UNPACKED_MIB << 20;
     let mut packed = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(LIMIT).read_to_end(&mut packed))
+    file.take(LIMIT)
+        .read_to_end(&mut packed)
         .map_err(|error| FileError::Read(path.into(), error))?;
     let unpacked = MultiGzDecoder::new(&packed[..]);
     if unpacked.header().is_none() {
