@@ -14,9 +14,9 @@ use super::{
     pdb::Pdb,
     refusal,
     service::{Service, ServiceRef},
-    shared::SharedText,
+    shared::{SharedList, SharedText},
     webhook::{Webhook, WebhookConfiguration},
-    wire::{Metadata, compact::RareList},
+    wire::Metadata,
     workload::Workload,
     writers::Writer,
 };
@@ -33,7 +33,7 @@ pub struct Object {
     pub generation: Option<u32>,
     pub owner: Option<Box<Owner>>,
     /// Read only by an audit that looks for clients of removed APIs.
-    pub writers: RareList<Writer>,
+    pub writers: SharedList<Writer>,
     /// Why the rest of it could not be read. It then has no body.
     pub unreadable: Option<SharedText>,
     allow: Option<SharedText>,
@@ -114,7 +114,7 @@ impl Object {
             uid: None,
             generation: None,
             owner: None,
-            writers: RareList::default(),
+            writers: SharedList::default(),
             unreadable: None,
             allow: None,
             body: Some(Body::ApiService(Arc::new(api))),
@@ -142,7 +142,7 @@ impl Object {
             uid: if is_numerous && !identifies_cluster { None } else { metadata.uid },
             generation: if is_numerous { None } else { metadata.generation },
             owner,
-            writers: RareList::default(),
+            writers: SharedList::default(),
             unreadable: None,
             allow: metadata.annotations.allow.map(SharedText::new),
             body,

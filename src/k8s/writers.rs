@@ -17,7 +17,7 @@ const BUILT_IN_MANAGERS: [&str; 5] = [
     "api-priority-and-fairness-",
 ];
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Writer {
     /// As its entry in `managedFields` names it. `None` for the annotation of `kubectl apply`.
@@ -53,10 +53,10 @@ struct Entry {
 }
 
 /// Empty unless one of them uses an alpha or beta version. No other has ever been removed.
-pub fn writers_of(kind: &Kind, json: &str) -> serde_json::Result<Box<[Writer]>> {
+pub fn writers_of(kind: &Kind, json: &str) -> serde_json::Result<Vec<Writer>> {
     let is_unstable = |text: &str| text.contains("alpha") || text.contains("beta");
     if !is_unstable(json) {
-        return Ok(Box::default());
+        return Ok(Vec::new());
     }
     let Whole { metadata } = serde_json::from_str(json)?;
     let applier = metadata.annotations.last_applied.and_then(|manifest| applier(kind, &manifest));
@@ -65,9 +65,9 @@ pub fn writers_of(kind: &Kind, json: &str) -> serde_json::Result<Box<[Writer]>> 
         .into_iter()
         .filter(|entry| !BUILT_IN_MANAGERS.iter().any(|name| entry.manager.starts_with(name)))
         .map(|entry| Writer { manager: Some(entry.manager), api_version: entry.api_version });
-    let writers: Box<[Writer]> = applier.into_iter().chain(managers).take(MOST_WRITERS).collect();
+    let writers: Vec<Writer> = applier.into_iter().chain(managers).take(MOST_WRITERS).collect();
     let has_unstable = writers.iter().any(|writer| is_unstable(&writer.api_version));
-    Ok(if has_unstable { writers } else { Box::default() })
+    Ok(if has_unstable { writers } else { Vec::new() })
 }
 
 /// Whoever last ran `kubectl apply` with this manifest.

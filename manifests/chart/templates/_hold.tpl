@@ -14,7 +14,7 @@
 ({{ join " && " $guards }} ? {{ $at }} : dyn(''))
 {{- end }}
 
-{{/* The writes that can start an upgrade. src/server/hold/triggers.rs reads the version in each. */}}
+{{/* The writes that can start an upgrade. src/server/hold/triggers reads the version in each. */}}
 {{- define "upgate.triggers" -}}
 rows:
   - {group: cluster.x-k8s.io, resource: clusters, fields: [spec.topology.version]}

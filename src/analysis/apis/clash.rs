@@ -1,8 +1,7 @@
 //! A CRD and a Service-backed APIService for one group and version.
 
 use crate::{
-    analysis::{context::Context, fault::Fault, harm::Harm},
-    finding::fix::{Command, Effect, FieldEdit, Fix, Patch},
+    analysis::context::Context,
     k8s::{apiservice::ApiService, crd::Crd, object::Object, service::ServiceRef},
     knowledge::platform_table::PLATFORMS,
     snapshot::health::OpenApiV2,
@@ -13,7 +12,7 @@ pub struct Clash<'a> {
     pub crd: &'a Crd,
     pub api_object: &'a Object,
     pub backend: &'a ServiceRef,
-    version: &'a str,
+    pub version: &'a str,
 }
 
 /// The clashes that `subject`, a CRD or an APIService, is one side of.
@@ -63,41 +62,4 @@ impl<'a> Clash<'a> {
             && (!api.resources.contains(&*self.crd.names.plural)
                 || index.defines(&self.crd.definition(self.version)))
     }
-
-    /// The CRD, the APIService and its backend, as far as they may be named.
-    pub fn names(&self, context: &Context<'_>) -> [String; 3] {
-        let backend = match context.may_name(&self.api_object.id) {
-            true => format!("Service {}", self.backend),
-            false => "a Service".into(),
-        };
-        [context.name_of(self.crd_object), context.name_of(self.api_object), backend]
-    }
-
-    /// The backend gets every request for that version, so no client loses anything.
-    pub fn fix(&self) -> Fix {
-        stop_serving(self.crd_object, self.crd, self.version, Effect::Changes)
-            .say(" Or leave out the APIService (")
-            .run(Command::delete(&self.api_object.id))
-            .say("), which takes its backend out of use. ")
-            .say("Deleting the CRD works too, but destroys all of its objects.")
-    }
-
-    pub fn fault(&self, subject: &Object, message: String) -> Fault {
-        let crd = &self.crd_object.id;
-        let api = &self.api_object.id;
-        let harm = Harm::Clash { crd: crd.clone(), api_service: api.clone() };
-        let counterpart = if subject.id == *crd { api } else { crd };
-        Fault::doing(&subject.id, vec![harm], message, self.fix()).against(counterpart)
-    }
-}
-
-pub fn stop_serving(object: &Object, crd: &Crd, version: &str, effect: Effect) -> Fix {
-    let index = crd.versions.iter().position(|other| other.name == version).unwrap_or_default();
-    let patch = Patch::Edits(vec![
-        FieldEdit::test(format!("/spec/versions/{index}/name"), version),
-        FieldEdit::replace(format!("/spec/versions/{index}/served"), false),
-    ]);
-    Fix::new(format!("Set served: false on the CRD's version {version}; on a live CRD: "))
-        .run(Command::patch(&object.id, patch).having(effect))
-        .say(".")
 }

@@ -23,8 +23,8 @@ impl Plans {
             let budgets: Vec<&Object> = others.chain([budget]).collect();
             Rc::new(Plan::of(view, namespace, &budgets))
         };
-        // An install can have several budgets of one name. The view has only the last, so each of the
-        // others needs a plan of its own.
+        // An install can have several budgets of one name. The view has only the last, so each of
+        // the others needs a plan of its own.
         if view.get(&budget.id) != Some(budget) {
             return build();
         }

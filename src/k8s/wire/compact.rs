@@ -1,4 +1,4 @@
-//! Texts and lists that take less room than the usual types. A large cluster has over a hundred
+//! Texts that take less room than the usual types. A large cluster has over a hundred
 //! thousand pods and sixty thousand other objects, and the gate keeps them all.
 
 use std::{cell::RefCell, ops::Deref, sync::Arc};
@@ -52,46 +52,6 @@ impl Deref for ShortText {
 impl Serialize for ShortText {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self)
-    }
-}
-
-/// A list that is nearly always empty, behind one thin pointer.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(from = "Box<[T]>")]
-pub struct RareList<T>(Option<Box<Box<[T]>>>);
-
-impl<T> Default for RareList<T> {
-    fn default() -> Self {
-        Self(None)
-    }
-}
-
-impl<T> From<Box<[T]>> for RareList<T> {
-    fn from(items: Box<[T]>) -> Self {
-        Self((!items.is_empty()).then(|| Box::new(items)))
-    }
-}
-
-impl<T> Deref for RareList<T> {
-    type Target = [T];
-
-    fn deref(&self) -> &[T] {
-        self.0.as_deref().map_or(&[], |items| items)
-    }
-}
-
-impl<'a, T> IntoIterator for &'a RareList<T> {
-    type Item = &'a T;
-    type IntoIter = std::slice::Iter<'a, T>;
-
-    fn into_iter(self) -> Self::IntoIter {
-        self.iter()
-    }
-}
-
-impl<T: Serialize> Serialize for RareList<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self)
     }
 }
 

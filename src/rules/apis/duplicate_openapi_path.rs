@@ -1,3 +1,4 @@
+use super::clash_fault::{self, ClashNames};
 use crate::{
     analysis::{apis::clash::clashes, fault::Fault},
     finding::Severity,
@@ -57,13 +58,13 @@ fn check(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
             } else {
                 ""
             };
-            let [crd, api, backend] = clash.names(context);
+            let ClashNames { crd, api, backend } = ClashNames::of(context, &clash);
             let message = format!(
                 "{crd} and {api}, backed by {backend}, both serve {}. /openapi/v2 stops updating, \
                  and answers 503 (duplicated path) once the API server restarts.{terminating}",
                 clash.path(),
             );
-            clash.fault(subject, message)
+            clash_fault::fault(&clash, subject, message)
         })
         .collect()
 }

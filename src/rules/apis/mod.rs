@@ -1,6 +1,7 @@
 //! CRDs, APIServices and the OpenAPI document.
 
 pub mod apiservice_takeover;
+mod clash_fault;
 pub mod crd_name_conflict;
 pub mod crd_update_refused;
 pub mod duplicate_object;

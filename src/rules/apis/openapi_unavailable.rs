@@ -1,3 +1,4 @@
+use super::clash_fault;
 use crate::{
     analysis::{apis::clash::clashes, fault::Fault},
     finding::{
@@ -63,7 +64,7 @@ pub(super) fn blame_clashes(context: &RuleContext<'_>, fault: Fault) -> Fault {
     let message = format!("{} Cause: duplicated path; {}.", fault.message, text::list(pairs, 2));
     let more =
         if all.len() > 1 { " Do the same for each duplicate-openapi-path finding." } else { "" };
-    let fix = first.fix().say(more);
+    let fix = clash_fault::fix(first).say(more);
     Fault { message, fix, ..fault }.hurting(
         all.iter().flat_map(|clash| [clash.crd_object.id.clone(), clash.api_object.id.clone()]),
     )

@@ -1,9 +1,7 @@
+use super::clash_fault::{self, ClashNames, stop_serving};
 use crate::{
     analysis::{
-        apis::{
-            built_in::built_into,
-            clash::{clashes, stop_serving},
-        },
+        apis::{built_in::built_into, clash::clashes},
         fault::Fault,
     },
     finding::{
@@ -59,12 +57,12 @@ fn check(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
         clashes(context, subject).into_iter().filter(|clash| clash.spares_openapi(context));
     let mut faults: Vec<Fault> = under_backend
         .map(|clash| {
-            let [crd, api, backend] = clash.names(context);
+            let ClashNames { crd, api, backend } = ClashNames::of(context, &clash);
             let message = format!(
                 "{crd} is hidden by {api}: requests for {} go to {backend}, which answers 404.",
                 clash.path(),
             );
-            clash.fault(subject, message)
+            clash_fault::fault(&clash, subject, message)
         })
         .collect();
     let Some(crd) = subject.crd() else { return faults };

@@ -64,7 +64,7 @@ impl Case<'_> {
             |message: String| Some(self.with(HoldResult::Warned, &message, self.audit(None)));
         let (target, verdict) = match decision {
             Decision::Free => return None,
-            Decision::Patch(Ok(verdict)) if verdict.standing.errors.is_empty() => return None,
+            Decision::Patch(Ok(verdict)) if verdict.summary.errors.is_empty() => return None,
             Decision::Patch(Ok(verdict)) => {
                 let errors = errors(&verdict);
                 return warned(format!(
@@ -81,7 +81,7 @@ impl Case<'_> {
             Decision::Upgrade(target, verdict) => (target, verdict),
         };
         let (cause, advice) = match verdict {
-            Ok(verdict) if verdict.standing.errors.is_empty() => {
+            Ok(verdict) if verdict.summary.errors.is_empty() => {
                 return Some(self.without_errors(&verdict, target));
             }
             Ok(verdict) if verdict.age.is_some() => (
@@ -115,7 +115,7 @@ impl Case<'_> {
 
     /// The hold denies only on proof, so a risk passes with a warning.
     fn without_errors(&self, verdict: &HoldVerdict, target: Option<KubeVersion>) -> HoldAnswer {
-        let risks = &verdict.standing.risks;
+        let risks = &verdict.summary.risks;
         let (outcome, state) = if risks.is_empty() {
             (HoldResult::Passed, "has no errors".into())
         } else {
@@ -126,7 +126,7 @@ impl Case<'_> {
             "{} {state}{}. Not checked: {}.",
             self.upgrade(target),
             as_of(verdict),
-            text::list(&verdict.standing.unchecked, usize::MAX),
+            text::list(&verdict.summary.unchecked, usize::MAX),
         );
         self.with(outcome, &message, self.audit(target))
     }
@@ -195,7 +195,7 @@ fn counted_by_rule(rules: impl ExactSizeIterator<Item = &'static str>, noun: &st
 }
 
 fn errors(verdict: &HoldVerdict) -> String {
-    counted_by_rule(verdict.standing.errors.values().copied(), "error") + &as_of(verdict)
+    counted_by_rule(verdict.summary.errors.values().copied(), "error") + &as_of(verdict)
 }
 
 fn as_of(verdict: &HoldVerdict) -> String {

@@ -14,8 +14,8 @@ use k8s_openapi::api::core::v1::Secret;
 use tokio::{sync::Semaphore, time::timeout};
 
 use super::{
-    standing::AuditSummary,
     subject::{HeldCluster, WorkloadCluster},
+    summary::AuditSummary,
 };
 use crate::{
     cluster::{api::Api, cache::WatchCache, gather::gather, path, typed::Typed},
@@ -124,7 +124,7 @@ impl Audits {
         this_cluster.into_iter().chain(workloads).collect()
     }
 
-    fn scheduled_standing(
+    fn scheduled_summary(
         &self,
         subject: &HeldCluster,
         target: KubeVersion,
@@ -138,7 +138,7 @@ impl Audits {
 
     /// What is known without asking the cluster, however old.
     pub fn latest(&self, subject: &HeldCluster, target: KubeVersion) -> Option<AuditSummary> {
-        let scheduled = self.scheduled_standing(subject, target);
+        let scheduled = self.scheduled_summary(subject, target);
         let records = self.records();
         AuditSummary::latest(
             scheduled,
@@ -235,18 +235,18 @@ impl Audits {
         };
         self.update(subject, |record| record.queued.remove(&target));
         let _place = place?;
-        let scheduled = self.scheduled_standing(subject, target).unwrap_or_default();
+        let scheduled = self.scheduled_summary(subject, target).unwrap_or_default();
         let report = self.audit(subject, api, Some(target)).await?;
-        let mut standing = AuditSummary::of(&report).after(self.latest(subject, target).as_ref());
-        standing.supersedes = scheduled.errors.into_keys().collect();
+        let mut summary = AuditSummary::of(&report).after(self.latest(subject, target).as_ref());
+        summary.supersedes = scheduled.errors.into_keys().collect();
         self.update(subject, |record| {
             // For a workload cluster's next release, this is newer than the scheduled report.
             if UpgradePath::audited(record.running, None).target == Some(target) {
                 record.next = record.uid.is_some().then_some(Ok(report));
             }
-            record.demanded.insert(target, standing.clone());
+            record.demanded.insert(target, summary.clone());
         });
-        Ok(standing)
+        Ok(summary)
     }
 
     async fn audit(

@@ -7,8 +7,8 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{
     audits::Audits,
-    standing::AuditSummary,
     subject::HeldCluster,
+    summary::AuditSummary,
     triggers::Trigger,
     version::{VersionChange, WantedVersion},
 };
@@ -40,7 +40,7 @@ pub enum Decision {
 /// An audit that found errors, or was complete.
 #[derive(Debug)]
 pub struct HoldVerdict {
-    pub standing: AuditSummary,
+    pub summary: AuditSummary,
     /// `None` if it began after the write arrived.
     pub age: Option<SignedDuration>,
 }
@@ -140,7 +140,7 @@ async fn verdict(
     }
     let doubt = match api {
         Ok(api) => match timeout_at(deadline, audits.demand(subject, api, target)).await {
-            Ok(Some(standing)) => return conclusive(standing, target, None),
+            Ok(Some(summary)) => return conclusive(summary, target, None),
             Ok(None) => NoVerdict::Unreachable,
             Err(_) => NoVerdict::StillRunning,
         },
@@ -158,18 +158,18 @@ async fn verdict(
 }
 
 fn conclusive(
-    standing: AuditSummary,
+    summary: AuditSummary,
     target: KubeVersion,
     age: Option<SignedDuration>,
 ) -> Result<HoldVerdict, NoVerdict> {
-    if standing.errors.is_empty() && !standing.is_complete() {
+    if summary.errors.is_empty() && !summary.is_complete() {
         if KubeVersion::known().all(|known| target < known) {
             return Err(NoVerdict::ReleaseBeforeTables);
         }
-        let missing = standing.missing.iter().map(String::as_str);
-        return Err(NoVerdict::LeftOut(list(missing.chain(standing.skipped.iter().copied()), 4)));
+        let missing = summary.missing.iter().map(String::as_str);
+        return Err(NoVerdict::LeftOut(list(missing.chain(summary.skipped.iter().copied()), 4)));
     }
-    Ok(HoldVerdict { standing, age })
+    Ok(HoldVerdict { summary, age })
 }
 
 #[cfg(test)]
@@ -190,7 +190,7 @@ mod tests {
     async fn errors(audits: &Arc<Audits>, minor: u64) -> Result<usize, NoVerdict> {
         let wanted = WantedVersion::Version(Version::new(1, minor, 0));
         match decide(audits, &Trigger { subject: HeldCluster::This, before: None, wanted }).await {
-            Decision::Upgrade(_, verdict) => verdict.map(|verdict| verdict.standing.errors.len()),
+            Decision::Upgrade(_, verdict) => verdict.map(|verdict| verdict.summary.errors.len()),
             other => panic!("{other:?}"),
         }
     }

@@ -6,8 +6,8 @@ mod decide;
 pub mod handler;
 mod request;
 pub mod schedule;
-mod standing;
 mod subject;
+mod summary;
 #[cfg(test)]
 mod tests;
 mod triggers;

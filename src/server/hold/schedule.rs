@@ -9,6 +9,7 @@ use tokio::{task::JoinHandle, time::sleep};
 use super::{
     audits::Audits,
     subject::{HeldCluster, WorkloadCluster},
+    triggers::CLUSTER_GROUPS,
 };
 use crate::{
     cluster::{
@@ -20,7 +21,13 @@ use crate::{
     config::triggers::{TriggerRow, WhichCluster},
 };
 
-const MANAGERS: [&str; 2] = ["cluster.x-k8s.io", "provisioning.cattle.io"];
+/// A resource whose objects each stand for a workload cluster.
+struct ClusterResource<'a> {
+    group: &'a str,
+    name: &'a str,
+    /// `None` unless the config names the resource.
+    row: Option<&'a TriggerRow>,
+}
 
 pub async fn run(audits: Arc<Audits>, readiness: Arc<Readiness>) {
     let mut under_way: BTreeMap<HeldCluster, JoinHandle<()>> = BTreeMap::new();
@@ -42,12 +49,15 @@ pub async fn run(audits: Arc<Audits>, readiness: Arc<Readiness>) {
 async fn discover(audits: &Audits) -> BTreeMap<HeldCluster, String> {
     let rows = audits.standard.config.triggers.iter();
     let rows = rows.filter(|row| row.cluster != Some(WhichCluster::This));
-    let mut sources = Vec::from(MANAGERS.map(|group| (group, "clusters", None)));
-    sources.extend(rows.map(|row| (&*row.group, &*row.resource, Some(row))));
+    let built_in =
+        CLUSTER_GROUPS.map(|group| ClusterResource { group, name: "clusters", row: None });
+    let configured =
+        rows.map(|row| ClusterResource { group: &row.group, name: &row.resource, row: Some(row) });
+    let resources = Vec::from_iter(built_in.into_iter().chain(configured));
     let mut subjects = BTreeMap::new();
     let mut is_complete = true;
-    for (group, resource, row) in sources {
-        match clusters_of(&audits.api, group, resource, row).await {
+    for resource in resources {
+        match clusters_of(&audits.api, resource).await {
             Ok(clusters) => subjects.extend(clusters),
             Err(error) => {
                 tracing::warn!(%error, "cannot list the workload clusters");
@@ -63,13 +73,12 @@ async fn discover(audits: &Audits) -> BTreeMap<HeldCluster, String> {
 
 async fn clusters_of(
     api: &Api,
-    group: &str,
-    resource: &str,
-    row: Option<&TriggerRow>,
+    resource: ClusterResource<'_>,
 ) -> Result<Vec<(HeldCluster, String)>, ApiError> {
-    let served = api.get(&format!("/apis/{}", path::escape(group))).parsed::<APIGroup>().await;
+    let served =
+        api.get(&format!("/apis/{}", path::escape(resource.group))).parsed::<APIGroup>().await;
     let Some(served) = found(served)? else { return Ok(Vec::new()) };
-    let row = row.cloned();
+    let row = resource.row.cloned();
     let add = move |clusters: &mut Vec<(HeldCluster, String)>, json: &str| {
         let object: PartialObjectMeta<DynamicObject> =
             serde_json::from_str(json).map_err(|error| error.to_string())?;
@@ -81,7 +90,7 @@ async fn clusters_of(
     };
     // The preferred version comes first, but need not have every resource of the group.
     for version in served.versions {
-        let collection = path::collection(&version.group_version, &path::escape(resource), "");
+        let collection = path::collection(&version.group_version, &path::escape(resource.name), "");
         let listed =
             list::fold_pages(api, &collection, Paging::METADATA, Vec::new(), add.clone()).await;
         if let Some(listed) = found(listed)? {

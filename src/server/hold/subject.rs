@@ -21,7 +21,7 @@ pub struct WorkloadCluster {
 }
 
 impl WorkloadCluster {
-    /// Without a `row` of the config, its Secret is where Cluster API and Rancher keep it.
+    /// Without a `row` of the config, its Secret is where the built-in tools keep it.
     pub fn new(namespace: &str, name: &str, row: Option<&TriggerRow>) -> Self {
         let secret = row.and_then(|row| row.kubeconfig_secret.as_deref());
         Self {

@@ -6,8 +6,8 @@ use super::{
     answer::{Case, RULE},
     decide::{Decision, HoldVerdict, NoVerdict},
     request::HoldRequest,
-    standing::AuditSummary,
     subject::{HeldCluster, WorkloadCluster},
+    summary::AuditSummary,
     triggers::Trigger,
     version::{WantedVersion, of_kubernetes},
 };
@@ -190,7 +190,7 @@ fn each_answer_says_what_holds_the_upgrade_and_how_to_go_on() {
         let errors = errors.iter().map(|&rule| (rule.into(), rule)).collect();
         let unchecked = ["scheduling".into()].into();
         Ok(HoldVerdict {
-            standing: AuditSummary { errors, unchecked, ..AuditSummary::default() },
+            summary: AuditSummary { errors, unchecked, ..AuditSummary::default() },
             age,
         })
     };
@@ -199,9 +199,9 @@ fn each_answer_says_what_holds_the_upgrade_and_how_to_go_on() {
     let old = Some(jiff::SignedDuration::from_secs(90));
     let risks = vec!["addon-unsupported", "pod-cannot-schedule", "pod-cannot-schedule"];
     let unchecked = ["scheduling".into()].into();
-    let standing = AuditSummary { risks, unchecked, ..AuditSummary::default() };
+    let summary = AuditSummary { risks, unchecked, ..AuditSummary::default() };
     let answers = [
-        case.answer(upgrade(Ok(HoldVerdict { standing, age: None })), None),
+        case.answer(upgrade(Ok(HoldVerdict { summary, age: None })), None),
         case.answer(upgrade(Err(NoVerdict::ReleaseBeforeTables)), None),
         case.answer(hold(None), None),
         case.answer(hold(old), Some("dry-run mode")),

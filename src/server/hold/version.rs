@@ -2,19 +2,9 @@
 
 use crate::k8s::version::{KubeVersion, Version, parse_version};
 
-/// For each major version of OpenShift, the minor release of Kubernetes that its x.0 has.
-const OPENSHIFT_STARTS: [(u64, u64); 2] = [(4, 13), (5, 36)];
-
 /// Takes `1.35`, `v1.35.2` and `v1.35.2+k3s1`.
 pub fn of_kubernetes(text: &str) -> Option<Version> {
     parse_version(text).filter(|version| KubeVersion::of(version).is_some())
-}
-
-pub fn of_openshift(text: &str) -> Option<Version> {
-    let Version { major, minor, patch, .. } = parse_version(text)?;
-    let (_, start) = OPENSHIFT_STARTS.into_iter().find(|&(known, _)| known == major)?;
-    let version = Version::new(1, minor.checked_add(start)?, patch);
-    KubeVersion::of(&version).is_some().then_some(version)
 }
 
 /// What an object asks for.
@@ -95,16 +85,6 @@ mod tests {
                 step,
                 "{before:?} to {to}"
             );
-        }
-    }
-
-    #[test]
-    fn openshifts_versions_are_translated() {
-        assert_eq!(of_openshift("4.17.3-x86_64"), of_kubernetes("1.30.3"));
-        assert_eq!(of_openshift("5.0.1"), of_kubernetes("1.36.1"));
-        assert_eq!(of_openshift("5.0.1"), of_openshift("4.23.1"));
-        for unknown in ["6.0.0", "4.", "4.4294967295.0", "latest"] {
-            assert_eq!(of_openshift(unknown), None, "{unknown}");
         }
     }
 }
