@@ -1,11 +1,11 @@
-# Any image with a Rust toolchain of at least Cargo.toml's rust-version, a C compiler and glibc.
+# Any image with a Rust toolchain of at least Cargo.toml's rust-version, a C compiler, make and glibc.
 ARG BUILDER=rust:1.95-bookworm
 
 FROM ${BUILDER} AS build
 WORKDIR /src
 COPY . .
 # The result is the binary and the three or four shared libraries that it loads.
-RUN cargo build --profile dist --locked --bin upgate \
+RUN cargo build --profile dist --features jemalloc --locked --bin upgate \
  && install -D target/dist/upgate /image/upgate \
  && for library in $(ldd /image/upgate | grep -o '/[^ ]*'); do install -D "$library" "/image$library"; done
 

@@ -29,7 +29,7 @@ lint:
 # `make bench PARTS=check` runs one part; docs/performance.md names them.
 # No process may take more than 12 GiB. The API server of the large cluster comes nearest.
 bench:
-	ulimit -d 12582912 && GOMEMLIMIT=9GiB cargo bench --profile dist --locked --bench upgate -- $(PARTS)
+	ulimit -d 12582912 && GOMEMLIMIT=9GiB cargo bench --profile dist --features jemalloc --locked --bench upgate -- $(PARTS)
 
 docs:
 	UPGATE_WRITE_DOCS=1 cargo test --locked --lib cli::reference

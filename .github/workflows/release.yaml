@@ -59,7 +59,7 @@ jobs:
           TARGET_CC=musl-gcc .github/scripts/binary.sh "$TARGET"
       - uses: actions/upload-artifact@v7
         with: {name: "${{ matrix.arch }}", path: dist, if-no-files-found: error}
-      # The image keeps glibc, with whose allocator the server's figures were measured.
+      # The image has its own build, with the allocator that the server's figures were measured with.
       - name: Build and try the image
         run: |
           docker build --tag "$IMAGE" .

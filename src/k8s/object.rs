@@ -29,7 +29,7 @@ const LONGEST_NAME: usize = 253;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Object {
     pub id: ObjectRef,
-    pub uid: Option<Box<str>>,
+    pub uid: Option<SharedText>,
     pub generation: Option<u32>,
     pub owner: Option<Box<Owner>>,
     /// Read only by an audit that looks for clients of removed APIs.
@@ -139,7 +139,11 @@ impl Object {
         let identifies_cluster = *kind == Kind::NAMESPACE && &*name == "kube-system";
         Ok(Self {
             id: ObjectRef { kind: kind.clone(), namespace, name },
-            uid: if is_numerous && !identifies_cluster { None } else { metadata.uid },
+            uid: if is_numerous && !identifies_cluster {
+                None
+            } else {
+                metadata.uid.map(SharedText::new)
+            },
             generation: if is_numerous { None } else { metadata.generation },
             owner,
             writers: SharedList::default(),

@@ -109,6 +109,15 @@ impl Spread {
     }
 }
 
+impl Toleration {
+    /// Whether it only delays the eviction from a node that is down. Admission adds two of these:
+    /// <https://github.com/kubernetes/kubernetes/blob/v1.34.1/plugin/pkg/admission/defaulttolerationseconds/admission.go>
+    pub fn is_default(&self) -> bool {
+        matches!(&*self.key, "node.kubernetes.io/not-ready" | "node.kubernetes.io/unreachable")
+            && self.effect == "NoExecute"
+    }
+}
+
 impl Taint {
     pub const CORDON: Self = Self {
         key: SmolStr::new_static("node.kubernetes.io/unschedulable"),

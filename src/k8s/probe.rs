@@ -1,7 +1,7 @@
 //! What a pod's probes say of the time that it takes to become Ready.
 //!
 //! The kubelet counts each probe's initial delay from the start of its container. See `doProbe` in
-//! <https://github.com/kubernetes/kubernetes/blob/master/pkg/kubelet/prober/worker.go>.
+//! <https://github.com/kubernetes/kubernetes/blob/v1.34.1/pkg/kubelet/prober/worker.go>.
 
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};

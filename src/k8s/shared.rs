@@ -1,7 +1,7 @@
 //! Lists and texts that are kept once, however many objects have an equal one.
 //!
-//! A pod's template differs from its controller's in a few defaults, such as two tolerations. So
-//! the two cannot be shared whole, but nearly all of their parts can.
+//! A pod's template can differ from its controller's in a detail, such as an injected container.
+//! The two then cannot be shared whole, but nearly all of their parts can.
 
 use std::{hash::Hash, ops::Deref, slice};
 

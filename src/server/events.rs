@@ -51,7 +51,7 @@ impl Notice {
         let (object, uid) = if goes_to_the_gate {
             (None, None)
         } else {
-            (Some(id.clone()), object.and_then(|object| object.uid.clone()))
+            (Some(id.clone()), object.and_then(|object| object.uid.as_deref()).map(Into::into))
         };
         Self {
             reason,

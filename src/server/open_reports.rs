@@ -110,7 +110,7 @@ impl Publisher {
             api_version: id.kind.api_version().into(),
             kind: id.kind.name().into(),
             name: NAME.into(),
-            uid: uid.into(),
+            uid: uid.to_string(),
             ..OwnerReference::default()
         });
         let kind = if namespace.is_empty() { "ClusterReport" } else { "Report" };

@@ -129,7 +129,7 @@ impl FindingWriter<'_> {
         let Action::Patch { object, subresource, .. } = &command.action else { return };
         let Some(live) = self.snapshot.get(object) else { return };
         if let (Some(uid), Some(generation)) = (&live.uid, live.generation) {
-            command.made_for = Some(LiveRevision { uid: uid.clone(), generation });
+            command.made_for = Some(LiveRevision { uid: (**uid).into(), generation });
         }
         // No tool deploys an object's status.
         if subresource.is_none() {

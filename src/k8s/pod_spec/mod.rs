@@ -28,6 +28,9 @@ use super::{
     shared::{SharedList, SharedText},
 };
 
+/// <https://github.com/kubernetes/kubernetes/blob/v1.34.1/plugin/pkg/admission/serviceaccount/admission.go>
+const TOKEN_VOLUME_PREFIX: &str = "kube-api-access-";
+
 /// A part that makes no sense counts as empty. Manifests often have placeholders in such parts.
 fn parsed<T: DeserializeOwned + Default>(json: &RawValue) -> T {
     metered::from_str(json.get(), metered::POD).unwrap_or_default()
@@ -97,6 +100,7 @@ impl PodSpec<'_> {
 
     pub fn into_template(mut self) -> ArcIntern<PodTemplate> {
         self.default_requests_to_limits();
+        self.forget_what_every_pod_gets();
         let main = self.containers.iter().map(|container| container.reduced(false));
         let init = self.init_containers.iter().map(|container| container.reduced(true));
         let volume_types = self.volume_types();
@@ -125,6 +129,19 @@ impl PodSpec<'_> {
             for (name, &limit) in &*limits {
                 requests.entry(name.clone()).or_insert(limit);
             }
+        }
+    }
+
+    /// Admission gives every pod a token, two tolerations and a priority of zero. None of them has a
+    /// say in a drain, and without them most pods share their controller's template.
+    fn forget_what_every_pod_gets(&mut self) {
+        let is_token = |name: &&RawValue| parsed::<SmolStr>(name).starts_with(TOKEN_VOLUME_PREFIX);
+        self.volumes.retain(|volume| {
+            !(volume.contains_key("projected") && volume.get("name").is_some_and(is_token))
+        });
+        self.tolerations.retain(|toleration| !toleration.is_default());
+        if self.priority_class_name.is_empty() && self.priority == Some(0) {
+            self.priority = None;
         }
     }
 

@@ -96,3 +96,19 @@ fn cni_directories_are_found_under_any_prefix() {
         assert!(!is_cni_directory(path), "{path}");
     }
 }
+
+#[test]
+fn an_admitted_pod_shares_the_template_of_its_controller() {
+    let container = json!({"volumeMounts": [{"name": "kube-api-access-x7k2p"}]});
+    let token = json!({"sources": [{"configMap": {"name": "kube-root-ca.crt"}}]});
+    let admitted = spec(json!({
+        "containers": [container],
+        "priority": 0,
+        "volumes": [{"name": "kube-api-access-x7k2p", "projected": token}],
+        "tolerations": [
+            {"key": "node.kubernetes.io/not-ready", "operator": "Exists", "effect": "NoExecute"},
+            {"key": "node.kubernetes.io/unreachable", "operator": "Exists", "effect": "NoExecute"},
+        ],
+    }));
+    assert_eq!(admitted, spec(json!({"containers": [{}]})));
+}
