@@ -118,7 +118,9 @@ impl Scope {
 
     fn report_on(self, session: &Session, mut snapshot: Snapshot, cluster: &Destination) -> Report {
         let mut config = session.config_in(&mut snapshot);
-        config.rollout.strategy = self.rollout.or(config.rollout.strategy);
+        if let Some(strategy) = self.rollout {
+            config.rollout.set_strategy(strategy);
+        }
         let judge =
             Judge { target: self.target_version, is_strict: self.strict, ..Judge::new(&config) };
         let mut report = judge.audit(&snapshot);

@@ -1,6 +1,7 @@
 //! The config file.
 
 mod exemption;
+mod rollout;
 pub mod triggers;
 mod yaml;
 
@@ -13,8 +14,8 @@ use std::{
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
 
-pub use self::exemption::Exemption;
 use self::yaml::{Word, empty_as_default, scalar};
+pub use self::{exemption::Exemption, rollout::RolloutSettings};
 use crate::{
     finding::Severity,
     input::{cause_of, decoded, hidden_cause, yaml_options},
@@ -22,14 +23,11 @@ use crate::{
     knowledge::{
         addons::{self, Addon},
         platform_table::Platform,
-        platform_table::Strategy,
         releases::kinds::BuiltInKind,
     },
 };
 
 const MAX_BYTES: u64 = 1 << 20;
-/// For a surge, or for the nodes that may be unavailable.
-const MOST_NODES: usize = 1000;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -52,29 +50,6 @@ pub struct Config {
     pub rollout: RolloutSettings,
     #[serde(deserialize_with = "empty_as_default")]
     addons: Vec<Addon>,
-}
-
-/// What is left out is taken from each node's platform.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct RolloutSettings {
-    pub strategy: Option<Strategy>,
-    pub surge: Option<StatedCount>,
-    pub unavailable: Option<StatedCount>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct StatedCount(pub usize);
-
-impl<'de> Deserialize<'de> for StatedCount {
-    fn deserialize<D: Deserializer<'de>>(yaml: D) -> Result<Self, D::Error> {
-        scalar(yaml, |text| {
-            let count = text.parse().ok().filter(|&count| count <= MOST_NODES).map(Self);
-            count.ok_or_else(|| {
-                format!("{text:?} is not a whole number of nodes, from 0 to {MOST_NODES}")
-            })
-        })
-    }
 }
 
 /// What the gate does about an error. Set by a flag, since the policy bindings must follow it.
@@ -261,7 +236,9 @@ mod tests {
             ("platform: vks\n\nrulez: {}\n".to_owned(), 3, "rulez"),
             ("rules:\n  shadowed-api: off\n  no-such-rule: error\n".to_owned(), 3, "no-such-rule"),
             ("rules:\n  shadowed-api: loud\n".to_owned(), 2, "loud"),
-            ("rollout:\n  unavailable: 0\n  surge: 10%\n".to_owned(), 3, "whole number of nodes"),
+            ("rollout:\n  unavailable: 0\n  surge: 101%\n".to_owned(), 3, "whole number of nodes"),
+            ("rollout:\n  pools:\n    a: {surge: -1}\n".to_owned(), 3, "whole number of nodes"),
+            ("rollout:\n  pools:\n    a: {maxSurge: 1}\n".to_owned(), 3, "maxSurge"),
             ("version:\u{a0}1\n".to_owned(), 1, "line 1 has a no-break space"),
             ("# comment\nversion: 2\n".to_owned(), 2, "version 1"),
             (exemption.replace("shadowed-api", "typo"), 4, "typo"),

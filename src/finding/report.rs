@@ -49,19 +49,35 @@ pub struct Audited {
 
 /// How one node pool is taken to be upgraded. All of it is printable.
 #[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct AssumedRoll {
     pub pool: String,
     pub nodes: usize,
     pub strategy: Strategy,
+    /// The most nodes that it has beyond its size.
     pub surge: usize,
     pub unavailable: usize,
+    /// How many nodes are drained at once.
+    pub at_once: usize,
+    pub cordons_first: bool,
+    /// `None` if a drain may take for ever.
+    pub drain_limit_seconds: Option<u64>,
     pub reason: String,
+    pub sources: RollSources,
     /// The nodes at which an error stalls it.
-    #[serde(rename = "stallsAt")]
     pub stalls_at: Vec<String>,
     /// The other nodes at which a risk would.
-    #[serde(rename = "mayStallAt")]
     pub may_stall_at: Vec<String>,
+}
+
+/// Where each of a pool's settings came from: `user`, `default`, or what was read.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RollSources {
+    pub strategy: String,
+    pub surge: String,
+    pub unavailable: String,
+    pub drain_limit: String,
 }
 
 /// All of it is printable.

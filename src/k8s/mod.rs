@@ -18,6 +18,7 @@ mod lenient;
 pub mod metered;
 pub mod namespace;
 pub mod node;
+mod node_writers;
 pub mod object;
 pub mod openshift;
 pub mod owner;

@@ -3,15 +3,18 @@
 use internment::ArcIntern;
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
 use super::{
     identity::Kind,
     labels::Labels,
+    node_writers::{NodeWriters, WrittenMetadata},
     placement::Taint,
     quota::Amounts,
     version::{KubeVersion, Version, parse_version},
-    wire::{Condition, Decode, Metadata, StatusConditions, Wire, marks::DRAIN_TAINTS},
+    volume::ZONE_LABELS,
+    wire::{Condition, Decode, Metadata, StatusConditions, marks::DRAIN_TAINTS, reread},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,6 +26,11 @@ pub struct Node {
     pub info: ArcIntern<NodeInfo>,
     /// The MachineSet or control plane that its Machine belongs to.
     pub machine_owner: Option<Box<str>>,
+    /// The namespace of that Machine, in the cluster that manages it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine_namespace: Option<ArcIntern<SmolStr>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    writers: Option<ArcIntern<NodeWriters>>,
     pub is_ready: bool,
     pub is_cordoned: bool,
     /// It has the annotation that keeps Karpenter from replacing it.
@@ -61,7 +69,10 @@ impl Decode for Node {
     const IS_NUMEROUS: bool = true;
 
     fn decode<'de, D: Deserializer<'de>>(_: &Kind, json: D) -> Result<(Metadata, Self), D::Error> {
-        let Wire { metadata, spec, status } = Wire::<Option<Spec>, Status>::deserialize(json)?;
+        let Whole { metadata: text, spec, status } = Whole::deserialize(json)?;
+        let metadata: Metadata = reread(&text)?;
+        let written: WrittenMetadata = reread(&text)?;
+        let machine_namespace = metadata.annotations.machine_namespace.as_deref();
         let Spec { unschedulable, taints } = spec.unwrap_or_default();
         let is_drain = |timed: &&TimedTaint| {
             timed.taint.key == Taint::CORDON.key || DRAIN_TAINTS.contains(&&*timed.taint.key)
@@ -79,6 +90,8 @@ impl Decode for Node {
             allocatable: status.allocatable.into(),
             info: status.node_info.into(),
             machine_owner: metadata.annotations.machine_owner.clone(),
+            machine_namespace: machine_namespace.map(|name| SmolStr::new(name).into()),
+            writers: written.writers().map(ArcIntern::new),
             is_ready: status.conditions.holds("Ready"),
             is_cordoned: unschedulable,
             is_not_to_be_disrupted: metadata.annotations.forbids_disruption(),
@@ -134,9 +147,35 @@ impl Node {
         roles.into_iter().any(|role| self.labels.get(role).is_some())
     }
 
+    pub fn zone(&self) -> Option<&str> {
+        let [[beta_key, key], _region] = ZONE_LABELS;
+        self.labels.get(key).or_else(|| self.labels.get(beta_key))
+    }
+
+    pub fn is_labelled_by_hand(&self, key: &str) -> bool {
+        self.writers.as_ref().is_some_and(|writers| writers.labels_by_hand.contains(key))
+    }
+
+    /// From its `--node-labels`, which the next node's kubelet has too.
+    pub fn is_labelled_by_kubelet(&self, key: &str) -> bool {
+        self.writers.as_ref().is_some_and(|writers| writers.labels_by_kubelet.contains(key))
+    }
+
+    pub fn is_tainted_by_hand(&self) -> bool {
+        self.writers.as_ref().is_some_and(|writers| writers.taints_by_hand)
+    }
+
     pub fn is_windows(&self) -> bool {
         self.info.operating_system == "windows"
     }
+}
+
+#[derive(Deserialize)]
+struct Whole {
+    metadata: Box<RawValue>,
+    spec: Option<Spec>,
+    #[serde(default)]
+    status: Status,
 }
 
 #[derive(Default, Deserialize)]

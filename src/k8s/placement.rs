@@ -50,7 +50,7 @@ pub struct NodeRequirement {
     pub values: Vec<SmolStr>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Taint {
     pub key: SmolStr,
@@ -182,6 +182,15 @@ impl Placement {
         terms.map(|term| [&of_selector[..], &term.match_expressions].concat()).collect()
     }
 
+    /// The keys of all the node labels that have a say in where it runs.
+    pub fn tested_labels(&self) -> impl Iterator<Item = &str> {
+        let selected = self.node_selector.iter().map(|(key, _)| key);
+        let by_affinity = self.node_affinity.iter().flat_map(NodeSelector::tested_labels);
+        let spread_over = self.spread.iter().map(|spread| &*spread.topology_key);
+        let shared = self.affinity.iter().map(|term| &*term.topology_key);
+        selected.chain(by_affinity).chain(spread_over).chain(shared)
+    }
+
     fn each_term_has(&self, is_wanted: impl Fn(&NodeRequirement) -> bool) -> bool {
         self.node_affinity.as_ref().is_some_and(|affinity| {
             let mut terms = affinity.node_selector_terms.iter();
@@ -222,6 +231,11 @@ impl NodeSelector {
                 && match_expressions.iter().all(|test| test.holds_for(node.label(&test.key)))
                 && match_fields.iter().all(|test| test.holds_for(Some(node.name())))
         })
+    }
+
+    pub fn tested_labels(&self) -> impl Iterator<Item = &str> {
+        let tests = self.node_selector_terms.iter().flat_map(|term| &term.match_expressions);
+        tests.map(|test| &*test.key)
     }
 
     /// For a volume. Storage drivers name a node by keys of their own, such as

@@ -18,6 +18,8 @@ pub struct PlatformTable {
     pub vendor_labels: Vec<String>,
     pub passing_labels: Vec<String>,
     pub passing_images: Vec<String>,
+    self_set_domains: Vec<String>,
+    self_set_label_prefixes: Vec<String>,
     pub cgroup_v1_images: Vec<String>,
     pub refusals: Vec<RefusalRow>,
     pub undecodable: Vec<UndecodableRow>,
@@ -26,6 +28,16 @@ pub struct PlatformTable {
 }
 
 impl PlatformTable {
+    /// Whether a new node gets a label or a taint with this key without its pool's definition.
+    pub fn is_self_set_label(&self, key: &str) -> bool {
+        let (domain, _name) = key.split_once('/').unwrap_or_default();
+        let is_within = |known: &String| {
+            domain.strip_suffix(known).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+        };
+        self.self_set_domains.iter().any(is_within)
+            || self.self_set_label_prefixes.iter().any(|prefix| key.starts_with(prefix))
+    }
+
     pub fn may_share_an_api(&self, crd: &str) -> bool {
         self.crds_that_share_an_api.iter().any(|name| name == crd)
     }

@@ -8,6 +8,11 @@ vendorLabels: [kubernetes.azure.com/]
 # The node labels and images of installers that pass the user's own flags and gates through.
 passingLabels: [kops.k8s.io/]
 passingImages: [Talos]
+# Labels and taints under these domains are set by Kubernetes, a platform or its drivers, on new
+# nodes too. So are the labels that follow.
+selfSetDomains: [kubernetes.io, k8s.io, x-k8s.io, amazonaws.com, aws.com, k8s.aws, eksctl.io, karpenter.sh,
+  google.com, gke.io, azure.com, digitalocean.com, openshift.io, nvidia.com]
+selfSetLabelPrefixes: [topology., agentpool, storageprofile, storagetier, accelerator]
 # Node images that set failCgroupV1: false for as long as they have cgroup v1.
 cgroupV1Images: [Bottlerocket]
 

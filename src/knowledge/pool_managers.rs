@@ -5,16 +5,20 @@ use std::{
     fmt,
     hash::{Hash, Hasher},
     sync::LazyLock,
-    time::Duration,
 };
 
 use serde::Deserialize;
 
 use super::{
     platform_table::{LastImage, Strategy},
+    pool_settings::PoolSettings,
     table,
 };
-use crate::k8s::{labels::LabelTest, node::Node};
+use crate::k8s::{
+    labels::{LabelTest, Labels},
+    node::Node,
+    placement::{Placement, Taint},
+};
 
 static ALL: LazyLock<Vec<PoolManager>> =
     LazyLock::new(|| table::read(include_str!("pool_managers.yaml")));
@@ -30,13 +34,41 @@ pub struct PoolManager {
     /// For nodes that do not name their pool. Without it, they form one pool for each role.
     pool_name: Option<String>,
     pub strategy: Strategy,
-    /// `None` if it waits for a drain for ever.
-    pub drain_timeout: Option<DrainTimeout>,
+    /// Where it differs from taking one node at a time, with no limit on a drain.
+    #[serde(default)]
+    pub defaults: PoolSettings,
+    /// Nodes that it rolls in another way, whatever their pool's settings say.
+    #[serde(default)]
+    exceptions: Vec<Exception>,
+    /// It does not roll these nodes itself, so `strategy` is only the usual one.
+    #[serde(default)]
+    pub leaves_roll_to_owner: bool,
+    /// Its nodes stand for no machine that anyone could upgrade.
+    #[serde(default)]
+    pub is_serverless: bool,
+    /// Its nodes have no kubelet, and report the version of whatever plays one.
+    #[serde(default)]
+    pub is_virtual: bool,
+    /// It adds its surge once, and removes those nodes at the end. A node's own replacement then
+    /// joins only after that node has gone.
+    pub extra_nodes: Option<ExtraNodes>,
+    /// At the end it removes the extra nodes even if a budget holds their pods.
+    #[serde(default)]
+    pub forces_extra_nodes_out: bool,
+    #[serde(default)]
+    pub goes_zone_by_zone: bool,
+    /// The pods that its drains do not evict.
+    pub passes_over: Option<PassedOverPods>,
+    /// Its drains evict a DaemonSet's pods too, and so ask their budgets.
+    #[serde(default)]
+    pub evicts_daemons: bool,
+    /// The keys of the labels that name a node's image or release.
+    #[serde(default)]
+    pub image_labels: Vec<String>,
+    /// Its name for the default scheduler with a profile that fills nodes up.
+    packing_scheduler: Option<String>,
     /// It adds a node before a drain only for workers that have this word in a label's key.
     surges_only_for_workers_on: Option<String>,
-    /// It drains a node only if a Plan of the system-upgrade-controller says so.
-    #[serde(default)]
-    pub follows_plans: bool,
     /// It upgrades a one-node cluster without a drain.
     #[serde(default)]
     pub spares_only_node: bool,
@@ -46,9 +78,9 @@ pub struct PoolManager {
     /// Its drain does not wait for a pod that is still Terminating after its grace period.
     #[serde(default)]
     pub skips_stuck_pods: bool,
-    /// A node that it has replaced may come back under the same name.
+    /// A node that it has replaced comes back under the same name.
     #[serde(default)]
-    pub keeps_node_names: bool,
+    pub reimages: bool,
     /// It sets `failCgroupV1: false` for as long as its nodes have cgroup v1.
     #[serde(default)]
     pub keeps_cgroup_v1: bool,
@@ -67,22 +99,49 @@ enum Sign {
     PoolLabel(String),
     Label(LabelTest),
     KubeletVersionHas(Vec<String>),
+    OsImageStartsWith(String),
+    /// Its nodes look like kubeadm's, whose settings have this `certificatesDir`.
+    CertificatesDir(String),
     /// The annotation that names the node's MachineSet or control plane, which is its pool.
     MachineOwner,
     Anything,
 }
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct DrainTimeout {
-    pub minutes: u64,
-    /// What the manager does when the time is up, such as "fails the update".
-    pub then: String,
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Exception {
+    any_label: Vec<LabelTest>,
+    settings: PoolSettings,
 }
 
-impl DrainTimeout {
-    pub fn duration(&self) -> Duration {
-        Duration::from_mins(self.minutes)
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ExtraNodes {
+    /// At least one in each of the pool's zones, and at least the surge in all.
+    UpToPerZone(usize),
+    /// As many as the surge, in zones that are not known beforehand.
+    InAnyZone,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum PassedOverPods {
+    Tolerating(Taint),
+    /// The case of the value is ignored.
+    Labelled {
+        key: String,
+        values: Vec<String>,
+    },
+}
+
+impl PassedOverPods {
+    pub fn include(&self, labels: &Labels, placement: &Placement) -> bool {
+        match self {
+            Self::Tolerating(taint) => placement.tolerates(taint),
+            Self::Labelled { key, values } => labels
+                .get(key)
+                .is_some_and(|found| values.iter().any(|value| value.eq_ignore_ascii_case(found))),
+        }
     }
 }
 
@@ -94,9 +153,21 @@ impl PoolManager {
             Sign::KubeletVersionHas(parts) => {
                 parts.iter().any(|part| node.info.kubelet_version.contains(part))
             }
+            Sign::OsImageStartsWith(name) => node.info.os_image.starts_with(name),
+            Sign::CertificatesDir(_) => false,
             Sign::MachineOwner => node.machine_owner.is_some(),
             Sign::Anything => true,
         })
+    }
+
+    pub fn by_certificates_dir(dir: &str) -> Option<&'static Self> {
+        ALL.iter()
+            .find(|row| matches!(&row.recognised_by, Sign::CertificatesDir(its) if its == dir))
+    }
+
+    /// Whether a pod's `schedulerName` is some platform's name for the default filters.
+    pub fn is_packing_scheduler(name: &str) -> bool {
+        !name.is_empty() && ALL.iter().any(|row| row.packing_scheduler.as_deref() == Some(name))
     }
 
     pub fn all() -> &'static [Self] {
@@ -132,14 +203,16 @@ impl PoolManager {
         !node.is_control_plane() && node.labels.iter().any(|(key, _)| key.contains(cloud))
     }
 
-    /// What becomes of a drain that cannot finish, as a sentence.
-    pub fn on_stall(&self) -> String {
-        match &self.drain_timeout {
-            Some(DrainTimeout { minutes, then }) => {
-                format!("{self} waits {minutes} minutes for a node's drain, and then {then}.")
-            }
-            None => "A node drain waits for ever.".into(),
-        }
+    pub fn exception_for(&self, node: &Node) -> Option<&PoolSettings> {
+        let is_meant = |exception: &&Exception| {
+            exception.any_label.iter().any(|label| label.holds(&node.labels))
+        };
+        self.exceptions.iter().find(is_meant).map(|exception| &exception.settings)
+    }
+
+    /// Whether the nodes of one pool come from one definition, so that they should be alike.
+    pub fn has_like_nodes_in_a_pool(&self) -> bool {
+        matches!(self.recognised_by, Sign::PoolLabel(_) | Sign::MachineOwner) && !self.adds_nodes
     }
 }
 
@@ -206,6 +279,9 @@ mod tests {
         assert_eq!(on_eks(json!({})), "EKS: self-managed");
         let pool = json!({"doks.digitalocean.com/node-pool": "a"});
         assert_eq!(recognised(pool, "v1.33.1"), "DigitalOcean: a");
+        let hybrid = json!({"eks.amazonaws.com/compute-type": "hybrid"});
+        assert_eq!(on_eks(hybrid), "EKS: hybrid");
+        assert_eq!(recognised(json!({}), "v1.25.0-vk-azure-aci-1.6.2"), "Virtual Kubelet: virtual");
         assert_eq!(recognised(json!({}), "v1.33.1+k3s1"), "k3s or RKE2: workers");
         assert_eq!(recognised(json!({}), "v1.33.1"), "no known platform: workers");
     }

@@ -6,12 +6,33 @@
   recognisedBy: {label: eks.amazonaws.com/compute-type=fargate}
   poolName: fargate
   strategy: none
+  isServerless: true
   keepsCgroupV1: true
+
+- &virtual
+  name: Virtual Kubelet
+  source: https://github.com/virtual-kubelet/azure-aci
+  recognisedBy: {kubeletVersionHas: [-vk-]}
+  poolName: virtual
+  strategy: none
+  isServerless: true
+  isVirtual: true
+
+- <<: *virtual
+  recognisedBy: {label: type=virtual-kubelet}
+
+# Its nodes have OpenShift's label too. A NodePool may also be set to upgrade them in place.
+- name: hosted OpenShift
+  source: https://hypershift.pages.dev/how-to/upgrades/
+  recognisedBy: {poolLabel: hypershift.openshift.io/nodePool}
+  strategy: replace
+  writesNodeOptions: true
 
 - name: OpenShift
   source: https://github.com/openshift/machine-config-operator
   recognisedBy: {label: node.openshift.io/os_id}
   strategy: in-place
+  goesZoneByZone: true
   sparesOnlyNode: true
   writesNodeOptions: true
 
@@ -20,35 +41,61 @@
   source: https://karpenter.sh/docs/concepts/disruption/
   recognisedBy: {poolLabel: karpenter.sh/nodepool}
   strategy: replace
+  defaults: {surge: {percent: 10}}
+  passesOver: {tolerating: {key: karpenter.sh/disrupted, effect: NoSchedule}}
+  evictsDaemons: true
   addsNodes: true
   skipsStuckPods: true
 
-- &eks
-  name: EKS
+- name: EKS
   source: https://docs.aws.amazon.com/eks/latest/userguide/managed-node-update-behavior.html
   recognisedBy: {poolLabel: eks.amazonaws.com/nodegroup}
   strategy: replace
-  drainTimeout: {minutes: 15, then: fails the update}
-  lastImages:
+  defaults:
+    cordonsFirst: true
+    drainLimit: {after: {seconds: 900, then: fails}}
+  extraNodes: {upToPerZone: 2}
+  forcesExtraNodesOut: true
+  imageLabels: [eks.amazonaws.com/nodegroup-image]
+  lastImages: &eksImages
   - {osImage: Amazon Linux 2, goneFrom: "1.33", successor: Amazon Linux 2023 or Bottlerocket}
+
+- name: EKS
+  source: https://docs.aws.amazon.com/eks/latest/userguide/hybrid-nodes-upgrade.html
+  recognisedBy: {label: eks.amazonaws.com/compute-type=hybrid}
+  poolName: hybrid
+  strategy: in-place
+  leavesRollToOwner: true
 
 - name: GKE
   source: https://cloud.google.com/kubernetes-engine/docs/concepts/node-pool-upgrade-strategies
   recognisedBy: {poolLabel: cloud.google.com/gke-nodepool}
   strategy: replace
-  drainTimeout: {minutes: 60, then: deletes the pods anyway}
+  defaults:
+    drainLimit: {after: {seconds: 3600, then: deletesPods}}
+  goesZoneByZone: true
+  packingScheduler: gke.io/optimize-utilization-scheduler
 
 - name: AKS
   source: https://learn.microsoft.com/azure/aks/upgrade-options
   recognisedBy: {poolLabel: kubernetes.azure.com/agentpool}
   strategy: replace
-  drainTimeout: {minutes: 30, then: stops the upgrade}
-  keepsNodeNames: true
+  defaults:
+    surge: {percent: 10}
+    drainLimit: {after: {seconds: 1800, then: fails}}
+  exceptions:
+  # https://learn.microsoft.com/azure/aks/spot-node-pool#upgrade-a-spot-node-pool
+  - anyLabel: [kubernetes.azure.com/priority=spot, kubernetes.azure.com/scalesetpriority=spot]
+    settings: {surge: {nodes: 0}, evictions: none}
+  extraNodes: inAnyZone
+  reimages: true
+  imageLabels: [kubernetes.azure.com/node-image-version]
 
 - name: DigitalOcean
   source: https://docs.digitalocean.com/products/kubernetes/how-to/upgrade-cluster/
   recognisedBy: {poolLabel: doks.digitalocean.com/node-pool}
   strategy: replace
+  imageLabels: [doks.digitalocean.com/version]
   writesNodeOptions: true
 
 - name: kOps
@@ -56,25 +103,50 @@
   recognisedBy: {poolLabel: kops.k8s.io/instancegroup}
   strategy: replace
   surgesOnlyForWorkersOn: aws
-  drainTimeout: {minutes: 15, then: fails the update}
+  defaults:
+    drainLimit: {after: {seconds: 900, then: fails}}
 
 # It comes before Cluster API, with which Rancher makes its machines.
 - name: k3s or RKE2
   source: https://github.com/rancher/system-upgrade-controller
   recognisedBy: {kubeletVersionHas: [+k3s, +rke2]}
   strategy: in-place
-  followsPlans: true
+  leavesRollToOwner: true
 
 - name: Cluster API
   source: https://cluster-api.sigs.k8s.io/tasks/upgrading-clusters
   recognisedBy: machineOwner
   strategy: replace
+  passesOver: {labelled: {key: cluster.x-k8s.io/drain, values: [skip, wait-completed]}}
 
-- <<: *eks
+# `talosctl upgrade-k8s` only restarts the kubelets. Where Cluster API manages Talos, its row holds.
+- name: Talos
+  source: https://github.com/siderolabs/talos/tree/main/pkg/cluster/kubernetes
+  recognisedBy: {osImageStartsWith: Talos (}
+  strategy: none
+
+- name: EKS
+  source: https://docs.aws.amazon.com/eks/latest/userguide/update-workers.html
   recognisedBy: {kubeletVersionHas: [-eks-]}
   poolName: self-managed
+  strategy: replace
+  leavesRollToOwner: true
+  lastImages: *eksImages
+
+# Its drain has 360 seconds, and is tried again three times.
+- name: kubespray
+  source: https://github.com/kubernetes-sigs/kubespray/tree/master/roles/upgrade/pre-upgrade
+  recognisedBy: {certificatesDir: /etc/kubernetes/ssl}
+  strategy: in-place
+  defaults:
+    unavailable: {percentRoundedDown: 20}
+    drainLimit: {after: {seconds: 1440, then: fails}}
+  exceptions:
+  - anyLabel: [node-role.kubernetes.io/control-plane]
+    settings: {unavailable: {nodes: 1}}
 
 - name: no known platform
   source: https://kubernetes.io/docs/tasks/administer-cluster/safely-drain-node/
   recognisedBy: anything
   strategy: in-place
+  leavesRollToOwner: true

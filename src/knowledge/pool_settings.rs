@@ -9,13 +9,16 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::platform_table::Strategy;
-use crate::k8s::{labels::Labels, placement::Taint};
+use crate::k8s::{
+    labels::{Labels, Selector},
+    placement::Taint,
+};
 
 /// What one source says of one pool. It leaves out what it does not know.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PoolSettings {
-    /// What was read, as it fits after "from": "NodePool default", "aws eks describe-nodegroup".
+    /// What was read, as it fits before "says": "NodePool default", "aws eks describe-nodegroup".
     pub source: String,
     /// The pool's name, for nodes that do not name their pool themselves.
     pub pool: Option<String>,
@@ -30,6 +33,8 @@ pub struct PoolSettings {
     /// Whether all the old nodes are cordoned before the first is drained.
     pub cordons_first: Option<bool>,
     pub drain_limit: Option<DrainLimit>,
+    /// `None` if a drain evicts all the pods that `kubectl drain` would.
+    pub evictions: Option<Evictions>,
     /// The labels in the pool's definition. A new node has these, and the platform's own.
     pub labels: Option<Labels>,
     /// The taints in the pool's definition, with their effects spelt as Kubernetes does.
@@ -86,6 +91,16 @@ impl fmt::Display for NodeCount {
             Self::Percent(percent) | Self::PercentRoundedDown(percent) => write!(f, "{percent}%"),
         }
     }
+}
+
+/// Which pods a drain evicts, and so whose budgets it asks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Evictions {
+    /// It deletes the pods instead.
+    None,
+    /// It leaves the other pods where they are.
+    Only(Selector),
 }
 
 /// How long a platform waits for one node's drain.

@@ -9,8 +9,8 @@ use crate::{
         context::{Context, Moment},
         memo::Memo,
         rollout::{
-            budget_state::BudgetStates, planned::Plan, plans::Plans, pod_summary::PodSummary,
-            roll::Roll,
+            budget_state::BudgetStates, node_drains::NodeDrains, planned::Plan, plans::Plans,
+            pod_summary::PodSummary, pools, roll::Roll,
         },
         webhooks::{
             deadlocks::Backends,
@@ -32,6 +32,7 @@ struct SharedAnalyses {
     pod_summary: Memo<PodSummary>,
     budget_states: Memo<BudgetStates>,
     roll: Memo<Roll>,
+    drains_nodes: Memo<bool>,
     plans: Plans,
     addons: Memo<Vec<InstalledAddon>>,
     webhook_backends: Memo<Backends>,
@@ -58,7 +59,8 @@ impl<'a> RuleContext<'a> {
     /// `None` if the pods were not read.
     pub fn pod_summary(&self) -> Option<&PodSummary> {
         self.view.observed::<Pods>()?;
-        Some(self.shared.pod_summary.get_or_build(&self.view, || PodSummary::of(&self.view)))
+        let build = || PodSummary::of(&self.view, &NodeDrains::of(self));
+        Some(self.shared.pod_summary.get_or_build(&self.view, build))
     }
 
     /// `None` if the pods were not read.
@@ -73,6 +75,11 @@ impl<'a> RuleContext<'a> {
         let summary = self.pod_summary()?;
         let budgets = self.budget_states()?;
         Some(self.shared.roll.get_or_build(&self.view, || Roll::of(self, summary, budgets)))
+    }
+
+    /// False only if the user or the cluster shows that no pod has to move for the upgrade.
+    pub fn drains_nodes(&self) -> bool {
+        *self.shared.drains_nodes.get_or_build(&self.view, || pools::drains_nodes(self))
     }
 
     /// The plan of the namespace that `budget` is in.

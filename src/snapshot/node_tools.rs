@@ -1,8 +1,11 @@
 //! What adds and upgrades a cluster's nodes, as far as its objects tell.
 
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::k8s::labels::Selector;
+use crate::{k8s::labels::Selector, knowledge::pool_settings::PoolSettings};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -12,7 +15,13 @@ pub struct NodeTools {
     /// `None` if there is no status, or it is the plain text that was written before 1.30.
     #[serde(default)]
     pub autoscaler_groups: Option<Vec<AutoscalerGroup>>,
+    /// When it last wrote that status, if it says so.
+    #[serde(default)]
+    pub autoscaler_seen_at: Option<Timestamp>,
     pub plans: Vec<UpgradePlan>,
+    /// Cluster API's, by the name of a node's MachineSet or control plane.
+    #[serde(default)]
+    pub machine_pools: BTreeMap<String, PoolSettings>,
     /// `None` unless `kubeadm upgrade` is what upgrades the cluster.
     pub kubeadm: Option<KubeadmSettings>,
 }
@@ -23,13 +32,17 @@ pub struct KubeadmSettings {
     pub image_repository: String,
     /// Those of `coredns` and `kube-proxy` that it upgrades.
     pub addons: Vec<String>,
+    /// It tells some installers that build on kubeadm.
+    #[serde(default)]
+    pub certificates_dir: String,
 }
 
-/// A Plan of the system-upgrade-controller.
+/// A Plan of the system-upgrade-controller that upgrades Kubernetes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct UpgradePlan {
     pub nodes: Selector,
-    pub drains: bool,
+    #[serde(default)]
+    pub settings: PoolSettings,
 }
 
 /// A group of nodes that the Cluster Autoscaler scales.
@@ -40,4 +53,7 @@ pub struct AutoscalerGroup {
     /// With the nodes that have been asked for and have not joined yet.
     pub size: u32,
     pub max_size: u32,
+    /// True while the autoscaler leaves it alone, because it has failed to add a node to it.
+    #[serde(default)]
+    pub is_backed_off: bool,
 }

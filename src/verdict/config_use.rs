@@ -30,7 +30,21 @@ pub fn describe(config: &Config, now: Timestamp, report: &Report) -> Option<Conf
         Some(printable(&note).into())
     };
     let source = printable(config.source()?).into();
-    Some(ConfigUse { source, notes: config.all_exemptions().iter().filter_map(note).collect() })
+    let notes = config.all_exemptions().iter().filter_map(note);
+    Some(ConfigUse { source, notes: notes.chain(idle_pool_patterns(config, report)).collect() })
+}
+
+/// A mistyped name would leave its pool with settings that the user meant to replace.
+fn idle_pool_patterns(config: &Config, report: &Report) -> Vec<String> {
+    let mut notes = Vec::new();
+    for stated in config.rollout.pools() {
+        let matches_a_pool = report.rollout.iter().any(|pool| stated.include(&pool.pool));
+        if !report.rollout.is_empty() && !matches_a_pool {
+            let note = format!("line {}: no pool is named {}", stated.line, stated.pattern);
+            notes.push(printable(&note).into());
+        }
+    }
+    notes
 }
 
 /// Only an audit can tell: a check sees one install, and an exemption may be for another.

@@ -9,14 +9,14 @@ use super::{
     coverage::{Coverage, beyond_the_roll, beyond_upgate, untried_installer},
     evaluation::{Evaluation, Graded},
     findings::FindingWriter,
-    introduced, stalling,
+    introduced, rollout, stalling,
 };
 use crate::{
     analysis::{
         context::{Context, Moment},
         fault::Fault,
         releases::unknowns,
-        rollout::pools,
+        rollout::node_pools::NodePools,
     },
     config::{Config, SelfRegistered},
     finding::{
@@ -165,10 +165,12 @@ impl<'a> Judge<'a> {
         }
         addons::describe(&then, &mut report);
         report.unchecked.extend(beyond_upgate(path));
+        let pools = NodePools::of(&then);
+        report.unchecked.extend(rollout::unread_settings(&pools));
 
         self.writer(&current, &[]).add(evaluation.faults, &mut report);
         report.sort();
-        report.rollout = pools::assumptions(&then, &stalling::nodes(&then, &report.findings));
+        report.rollout = rollout::assumptions(&pools, &stalling::nodes(&then, &report.findings));
         let time = observed.read_at(&Input::Version).unwrap_or(self.now);
         report.audited =
             Some(Audited { cluster: None, release: path.running, target: path.target, time });

@@ -8,6 +8,7 @@ mod evaluation;
 mod findings;
 mod introduced;
 mod judge;
+mod rollout;
 mod stalling;
 mod status;
 #[cfg(test)]

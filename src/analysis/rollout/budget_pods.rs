@@ -17,7 +17,8 @@ pub struct BudgetPods {
     pub returning: u32,
     /// Healthy pods without a controller.
     pub leaving: u32,
-    /// Healthy pods that a drain leaves: a DaemonSet's, and static ones.
+    /// Healthy pods that no drain evicts: a DaemonSet's, static ones, and those that their
+    /// platform passes over.
     pub staying: u32,
     /// Running pods that a drain evicts, and that are not ready.
     pub unready: u32,

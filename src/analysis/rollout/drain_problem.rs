@@ -10,14 +10,20 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{karpenter::marks::is_judged_with_its_node, pod_summary::PodSummary};
+use super::{
+    karpenter::marks::is_judged_with_its_node,
+    node_drains::{DrainKind, NodeDrains},
+    pod_summary::PodSummary,
+    pools::PodTreatment,
+};
 use crate::{
+    analysis::context::Context,
     k8s::{
         identity::{Kind, ObjectRef},
         placement::Taint,
         pod::{Mark, Phase, Pod, PodSet},
     },
-    knowledge::pool_managers::PoolManager,
+    knowledge::{pool_managers::PoolManager, pool_settings::DrainLimit},
     snapshot::{inputs::Input, view::View},
 };
 
@@ -45,9 +51,9 @@ pub enum DrainProblem {
 
 /// How long the platform waits for one node.
 #[derive(Clone, Copy, Debug)]
-pub struct DrainLimit {
+pub struct GraceLimit {
     pub time: Duration,
-    /// Whose limit that is. `None` if the node's platform has none, and the longest is taken.
+    /// Whose limit that is. `None` if the node's pool has none, and the longest is taken.
     pub manager: Option<&'static PoolManager>,
 }
 
@@ -61,12 +67,16 @@ pub struct AffectedPods<'a> {
     pub pod: &'a Pod,
     pub set: &'a PodSet,
     /// On that pod's node.
-    pub limit: DrainLimit,
+    pub limit: GraceLimit,
+    /// The gravest of the drains that meet those pods. `None` if their nodes are gone.
+    pub drain: Option<DrainKind>,
 }
 
 /// In the order of their subjects.
-pub fn drain_problems<'a>(view: &View<'a>, summary: &PodSummary) -> Vec<AffectedPods<'a>> {
-    let examiner = Examiner { view, now: view.read_at(&Input::PODS) };
+pub fn drain_problems<'a>(context: &Context<'a>, summary: &PodSummary) -> Vec<AffectedPods<'a>> {
+    let view = &context.view;
+    let examiner =
+        Examiner { view, drains: NodeDrains::of(context), now: view.read_at(&Input::PODS) };
     let mut bare_pods = BarePods::default();
     let mut found: BTreeMap<(ObjectRef, DrainProblem), AffectedPods<'a>> = BTreeMap::new();
     for (set, ownership) in view.pod_sets().iter().zip(&summary.sets) {
@@ -80,11 +90,21 @@ pub fn drain_problems<'a>(view: &View<'a>, summary: &PodSummary) -> Vec<Affected
                 None => bare_pods.subject_for(set, pod),
             };
             let limit = examiner.limit_for(pod);
+            let drain = examiner.drains.meeting(pod).map(|drain| drain.kind);
             for problem in problems {
                 let key = (subject.clone(), problem.clone());
-                let first =
-                    AffectedPods { subject: subject.clone(), problem, count: 0, pod, set, limit };
-                found.entry(key).or_insert(first).count += 1;
+                let first = AffectedPods {
+                    subject: subject.clone(),
+                    problem,
+                    count: 0,
+                    pod,
+                    set,
+                    limit,
+                    drain,
+                };
+                let affected = found.entry(key).or_insert(first);
+                affected.count += 1;
+                affected.drain = affected.drain.max(drain);
             }
         }
     }
@@ -119,13 +139,14 @@ impl<'a> BarePods<'a> {
 
 struct Examiner<'a, 'v> {
     view: &'v View<'a>,
+    drains: NodeDrains<'a>,
     now: Timestamp,
 }
 
 impl Examiner<'_, '_> {
     fn problems_of(&self, set: &PodSet, pod: &Pod) -> Vec<DrainProblem> {
         if let Some(deadline) = pod.deletion_deadline() {
-            return Vec::from_iter(self.problem_of_terminating(pod, deadline));
+            return Vec::from_iter(self.problem_of_terminating(set, pod, deadline));
         }
         let mut problems = Vec::new();
         if pod.phase == Phase::Running {
@@ -143,14 +164,19 @@ impl Examiner<'_, '_> {
         problems
     }
 
-    fn problem_of_terminating(&self, pod: &Pod, deadline: Timestamp) -> Option<DrainProblem> {
+    fn problem_of_terminating(
+        &self,
+        set: &PodSet,
+        pod: &Pod,
+        deadline: Timestamp,
+    ) -> Option<DrainProblem> {
         if pod.node().is_none() || self.now.duration_since(deadline) <= LONG_TERMINATING {
             return None;
         }
         let has_finalizer = pod.trouble.as_ref().is_some_and(|pod| !pod.finalizers.is_empty());
         // No drain meets a pod whose node is gone, and some pass over a pod that is stuck.
         let is_waited_for = self.manager_of(pod).is_some_and(|manager| !manager.skips_stuck_pods);
-        if has_finalizer && is_waited_for {
+        if has_finalizer && is_waited_for && !self.is_passed_over(set, pod) {
             Some(DrainProblem::HeldByFinalizer)
         } else {
             Some(DrainProblem::LongTerminating)
@@ -171,7 +197,10 @@ impl Examiner<'_, '_> {
         }
 
         let is_replicated = set.controller.as_ref().is_some_and(|id| id.kind == Kind::REPLICA_SET);
-        if is_replicated && set.template.placement.tolerates(&Taint::CORDON) {
+        if is_replicated
+            && set.template.placement.tolerates(&Taint::CORDON)
+            && !self.is_passed_over(set, pod)
+        {
             problems.push(DrainProblem::ToleratesCordon);
         }
         problems
@@ -182,17 +211,22 @@ impl Examiner<'_, '_> {
         job.and_then(|id| self.view.get(id)?.workload()).is_some_and(|job| job.fails_if_evicted)
     }
 
-    fn limit_for(&self, pod: &Pod) -> DrainLimit {
-        if let Some(manager) = self.manager_of(pod)
-            && let Some(timeout) = &manager.drain_timeout
+    fn limit_for(&self, pod: &Pod) -> GraceLimit {
+        if let Some(drain) = self.drains.meeting(pod)
+            && let DrainLimit::After { seconds, .. } = drain.limit
         {
-            return DrainLimit { time: timeout.duration(), manager: Some(manager) };
+            return GraceLimit { time: Duration::from_secs(seconds), manager: Some(drain.manager) };
         }
-        DrainLimit { time: LONGEST_DRAIN_LIMIT, manager: None }
+        GraceLimit { time: LONGEST_DRAIN_LIMIT, manager: None }
+    }
+
+    fn is_passed_over(&self, set: &PodSet, pod: &Pod) -> bool {
+        let drain = self.drains.meeting(pod);
+        drain.is_some_and(|drain| drain.treatment(set) == PodTreatment::PassedOver)
     }
 
     /// `None` if the pod's node is gone.
     fn manager_of(&self, pod: &Pod) -> Option<&'static PoolManager> {
-        self.view.node(pod.node()?).map(PoolManager::of)
+        self.drains.meeting(pod).map(|drain| drain.manager)
     }
 }

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{pod_summary::PodSummary, pools::NodePool};
+use super::{pod_summary::PodSummary, pools::RollPolicy};
 use crate::{
     analysis::context::Context,
     k8s::{
@@ -14,7 +14,6 @@ use crate::{
         pod::PodSet,
         volume::{ReclaimPolicy, Volume, claim_id},
     },
-    knowledge::platform_table::Strategy,
     snapshot::{replacements::LostClaims, view::View},
 };
 
@@ -39,6 +38,8 @@ pub enum VolumeDanger {
     /// It is tied to this node, which is replaced, and no pod uses it now. If one did, the
     /// simulated roll would report that pod.
     IdleOnNode { node: String },
+    /// It is tied to this node, which comes back under its name with new disks. Its pod returns.
+    Reimaged { node: String },
 }
 
 /// The running pods that use one claim.
@@ -68,7 +69,8 @@ pub fn endangered_volumes<'a>(
             Some(claim_use) if is_claim_lost => danger_of_lost_claim(volume, claim_use),
             // A released volume is no longer that of the claim with this name.
             _ if volume.claim.is_none() => None,
-            Some(claim_use) => danger_of_host_path(volume, claim_use),
+            Some(claim_use) => danger_of_host_path(volume, claim_use)
+                .or_else(|| danger_of_reimage(context, volume)),
             None => danger_of_idle(context, volume),
         }?;
         let users = claim_use.map(|claim_use| claim_use.workloads.clone()).unwrap_or_default();
@@ -144,12 +146,17 @@ fn danger_of_host_path(volume: &Volume, claim_use: &ClaimUse<'_>) -> Option<Volu
     Some(VolumeDanger::HostPath { node: claim_use.replaced_node?.into() })
 }
 
+fn danger_of_reimage(context: &Context<'_>, volume: &Volume) -> Option<VolumeDanger> {
+    let node = volume.node_affinity.as_ref()?.only_node()?;
+    let policy = RollPolicy::of_node_named(context, node)?;
+    policy.reimages().then(|| VolumeDanger::Reimaged { node: node.into() })
+}
+
 fn danger_of_idle(context: &Context<'_>, volume: &Volume) -> Option<VolumeDanger> {
     let node = volume.node_affinity.as_ref()?.only_node()?;
     is_replaced(context, node).then(|| VolumeDanger::IdleOnNode { node: node.into() })
 }
 
 fn is_replaced(context: &Context<'_>, node: &str) -> bool {
-    let node = context.view.node(node);
-    node.is_some_and(|node| NodePool::of(context, node).policy.strategy == Strategy::Replace)
+    RollPolicy::of_node_named(context, node).is_some_and(|policy| policy.replaces_nodes())
 }

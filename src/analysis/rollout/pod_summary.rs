@@ -10,6 +10,7 @@ use smol_str::SmolStr;
 use super::{
     budget_index::BudgetIndex,
     budget_pods::{BudgetPods, has_scale},
+    node_drains::{DrainKind, NodeDrains},
     operators::Operators,
     overlaps::Overlaps,
 };
@@ -51,8 +52,11 @@ pub struct SelectedPods {
     pub workloads: PodsByWorkload,
     /// The first that is not ready.
     pub unready_pod: Option<Box<UnreadyPod>>,
-    /// The node of the first that a drain would evict.
+    /// The gravest of the drains that would evict one of them, and a node that has such a drain.
+    pub drain: Option<DrainKind>,
     pub node: Option<SmolStr>,
+    /// True if some platform's drain does not evict one of them, although `kubectl drain` would.
+    pub has_unevicted_pods: bool,
 }
 
 /// How many active pods of each workload, sorted by workload. Nearly every budget has just one, for
@@ -87,24 +91,30 @@ pub struct UnreadyPod {
 }
 
 impl PodSummary {
-    pub fn of(view: &View<'_>) -> Self {
+    pub fn of(view: &View<'_>, drains: &NodeDrains<'_>) -> Self {
         let index = BudgetIndex::new(view.all(&Kind::PDB));
         let mut summary = Self::default();
         summary.sets.reserve_exact(view.pod_sets().len());
         for set in view.pod_sets() {
             let budgets = index
                 .selecting(&set.namespace, &set.labels, |selector| selector.matches(&set.labels));
-            summary.add(set, workloads::of_pods(view, set), &budgets);
+            summary.add(set, workloads::of_pods(view, set), &budgets, drains);
         }
         Self { budgets: packed(summary.budgets), pod_counts: packed(summary.pod_counts), ..summary }
     }
 
-    fn add(&mut self, set: &PodSet, workload: Option<ObjectRef>, budgets: &[ObjectRef]) {
+    fn add(
+        &mut self,
+        set: &PodSet,
+        workload: Option<ObjectRef>,
+        budgets: &[ObjectRef],
+        drains: &NodeDrains<'_>,
+    ) {
         let counted_budgets = self.overlaps.countable(budgets);
         for budget in counted_budgets {
             let selected = self.budgets.entry(budget.clone()).or_default();
             for pod in &set.pods {
-                selected.add(set, pod, workload.as_ref());
+                selected.add(set, pod, workload.as_ref(), drains);
             }
         }
         if let Some(workload) = &workload {
@@ -114,8 +124,9 @@ impl PodSummary {
             self.operators.add(set);
         }
         // The eviction API looks for budgets only if the pod runs, so only then do two clash.
-        if !set.stays_on_node()
-            && let Some(pod) = set.active().find(|pod| pod.phase == Phase::Running)
+        if budgets.len() > 1
+            && let Some(pod) =
+                set.active().find(|pod| pod.phase == Phase::Running && drains.evicts(set, pod))
         {
             self.overlaps.add(budgets, &set.id_of(pod));
         }
@@ -178,7 +189,13 @@ impl PodSummary {
 }
 
 impl SelectedPods {
-    fn add(&mut self, set: &PodSet, pod: &Pod, workload: Option<&ObjectRef>) {
+    fn add(
+        &mut self,
+        set: &PodSet,
+        pod: &Pod,
+        workload: Option<&ObjectRef>,
+        drains: &NodeDrains<'_>,
+    ) {
         // The disruption controller asks for the scale of a finished pod's owner too.
         if let Some(workload) = workload {
             match has_scale(&workload.kind) {
@@ -194,7 +211,8 @@ impl SelectedPods {
             return;
         }
 
-        let is_evicted = !set.stays_on_node();
+        let is_evicted = drains.evicts(set, pod);
+        self.has_unevicted_pods |= !is_evicted && !set.stays_on_node();
         let count = match (pod.ready, is_evicted) {
             (true, false) => &mut self.counts.staying,
             (true, true) if set.comes_back() => &mut self.counts.returning,
@@ -204,8 +222,12 @@ impl SelectedPods {
         };
         *count += 1;
 
-        if is_evicted && self.node.is_none() {
-            self.node = pod.node().map(SmolStr::from);
+        if is_evicted && let Some(node) = pod.node() {
+            let drain = drains.meeting(pod).map_or(DrainKind::MayStall, |drain| drain.kind);
+            if self.drain < Some(drain) {
+                self.drain = Some(drain);
+                self.node = Some(node.into());
+            }
         }
         if !pod.ready {
             self.unready_pod.get_or_insert_with(|| {

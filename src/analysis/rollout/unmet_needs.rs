@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use smol_str::SmolStr;
 
-use super::{lost_volumes::is_made_anew, pools::NodePool, replacement::Replacement};
+use super::{lost_volumes::is_made_anew, pools::RollPolicy, replacement::Replacement};
 use crate::{
     analysis::context::Context,
     k8s::{
@@ -12,7 +12,6 @@ use crate::{
         pod_template::DataReference,
         volume::claim_id,
     },
-    knowledge::platform_table::Strategy,
     snapshot::{
         replacements::{LostClaims, MissingData},
         view::View,
@@ -91,10 +90,7 @@ pub fn outdated_controllers<'a>(context: &Context<'a>) -> BTreeSet<&'a ObjectRef
 
 /// Whether any pool gets new nodes. A DaemonSet makes new pods only for those.
 pub fn replaces_nodes(context: &Context<'_>) -> bool {
-    context
-        .view
-        .nodes()
-        .any(|(_, node)| NodePool::of(context, node).policy.strategy == Strategy::Replace)
+    context.view.nodes().any(|(id, node)| RollPolicy::of(context, &id.name, node).replaces_nodes())
 }
 
 fn lack_of(reference: &DataReference, object: &ObjectRef, missing: &MissingData) -> Option<Lack> {

@@ -20,6 +20,7 @@ use super::{
 };
 use crate::{
     analysis::rollout::{
+        node_drains::NodeDrains,
         pod_groups::pod_groups,
         pod_summary::PodSummary,
         replacement::{BUILT_IN_CONTROLLERS, Replacement, replacements},
@@ -43,7 +44,10 @@ pub async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
     let mut rehearsal = Rehearsal { target: path.target, ..Rehearsal::default() };
     // Without pods there is no verdict anyway.
     if known.observed::<Pods>().is_some() {
-        let groups = pod_groups(&View::new(known), &PodSummary::of(&View::new(known)));
+        let groups = pod_groups(
+            &View::new(known),
+            &PodSummary::of(&View::new(known), &NodeDrains::default()),
+        );
         let all = replacements(&View::new(known), &groups);
         rehearsal.pods = workloads(reader, &rehearser, &all).await;
     }

@@ -20,6 +20,7 @@ const DEFAULT_IMAGE_REPOSITORY: &str = "registry.k8s.io";
 #[serde(default, rename_all = "camelCase")]
 struct ClusterConfiguration {
     image_repository: Option<String>,
+    certificates_dir: String,
     dns: Addon,
     proxy: Addon,
 }
@@ -46,7 +47,11 @@ pub async fn settings(reader: &Reader<'_>) -> Result<Option<KubeadmSettings>, Ap
         }
     }
     let image_repository = config.image_repository.unwrap_or(DEFAULT_IMAGE_REPOSITORY.into());
-    Ok(Some(KubeadmSettings { image_repository, addons }))
+    Ok(Some(KubeadmSettings {
+        image_repository,
+        addons,
+        certificates_dir: config.certificates_dir,
+    }))
 }
 
 /// Platforms that build on kubeadm keep its ConfigMaps, but never run its upgrade. A hosted control

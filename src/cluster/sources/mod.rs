@@ -1,6 +1,7 @@
 //! Where each input comes from.
 
 mod certificates;
+mod cluster_api;
 mod cluster_autoscaler;
 mod conversions;
 mod counters;

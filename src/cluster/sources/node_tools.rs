@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::ConfigMap;
 
-use super::{cluster_autoscaler, kubeadm, upgrade_plans};
+use super::{cluster_api, cluster_autoscaler, kubeadm, upgrade_plans};
 use crate::{
     cluster::{api::ApiError, reader::Reader, typed::Typed},
     snapshot::node_tools::NodeTools,
@@ -17,9 +17,18 @@ pub async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
     let autoscaler_status = reader.if_dumped(autoscaler_status)?;
     let kubeadm = reader.if_dumped(kubeadm)?;
     let has_autoscaler = autoscaler_status.is_some();
+    let autoscaler_seen_at = autoscaler_status.as_ref().and_then(cluster_autoscaler::written_at);
     let autoscaler_groups = autoscaler_status
         .and_then(|config_map| cluster_autoscaler::groups_in(config_map.data?.get("status")?));
     let plans = upgrade_plans::plans(reader).await.unwrap_or_default();
-    reader.found.observe(NodeTools { has_autoscaler, autoscaler_groups, plans, kubeadm });
+    let machine_pools = cluster_api::pools(reader).await;
+    reader.found.observe(NodeTools {
+        has_autoscaler,
+        autoscaler_groups,
+        autoscaler_seen_at,
+        plans,
+        machine_pools,
+        kubeadm,
+    });
     Ok(())
 }

@@ -10,7 +10,8 @@ use smol_str::SmolStr;
 
 use crate::{
     analysis::rollout::{
-        pod_groups::pod_groups, pod_summary::PodSummary, replacement::replacements,
+        node_drains::NodeDrains, pod_groups::pod_groups, pod_summary::PodSummary,
+        replacement::replacements,
     },
     cluster::{api::ApiError, list::Paging, path, reader::Reader},
     k8s::{identity::ObjectRef, pod_template::DataStore, wire::Metadata},
@@ -41,7 +42,7 @@ impl Stored {
 fn needed(snapshot: &Snapshot) -> BTreeMap<DataStore, Keys> {
     let view = View::new(snapshot);
     let mut needed: BTreeMap<DataStore, Keys> = BTreeMap::new();
-    let groups = pod_groups(&view, &PodSummary::of(&view));
+    let groups = pod_groups(&view, &PodSummary::of(&view, &NodeDrains::default()));
     for replacement in replacements(&view, &groups) {
         for reference in replacement.template.iter().flat_map(|template| &template.data) {
             let of_store = needed.entry(reference.store).or_default();

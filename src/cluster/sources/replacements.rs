@@ -8,7 +8,8 @@ use std::{
 use super::{events, exemptions, kubevirt, longhorn};
 use crate::{
     analysis::rollout::{
-        pod_groups::pod_groups, pod_summary::PodSummary, replacement::replacements,
+        node_drains::NodeDrains, pod_groups::pod_groups, pod_summary::PodSummary,
+        replacement::replacements,
     },
     cluster::{api::ApiError, list::Paging, path, reader::Reader},
     k8s::{identity::ObjectRef, pod_template::Dependency, volume::claim_id, wire::Metadata},
@@ -34,7 +35,7 @@ impl Questions {
     fn of(snapshot: &Snapshot) -> Self {
         let view = View::new(snapshot);
         let mut questions = Self::default();
-        let groups = pod_groups(&view, &PodSummary::of(&view));
+        let groups = pod_groups(&view, &PodSummary::of(&view, &NodeDrains::default()));
         for replacement in replacements(&view, &groups) {
             if replacement.is_short {
                 questions.short_of_pods.insert(replacement.controller.clone());

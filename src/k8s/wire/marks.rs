@@ -30,6 +30,8 @@ pub struct Annotations {
     safe_to_evict: Option<Box<str>>,
     #[serde(rename = "cluster.x-k8s.io/owner-name")]
     pub machine_owner: Option<Box<str>>,
+    #[serde(rename = "cluster.x-k8s.io/cluster-namespace")]
+    pub machine_namespace: Option<Box<str>>,
 }
 
 impl Annotations {

@@ -65,11 +65,21 @@ fn rollout_lines(report: &Report) -> Vec<String> {
     alike.into_iter().map(line).collect()
 }
 
-fn manner_of(AssumedRoll { strategy, surge, unavailable, .. }: &AssumedRoll) -> String {
-    match strategy {
-        Strategy::None => strategy.to_string(),
-        _ => format!("{strategy} (surge {surge}, unavailable {unavailable})"),
+fn manner_of(pool: &AssumedRoll) -> String {
+    let &AssumedRoll { strategy, surge, unavailable, at_once, .. } = pool;
+    let usually_at_once = match strategy {
+        Strategy::None => return strategy.to_string(),
+        Strategy::InPlace => unavailable,
+        Strategy::Replace => surge + unavailable,
+    };
+    let mut pace = format!("surge {surge}, unavailable {unavailable}");
+    if at_once != usually_at_once {
+        pace += &format!(", {at_once} at once");
     }
+    if pool.cordons_first {
+        pace += ", all cordoned first";
+    }
+    format!("{strategy} ({pace})")
 }
 
 /// A line for each add-on of which something is known, and one for all the others.

@@ -1,6 +1,7 @@
 //! What stalls the drain of a node.
 
 pub mod budget_fix;
+pub mod drain_words;
 pub mod pdb_blocks_drain;
 pub mod pdb_overlap;
 pub mod pod_blocks_drain;

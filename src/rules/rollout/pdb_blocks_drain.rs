@@ -1,5 +1,6 @@
 use super::{
     budget_fix::{self, ShutBudget},
+    drain_words::{drain_under, if_it_stalls, on_stall},
     strict_budgets,
 };
 use crate::{
@@ -10,7 +11,6 @@ use crate::{
             operators::OperatorHold,
             planned::Planned,
             pod_summary::UnreadyPod,
-            pools::{drains_nodes, if_drained},
         },
     },
     finding::{Caveat, Severity, fix::Effect},
@@ -19,7 +19,7 @@ use crate::{
         object::Object,
         pdb::Pdb,
     },
-    knowledge::{operators::OwningOperator, pool_managers::PoolManager},
+    knowledge::operators::OwningOperator,
     rules::{
         rule::{Check, Example, Rule},
         rule_context::RuleContext,
@@ -87,7 +87,9 @@ fn check(context: &RuleContext<'_>, object: &Object) -> Vec<Fault> {
     } else {
         in_change(context, object, budget)
     };
-    Vec::from_iter(fault.map(|fault| if_drained(context, fault)))
+    Vec::from_iter(
+        fault.map(|fault| if_it_stalls(context, drain_under(context, &object.id), fault)),
+    )
 }
 
 /// Judges a budget by its real pods.
@@ -122,6 +124,10 @@ fn in_cluster(context: &RuleContext<'_>, object: &Object, budget: &Pdb) -> Optio
         return Some(blockage.fault(context, state.operator.as_ref()));
     }
 
+    // Their platform would not evict the workloads' later pods either.
+    if pods.evictable() == 0 && selected.is_some_and(|selected| selected.has_unevicted_pods) {
+        return None;
+    }
     // The pods of the moment can be drained, so what is left is what the workloads may yet run.
     let blockage = Blockage::from_workloads(context, object, budget)?;
     let is_untried = budget.is_unseen_by_controller() && pods.evictable() + pods.unready == 0;
@@ -237,9 +243,7 @@ impl<'a> Blockage<'a> {
             let reason = format!("{} holds it on purpose and moves the pods itself", operator.name);
             return fault.only_a_warning(Caveat::tolerable(reason));
         }
-        if drains_nodes(context) {
-            fault.message += &format!(" {}", self.describe_stall(context));
-        }
+        fault.message += &on_stall(context, self.node);
         let by_order = Caveat::risk(
             "the drain finishes if those pods are evicted last",
             "apply the fix, or drain those pods' nodes last",
@@ -262,14 +266,6 @@ impl<'a> Blockage<'a> {
                 format!("{object}, with {terms}, allows no eviction of {held_pods}: {cause}.")
             }
             None => format!("{object}, with {terms}, allows no eviction of {held_pods}."),
-        }
-    }
-
-    /// What the node's platform does about a drain that does not end.
-    fn describe_stall(&self, context: &RuleContext<'_>) -> String {
-        match self.node.and_then(|name| context.view.node(name)) {
-            Some(node) => PoolManager::of(node).on_stall(),
-            None => "A node drain waits for ever.".into(),
         }
     }
 

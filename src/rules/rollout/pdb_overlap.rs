@@ -1,6 +1,7 @@
+use super::drain_words::{drain_under, if_it_stalls};
 use super::strict_budgets::{self, is_kept_by_operator};
 use crate::{
-    analysis::{context::Moment, fault::Fault, harm::Harm, rollout::pools::if_drained},
+    analysis::{context::Moment, fault::Fault, harm::Harm},
     finding::{
         Caveat, Severity,
         fix::{Command, Fix},
@@ -83,7 +84,8 @@ fn check(context: &RuleContext<'_>, budget: &Object) -> Vec<Fault> {
     let mut written_sides = partners().filter(|side| is_incoming(context, side)).chain([budget]);
     let is_error = context.is_audit()
         || written_sides.any(|side| strict_budgets::may_deny(context, RULE.name, side));
-    vec![if_drained(context, fault.only_a_warning_if(!is_error, Caveat::Advisory))]
+    let fault = fault.only_a_warning_if(!is_error, Caveat::Advisory);
+    vec![if_it_stalls(context, drain_under(context, &budget.id), fault)]
 }
 
 fn is_incoming(context: &RuleContext<'_>, budget: &Object) -> bool {

@@ -2,15 +2,12 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::volume_fix::retain_first;
+use super::{drain_words::if_it_stalls, volume_fix::retain_first};
 use crate::{
     analysis::{
         fault::{Fault, Weight},
         harm::Harm,
-        rollout::{
-            drain_problem::{AffectedPods, DrainLimit, DrainProblem, drain_problems},
-            pools::if_drained,
-        },
+        rollout::drain_problem::{AffectedPods, DrainProblem, GraceLimit, drain_problems},
     },
     finding::{
         Severity,
@@ -34,7 +31,7 @@ pub static RULE: Rule = Rule {
     what: "It is an error if a finalizer keeps a pod Terminating for ten minutes past its grace \
            period. These are warnings: a pod that stays Terminating as long without a finalizer; a \
            pod without a controller; one that is marked not to be disrupted; a grace period past \
-           the platform's limit (15 minutes on EKS, 30 on AKS, and else an hour); a Deployment \
+           the drain limit of its node's pool (or an hour, if that has none); a Deployment \
            that tolerates the cordon; a Job with no failure to spare; and, in one finding, the \
            pods with an `emptyDir` on nodes that show no platform.",
     why: "A drain waits until each pod is gone, and a finalizer keeps a pod for as long as its \
@@ -60,7 +57,7 @@ fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let Some(summary) = context.pod_summary() else { return Vec::new() };
     let mut faults = Vec::new();
     let mut with_empty_dir = Vec::new();
-    for pods in drain_problems(&context.view, summary) {
+    for pods in drain_problems(context, summary) {
         match wording(&pods) {
             Some(wording) => faults.push(fault(context, &pods, wording)),
             None if context.is_exempt(RULE.name, &pods.subject) => {}
@@ -87,7 +84,7 @@ fn fault(context: &RuleContext<'_>, pods: &AffectedPods<'_>, wording: Wording) -
     let fault =
         Fault::new(subject, state, message, fix).hurting((pod_id != *subject).then_some(pod_id));
     if *problem == DrainProblem::HeldByFinalizer {
-        return if_drained(context, Fault { weight: Weight::Raised, ..fault });
+        return if_it_stalls(context, pods.drain, Fault { weight: Weight::Raised, ..fault });
     }
     fault
 }
@@ -163,7 +160,7 @@ fn held_by_finalizer(AffectedPods { pod, set, .. }: &AffectedPods<'_>) -> Wordin
     }
 }
 
-fn long_grace_period(grace: Duration, limit: DrainLimit) -> Wording {
+fn long_grace_period(grace: Duration, limit: GraceLimit) -> Wording {
     let platform = match limit.manager {
         Some(manager) => &manager.name,
         None => "the most patient managed platform",

@@ -1,3 +1,4 @@
+use super::drain_words::if_drained;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::refusal_words::{caveat, fix, harm, needs_privileged, reason};
@@ -6,7 +7,6 @@ use crate::{
         fault::Fault,
         rollout::{
             pod_groups::pod_groups,
-            pools::if_drained,
             refused_pods::{DrainEffect, PodRefusal, RefusedPods, Reservation, refused_pods},
         },
     },

@@ -1,11 +1,12 @@
-use super::remedy_fix;
+use super::{drain_words::on_stall, remedy_fix};
 use crate::{
     analysis::{
         fault::Fault,
+        rollout::new_nodes::LabelLoss,
         rollout::roll::{
             doubt::RollDoubt,
             proof::{Bottleneck, Evidence},
-            unplaced::Unplaced,
+            unplaced::{LostLabel, Unplaced},
         },
     },
     finding::{Caveat, Severity, doubt::Doubt},
@@ -45,7 +46,7 @@ fn check(context: &RuleContext<'_>) -> Vec<Fault> {
 fn fault(context: &RuleContext<'_>, unplaced: &Unplaced) -> Fault {
     let Unplaced { workload, node, budget, remedy, .. } = unplaced;
     let fix = remedy_fix::of(remedy, workload, &context.view);
-    let fault = Fault::new(workload, "fits on no node", message(unplaced), fix)
+    let fault = Fault::new(workload, "fits on no node", message(context, unplaced), fix)
         .hurting(budget.iter().chain([node]).cloned());
     match unplaced.doubt {
         Some(doubt) => fault.only_a_warning(caveat(doubt, unplaced)),
@@ -53,17 +54,23 @@ fn fault(context: &RuleContext<'_>, unplaced: &Unplaced) -> Fault {
     }
 }
 
-fn message(unplaced: &Unplaced) -> String {
-    let Unplaced { workload, node, manager, budget, .. } = unplaced;
+fn message(context: &RuleContext<'_>, unplaced: &Unplaced) -> String {
+    let Unplaced { workload, budget, .. } = unplaced;
+    let node = if unplaced.is_extra_node {
+        format!("the extra node that is like {}", unplaced.node)
+    } else {
+        unplaced.node.to_string()
+    };
     let why = why_it_fits_nowhere(unplaced);
-    let evidence = evidence(unplaced);
+    let evidence =
+        unplaced.lost_label.as_ref().map(lost_label).unwrap_or_default() + &evidence(unplaced);
     let is_certain = !matches!(unplaced.evidence, Evidence::Chance);
     match budget {
         Some(budget) => format!(
             "The drain of {node} {}: a replacement pod of {workload} fits on no node{why}, so \
-             {budget} holds the next pod.{evidence} {}",
+             {budget} holds the next pod.{evidence}{}",
             if is_certain { "stalls" } else { "may stall" },
-            manager.on_stall()
+            on_stall(context, Some(&unplaced.node.name))
         ),
         None => format!(
             "The roll {} with fewer pods of {workload}: the replacement for the one on {node} \
@@ -86,6 +93,22 @@ fn why_it_fits_nowhere(Unplaced { rejections, is_sampled, .. }: &Unplaced) -> St
     let reasons =
         rejections.iter().map(|rejection| format!("{} {}", rejection.nodes, rejection.reason));
     format!(" (\"0/{nodes} nodes are available: {}\")", list(reasons, MOST_REASONS_QUOTED))
+}
+
+/// A sentence with a space before it.
+fn lost_label(LostLabel { key, pool, loss, is_for_volume }: &LostLabel) -> String {
+    let needer = if *is_for_volume { "Its volume" } else { "It" };
+    let fate = match loss {
+        LabelLoss::SetByHand => {
+            format!("was set with kubectl, so a new node of pool {pool} lacks it")
+        }
+        LabelLoss::NamesImage => format!("names the image that pool {pool} is leaving"),
+        LabelLoss::NewestLacksIt => format!("the newest node of pool {pool} no longer has"),
+        LabelLoss::MayBeSetByHand => format!("was set with kubectl on the nodes of {pool}"),
+        LabelLoss::NotInDefinition => format!("is not in the definition of pool {pool}"),
+        LabelLoss::NotOnEveryNode => format!("only some nodes of pool {pool} have"),
+    };
+    format!(" {needer} needs the label {key}, which {fate}.")
 }
 
 /// A sentence with a space before it, where the message alone does not show why it is certain.
@@ -141,16 +164,16 @@ fn caveat(doubt: RollDoubt, unplaced: &Unplaced) -> Caveat {
             "apply the fix, unless those pods may be lost",
         ),
         RollDoubt::Chance => risk(
-            "the order of the nodes, or the scheduler's choices, may spare it",
+            "the order of the nodes, the nodes that are added, or the scheduler's choices may spare it",
             "apply the fix",
         ),
         RollDoubt::Surge => risk(
             "that depends on which nodes are added for the roll",
-            "give the pool's surge as rollout.surge in the config, or apply the fix",
+            "give the pool's surge under rollout in the config, or apply the fix",
         ),
-        RollDoubt::NameMayStay => risk(
-            &format!("{} may bring the node back under its name", unplaced.manager),
-            "apply the fix",
+        RollDoubt::LabelMayStay => risk(
+            "a start-up script or a controller may give a new node that label",
+            "add a node to the pool and look at its labels, or apply the fix",
         ),
         RollDoubt::UnreadNode => risk("a node could not be read", "mend that node's object"),
     }

@@ -1,3 +1,4 @@
+use super::drain_words::if_drained;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
@@ -9,7 +10,6 @@ use crate::{
         fault::Fault,
         rollout::{
             pod_groups::pod_groups,
-            pools::if_drained,
             replacement::{Replacement, replacements},
             unmet_needs::{Lack, StartDoubt, UnmetNeed, outdated_controllers, unmet_needs},
         },

@@ -3,7 +3,13 @@
 use serde_json::Value;
 
 use crate::{
-    analysis::rollout::roll::remedy::{Advice, MissingResource, RollRemedy},
+    analysis::rollout::{
+        new_nodes::LabelLoss,
+        roll::{
+            remedy::{Advice, MissingResource, RollRemedy},
+            unplaced::LostLabel,
+        },
+    },
     finding::fix::{Command, Effect, FieldEdit, Fix, Patch},
     k8s::{identity::ObjectRef, placement::Spread},
     snapshot::view::View,
@@ -21,6 +27,7 @@ pub fn of(remedy: &RollRemedy, workload: &ObjectRef, view: &View<'_>) -> Fix {
                 spread_patch(workload, view, "maxSkew", |spread| spread.max_skew.max(*skew).into());
             spread_fix(&format!("maxSkew: {skew}"), patch)
         }
+        RollRemedy::KeepLabel(lost) => Fix::new(keep_label(lost)),
         RollRemedy::AddNodes { like, shortage } => {
             let nodes =
                 like.iter().map(|(node, &count)| format!("{} like {node}", counted(count, "node")));
@@ -43,6 +50,22 @@ pub fn of(remedy: &RollRemedy, workload: &ObjectRef, view: &View<'_>) -> Fix {
     }
 }
 
+fn keep_label(LostLabel { key, pool, loss, is_for_volume }: &LostLabel) -> String {
+    if *is_for_volume {
+        format!(
+            "Put the label {key} in the definition of pool {pool}, or move the data to a volume \
+             that does not need it."
+        )
+    } else if *loss == LabelLoss::NamesImage {
+        format!("Select its nodes by a label other than {key}.")
+    } else {
+        format!(
+            "Put the label {key} in the definition of pool {pool}, or take it out of the \
+             workload's template."
+        )
+    }
+}
+
 fn words(advice: Advice) -> &'static str {
     match advice {
         Advice::SelectSeveralNodes => {
@@ -57,6 +80,10 @@ fn words(advice: Advice) -> &'static str {
              ScheduleAnyway in its topologySpreadConstraints."
         }
         Advice::AddFittingNodes => "Add nodes that it fits, or ask less of them in its template.",
+        Advice::AllowSurge => {
+            "Let the pool add new nodes before it cordons the old ones, or give the pod another \
+             pool that it fits."
+        }
         Advice::ReachVolumes => "Add a node that reaches its volumes.",
         Advice::MatchLabels => {
             "Give a node the labels that its template selects, or change the template."

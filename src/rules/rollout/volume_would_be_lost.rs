@@ -1,11 +1,9 @@
+use super::drain_words::if_drained;
 use super::volume_fix;
 use crate::{
     analysis::{
         fault::Fault,
-        rollout::{
-            lost_volumes::{EndangeredVolume, VolumeDanger, endangered_volumes},
-            pools::if_drained,
-        },
+        rollout::lost_volumes::{EndangeredVolume, VolumeDanger, endangered_volumes},
     },
     finding::{
         Caveat, Severity,
@@ -29,7 +27,7 @@ pub static RULE: Rule = Rule {
     what: "A claim that has been deleted while a pod still uses it, and whose volume has the \
            reclaim policy Delete or Recycle. With Retain it is a risk if a StatefulSet would come \
            back on a new, empty claim. On a node that is replaced, a `hostPath` volume is a risk \
-           too, and so is a local volume that no pod uses.",
+           too, and so is a local volume that no pod uses, or whose node is reimaged.",
     why: "Only the running pod keeps such a claim. The drain ends that pod, Kubernetes then \
           deletes the claim and the data, and a StatefulSet starts again as if nothing had \
           happened.",
@@ -52,7 +50,9 @@ fn fault(volume: &EndangeredVolume<'_>) -> Fault {
     let state = match danger {
         VolumeDanger::Reclaimed(_) | VolumeDanger::MayBeReclaimed => "goes with its claim",
         VolumeDanger::Abandoned => "loses its claim",
-        VolumeDanger::HostPath { .. } | VolumeDanger::IdleOnNode { .. } => "goes with its node",
+        VolumeDanger::HostPath { .. }
+        | VolumeDanger::IdleOnNode { .. }
+        | VolumeDanger::Reimaged { .. } => "goes with its node",
     };
     let mut fault = Fault::new(id, state, message(volume), fix(id, danger))
         .hurting(users.iter().chain([*claim]).cloned());
@@ -89,6 +89,10 @@ fn message(EndangeredVolume { id, claim, danger, users }: &EndangeredVolume<'_>)
             "{id} keeps the data of {claim} on Node {node}, which the upgrade replaces. The data \
              goes with that node."
         ),
+        VolumeDanger::Reimaged { node } => format!(
+            "{id} keeps the data of {claim} on Node {node}, which the upgrade reimages. {users} \
+             then comes back to that node, and finds no data."
+        ),
     }
 }
 
@@ -104,7 +108,9 @@ fn fix(volume: &ObjectRef, danger: &VolumeDanger) -> Fix {
         // The patch tests the policy, so it changes nothing if that is Retain already.
         VolumeDanger::MayBeReclaimed => keep_first(ReclaimPolicy::Delete),
         VolumeDanger::Abandoned => bind_again(volume),
-        VolumeDanger::HostPath { .. } | VolumeDanger::IdleOnNode { .. } => Fix::new(
+        VolumeDanger::HostPath { .. }
+        | VolumeDanger::IdleOnNode { .. }
+        | VolumeDanger::Reimaged { .. } => Fix::new(
             "Copy the data to a volume that outlasts the node, or upgrade that node in place.",
         ),
     }
@@ -139,6 +145,10 @@ fn risk(EndangeredVolume { danger, users, .. }: &EndangeredVolume<'_>) -> Option
         VolumeDanger::HostPath { .. } => Caveat::risk(
             "that directory may be a mount that all nodes share",
             "look at the directory on the node",
+        ),
+        VolumeDanger::Reimaged { .. } => Caveat::risk(
+            "the data may be on an attached disk, which a reimage keeps",
+            "look at which disk the volume is on",
         ),
         VolumeDanger::IdleOnNode { .. } => Caveat::risk(
             "no pod uses the volume now, so its data may be left over",

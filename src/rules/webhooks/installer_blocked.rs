@@ -190,7 +190,11 @@ metadata:
 spec: {{nodeName: a}}"
             );
         }
-        let settings = KubeadmSettings { image_repository: "r".into(), addons: vec![addon.into()] };
+        let settings = KubeadmSettings {
+            image_repository: "r".into(),
+            addons: vec![addon.into()],
+            certificates_dir: String::new(),
+        };
         observing(live(&yaml), NodeTools { kubeadm: Some(settings), ..NodeTools::default() })
     }
 

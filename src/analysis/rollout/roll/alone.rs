@@ -29,6 +29,8 @@ pub struct Isolator<'m, 'a> {
     shapes_of_budget: HashMap<BudgetId, Vec<ShapeId>>,
     /// How many nodes are drained at once, at most.
     widest_batch: usize,
+    /// True if some pool has no open node when its first drain begins.
+    closes_a_pool: bool,
     like_nodes: HashMap<Distinctions, Vec<Vec<NodeId>>>,
     fewest_choices: HashMap<Distinctions, usize>,
 }
@@ -51,11 +53,16 @@ impl<'m, 'a> Isolator<'m, 'a> {
             }
         }
         let widest_batch =
-            model.scenario.nodes.iter().map(|node| node.pool.policy.width()).max().unwrap_or(1);
+            model.scenario.nodes.iter().map(|node| node.pool.pace.at_once).max().unwrap_or(1);
         Self {
             model,
             shapes_of_budget,
             widest_batch,
+            closes_a_pool: model
+                .scenario
+                .nodes
+                .iter()
+                .any(|node| node.pool.cordons_first() && node.pool.pace.surge == 0),
             like_nodes: HashMap::new(),
             fewest_choices: HashMap::new(),
         }
@@ -68,6 +75,9 @@ impl<'m, 'a> Isolator<'m, 'a> {
         let scheduler = &model.scheduler;
         let moving =
             || model.replacements_of(workload).filter(|&shape| model.group(shape).is_evicted());
+        if self.closes_a_pool && moving().any(|shape| model.roles[shape].budget.is_some()) {
+            return true;
+        }
         if moving().any(|shape| !scheduler.rules[shape].affinity.sought.is_empty()) {
             return true;
         }
@@ -217,7 +227,8 @@ fn like_nodes(model: &RollModel<'_, '_>, distinctions: &Distinctions) -> Vec<Vec
 fn fewest_choices(model: &RollModel<'_, '_>, distinctions: &Distinctions) -> usize {
     let mut fewest = usize::MAX;
     for &list in &distinctions.lists {
-        let nodes = nodes_in(model, list);
+        let mut nodes = nodes_in(model, list);
+        nodes.retain(|&node| model.scenario.nodes[node].extra.is_none());
         fewest = fewest.min(nodes.len());
         let topologies =
             distinctions.topologies.iter().map(|&id| &model.scheduler.tables.topologies[id]);

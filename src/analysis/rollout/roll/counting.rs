@@ -20,13 +20,13 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::{model::RollModel, scenario::NodeId};
 use crate::{
+    analysis::rollout::pools::PodTreatment,
     analysis::rollout::scheduler::{
         inputs::{Access, HostId, ShapeId},
         spread::SpreadConstraint,
         tables::{Domain, TallyId},
     },
     k8s::identity::ObjectRef,
-    knowledge::platform_table::Strategy,
 };
 
 /// A node without which too few of a workload's pods can run.
@@ -70,9 +70,7 @@ pub fn bottleneck(
     let nodes = &model.scenario.nodes;
     let without = |node: NodeId| most_elsewhere[model.node_hosts[node].original()];
     let worst = (0..nodes.len())
-        .filter(|&node| {
-            nodes[node].pool.policy.strategy != Strategy::None && without(node) < needed
-        })
+        .filter(|&node| nodes[node].pool.policy.drains() && without(node) < needed)
         .min_by_key(|&node| (nodes[node].host.original != suspect, without(node)))?;
     Some(Bottleneck {
         node: nodes[worst].host.original.into(),
@@ -94,8 +92,13 @@ impl<'m, 'a> Count<'m, 'a> {
                 && scheduler.rules[shape].spread == scheduler.rules[replacement].spread
         };
         // Replaced nodes come and go, and so do the domains that they make up.
-        let has_fixed_nodes = model.node_hosts.iter().all(|hosts| hosts.replacement.is_none());
+        let has_fixed_nodes = (0..model.node_of_host.len()).all(|host| model.is_lasting(host));
+        // Only an eviction makes the budget keep its pods running.
+        let is_evicted_from = |node| {
+            shapes.iter().all(|&shape| model.treatment(shape, node) == PodTreatment::Evicted)
+        };
         if !has_fixed_nodes
+            || !(0..model.node_hosts.len()).all(is_evicted_from)
             || scheduler.shapes[replacement].passes_cordon()
             || !shapes.iter().copied().all(has_the_same_rules)
         {

@@ -15,11 +15,11 @@ pub enum RollDoubt {
     TemplateChanged,
     Autoscaler,
     Preemption,
-    /// The order of the nodes, or the scheduler's choices.
+    /// The order of the nodes, the choice of extra nodes, or the scheduler's choices.
     Chance,
     /// The pool may get more new nodes at once than upgate assumes.
     Surge,
-    /// The platform may bring a replaced node back under its old name.
-    NameMayStay,
+    /// A new node may have the label after all.
+    LabelMayStay,
     UnreadNode,
 }

@@ -1,8 +1,12 @@
 //! Decides which doubt, if any, could apply to a stuck pod.
 
-use super::{doubt::RollDoubt, proof::Evidence, scenario::PoolNode, stuck_pod::StuckPod};
+use super::{doubt::RollDoubt, proof::Evidence, stuck_pod::StuckPod};
 use crate::{
-    analysis::rollout::{autoscalers::Autoscalers, scheduler::eligibility::only_node},
+    analysis::rollout::{
+        autoscalers::Autoscalers,
+        new_nodes::LabelLoss,
+        node_pools::{NodePool, NodePools},
+    },
     k8s::identity::Kind,
     knowledge::platform_table::Strategy,
     snapshot::view::View,
@@ -15,9 +19,9 @@ pub struct DoubtFinder<'a> {
 }
 
 impl<'a> DoubtFinder<'a> {
-    pub fn new(view: &View<'a>, nodes: &[PoolNode<'a>]) -> Self {
+    pub fn new(view: &View<'a>, pools: &'a NodePools<'a>) -> Self {
         Self {
-            autoscalers: Autoscalers::of(view, nodes.iter().map(|node| node.pool)),
+            autoscalers: Autoscalers::of(view, pools),
             has_unread_node: view.all(&Kind::NODE).any(|node| node.unreadable.is_some()),
         }
     }
@@ -25,28 +29,48 @@ impl<'a> DoubtFinder<'a> {
     /// The first doubt that could apply to this pod. Without one, its failure is an error.
     pub fn about(&self, pod: &StuckPod<'a>, evidence: &Evidence) -> Option<RollDoubt> {
         let pool = pod.node.pool;
-        let may_surge_more = match pool.policy.strategy {
-            Strategy::Replace => !pool.policy.is_stated || pool.policy.surge > 1,
-            Strategy::InPlace | Strategy::None => pool.policy.surge > 0,
-        };
         if pod.doubt.is_some() {
             pod.doubt
+        } else if may_keep_its_label(pod) {
+            Some(RollDoubt::LabelMayStay)
         } else if !pod.needs_an_existing_node
-            && self.autoscalers.may_add_a_node_for(&pod.shape.placement, &pod.pools_worth_growing)
+            && self.autoscalers.may_add_a_node_for(
+                &pod.shape.placement,
+                pod.priority,
+                &pod.pools_worth_growing,
+            )
         {
             Some(RollDoubt::Autoscaler)
         } else if pod.may_preempt && !evidence.is_independent_of_rivals() {
             Some(RollDoubt::Preemption)
         } else if matches!(evidence, Evidence::Chance) {
             Some(RollDoubt::Chance)
-        } else if may_surge_more && pod.pools_worth_growing.contains(&pool) {
+        } else if may_surge_more(pool) && pod.pools_worth_growing.contains(pool) {
             Some(RollDoubt::Surge)
-        } else if pool.manager.keeps_node_names && only_node(&pod.shape).is_some() {
-            Some(RollDoubt::NameMayStay)
         } else if self.has_unread_node {
             Some(RollDoubt::UnreadNode)
         } else {
             None
         }
+    }
+}
+
+fn may_keep_its_label(pod: &StuckPod<'_>) -> bool {
+    pod.lost_label.as_ref().is_some_and(|lost| match lost.loss {
+        // A pod that lists several images may have the next one among them.
+        LabelLoss::NamesImage => pod.shape.placement.values_named(&lost.key).count() > 1,
+        loss => !loss.is_certain(),
+    })
+}
+
+/// Whether the pool may have more new nodes at once, or other ones, than the search has tried.
+fn may_surge_more(pool: &NodePool<'_>) -> bool {
+    let policy = &pool.policy;
+    match policy.strategy.value {
+        Strategy::InPlace | Strategy::None => pool.pace.surge > 0,
+        Strategy::Replace if policy.surge.is_default() && policy.strategy.is_default() => true,
+        // The search takes one node at a time, and so has only that node's replacement.
+        Strategy::Replace if pool.surges_for_each_batch() => pool.pace.surge > 1,
+        Strategy::Replace => pool.pace.surge > 0 && pool.has_an_unused_zone(),
     }
 }

@@ -2,7 +2,10 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::{model::RollModel, scenario::NodeId};
+use super::{
+    model::RollModel,
+    scenario::{NodeId, PoolNode},
+};
 use crate::analysis::rollout::scheduler::{
     Scheduler,
     inputs::ShapeId,
@@ -41,7 +44,8 @@ impl Distinctions {
         let host = &model.scheduler.hosts[original];
 
         let mut hasher = DefaultHasher::new();
-        model.scenario.nodes[node].pool.hash(&mut hasher);
+        let PoolNode { pool, extra, .. } = &model.scenario.nodes[node];
+        (pool.id, extra).hash(&mut hasher);
         (&*host.node.allocatable, host.csi).hash(&mut hasher);
         model.access_at_start(original).hash(&mut hasher);
         for &shape in &model.pods_at_start[original] {
@@ -56,12 +60,14 @@ impl Distinctions {
         }
         for &topology in &self.topologies {
             let topology = &tables.topologies[topology];
-            let domain = topology.domains[original];
-            // Where each node is its own domain, no domain differs from another.
-            if topology.is_per_host {
-                domain.is_some().hash(&mut hasher);
-            } else {
-                domain.hash(&mut hasher);
+            // A new node can lack the key, or have another value.
+            for domain in &topology.domains[hosts.all.clone()] {
+                // Where each node is its own domain, no domain differs from another.
+                if topology.is_per_host {
+                    domain.is_some().hash(&mut hasher);
+                } else {
+                    domain.hash(&mut hasher);
+                }
             }
         }
         hasher.finish()

@@ -6,7 +6,8 @@
 //! rolled, and its pods in *groups* of like ones. A [`RollModel`] makes a scenario ready to run:
 //!
 //! - A *node* of the scenario becomes one or more *hosts*: the node itself, the replacement that
-//!   will join if its pool replaces nodes, and any spares.
+//!   will join if its pool replaces nodes, and any spares. An *extra* node, which a platform adds
+//!   only for the roll, is a node of the scenario too, and is absent at the start.
 //! - A *group* becomes one or more *shapes*: its ready pods, its unready ones, and its
 //!   replacements if those differ. A pod is nothing but a shape on a host.
 //! - Workloads and budgets are numbered too.
@@ -15,10 +16,12 @@
 //!
 //! # A play
 //!
-//! A *play* is one whole roll. It cordons a batch of nodes, evicts their pods as the budgets allow,
-//! places each replacement on a host that passes the scheduler's filters, and goes on. A seeded
-//! chance decides what Kubernetes leaves open: the order of the nodes, and which of the fitting
-//! hosts a pod gets. A workload *fails* in a play if it stalls a drain or ends with fewer pods.
+//! A *play* is one whole roll, pool by pool. It *prepares* a pool as its platform does, which may
+//! add extra nodes and cordon all the old ones. It then cordons a batch of nodes, evicts their pods
+//! as the budgets allow, places each replacement on a host that passes the scheduler's filters, and
+//! goes on. The extra nodes are drained last. A seeded chance decides what is left open: the order
+//! of the nodes, the choice of extra nodes, and which of the fitting hosts a pod gets. A workload
+//! *fails* in a play if it stalls a drain or ends with fewer pods.
 //!
 //! Nodes and pods that cannot affect each other form separate *regions*, which are played apart. A
 //! small region is played 32 times and a large one twice. In a large one, each workload that has
@@ -76,7 +79,10 @@ use self::{
     doubt::RollDoubt, doubt_finder::DoubtFinder, model::RollModel, outage::Outage, plays::Plays,
     regions::Regions, scenario::OnDrain, unplaced::Unplaced,
 };
-use super::{budget_state::BudgetStates, pod_summary::PodSummary, scheduler::work::Work};
+use super::{
+    budget_state::BudgetStates, node_pools::NodePools, pod_summary::PodSummary,
+    scheduler::work::Work,
+};
 use crate::{analysis::context::Context, k8s::identity::ObjectRef};
 
 /// What compiling the placement rules of all pods may cost, and how much more for each pod.
@@ -95,7 +101,8 @@ pub struct Roll {
 
 impl Roll {
     pub fn of(context: &Context<'_>, summary: &PodSummary, budgets: &BudgetStates) -> Self {
-        let mut cluster = reading::scenario(context, summary, budgets);
+        let pools = NodePools::of(context);
+        let mut cluster = reading::scenario(context, &pools, summary, budgets);
         let mut roll = Self::default();
         for group in &cluster.groups {
             if group.on_drain == OnDrain::Returns && group.doubt == Some(RollDoubt::NotModelled) {
@@ -110,7 +117,7 @@ impl Roll {
             Regions::of(&whole)
         };
 
-        let doubts = DoubtFinder::new(&context.view, &cluster.nodes);
+        let doubts = DoubtFinder::new(&context.view, &pools);
         for region in regions.take_from(&mut cluster) {
             let model = RollModel::new(&region);
             let plays = Plays::of(&model);

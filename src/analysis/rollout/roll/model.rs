@@ -1,6 +1,9 @@
 //! A scenario that is ready to be rolled.
 
-use std::{collections::HashMap, ops::Range};
+use std::{
+    collections::{BTreeMap, HashMap},
+    ops::Range,
+};
 
 use indexmap::{IndexMap, IndexSet};
 use smallvec::SmallVec;
@@ -13,8 +16,8 @@ use crate::{
         layout::Layout,
         work::Work,
     },
+    analysis::rollout::{node_pools::PoolId, pools::PodTreatment},
     k8s::identity::ObjectRef,
-    knowledge::platform_table::Strategy,
 };
 
 pub type WorkloadId = usize;
@@ -31,6 +34,8 @@ pub struct RollModel<'s, 'a> {
     pub node_hosts: Vec<NodeHosts>,
     /// By host: the node that it is, or is a copy of.
     pub node_of_host: Vec<NodeId>,
+    /// The nodes of each pool that is drained, with its extra ones.
+    pub nodes_of_pool: BTreeMap<PoolId, Vec<NodeId>>,
     /// Each workload with its shapes. Its position is its id.
     pub workloads: ShapesByWorkload<'a>,
     /// By budget: how many of its healthy pods may be missing at the start.
@@ -153,6 +158,7 @@ impl<'s, 'a> RollModel<'s, 'a> {
             roles,
             node_hosts,
             node_of_host,
+            nodes_of_pool: nodes_of_drained_pools(scenario),
             workloads,
             budget_room,
             pods_at_start,
@@ -173,7 +179,9 @@ impl<'s, 'a> RollModel<'s, 'a> {
 
     pub fn access_at_start(&self, host: HostId) -> Access {
         let hosts = &self.node_hosts[self.node_of_host[host]];
-        if host == hosts.original() {
+        if host == hosts.original() && self.node(host).extra.is_some() {
+            Access::Absent
+        } else if host == hosts.original() {
             self.scheduler.hosts[host].access()
         } else if Some(host) == hosts.replacement {
             Access::Absent
@@ -203,10 +211,20 @@ impl<'s, 'a> RollModel<'s, 'a> {
 
     /// Whether the shape could run on none of the hosts that are left in the end, were they empty.
     pub fn has_no_lasting_host(&self, shape: ShapeId) -> bool {
-        self.scheduler.eligible(shape).iter().all(|&host| {
-            let hosts = &self.node_hosts[self.node_of_host[host]];
-            hosts.replacement.is_some() && host == hosts.original()
-        })
+        !self.scheduler.eligible(shape).iter().any(|&host| self.is_lasting(host))
+    }
+
+    /// Whether the host is there when the roll has ended.
+    pub fn is_lasting(&self, host: HostId) -> bool {
+        let node = self.node(host);
+        let is_removed = node.is_replaced() || node.extra.is_some();
+        !is_removed || host != self.node_hosts[self.node_of_host[host]].original()
+    }
+
+    /// What the drain of a node does with a pod that does not stay on it for good.
+    pub fn treatment(&self, shape: ShapeId, node: NodeId) -> PodTreatment {
+        let pod = self.scheduler.shapes[shape];
+        self.scenario.nodes[node].pool.policy.eviction_rules().treatment(pod.labels, &pod.placement)
     }
 
     pub fn too_costly_workloads(&self) -> impl Iterator<Item = &'a ObjectRef> {
@@ -222,16 +240,30 @@ fn hosts_of<'a>(scenario: &Scenario<'a>) -> (Vec<Host<'a>>, Vec<NodeHosts>) {
     }
     let mut hosts = Vec::new();
     let mut node_hosts = Vec::new();
-    for (node, PoolNode { host, pool }) in scenario.nodes.iter().enumerate() {
+    for (id, node) in scenario.nodes.iter().enumerate() {
         let original = hosts.len();
-        let is_replaced = pool.policy.strategy == Strategy::Replace;
-        let copies = usize::from(is_replaced) + spares_of_node.get(&node).unwrap_or(&0);
-        hosts.push(host.clone());
-        hosts.extend((0..copies).map(|number| host.copy(number)));
-        let replacement = is_replaced.then_some(original + 1);
+        hosts.push(node.host.clone());
+        if node.is_replaced() && node.pool.policy.reimages() {
+            hosts.push(Host { changes: node.changes.clone(), ..node.host.clone() });
+        } else if node.is_replaced() {
+            hosts.push(node.host.copy("new", node.changes.clone()));
+        }
+        let spares = 0..spares_of_node.get(&id).copied().unwrap_or(0);
+        hosts.extend(spares.map(|number| node.host.copy(number, node.changes.clone())));
+        let replacement = node.is_replaced().then_some(original + 1);
         node_hosts.push(NodeHosts { all: original..hosts.len(), replacement });
     }
     (hosts, node_hosts)
+}
+
+fn nodes_of_drained_pools(scenario: &Scenario<'_>) -> BTreeMap<PoolId, Vec<NodeId>> {
+    let mut by_pool: BTreeMap<PoolId, Vec<NodeId>> = BTreeMap::new();
+    for (id, node) in scenario.nodes.iter().enumerate() {
+        if node.pool.policy.drains() {
+            by_pool.entry(node.pool.id).or_default().push(id);
+        }
+    }
+    by_pool
 }
 
 fn pods_by_host(

@@ -10,8 +10,8 @@ use super::{
     scenario::{NodeId, OnDrain, Protection, ReplicaGroup},
 };
 use crate::{
-    analysis::rollout::scheduler::inputs::ShapeId, k8s::identity::ObjectRef,
-    knowledge::platform_table::Strategy,
+    analysis::rollout::pools::PodTreatment, analysis::rollout::scheduler::inputs::ShapeId,
+    k8s::identity::ObjectRef,
 };
 
 /// The least time between the drains of two batches of nodes. It is about what a node takes to
@@ -78,10 +78,10 @@ fn may_all_go_before_one_is_back(model: &RollModel<'_, '_>, groups: &[&ReplicaGr
     }
     let nodes = nodes_with_a_ready_pod(groups);
     let pools = || nodes.iter().map(|&node| model.scenario.nodes[node].pool);
-    if pools().any(|pool| pool.policy.strategy == Strategy::None) {
+    if pools().any(|pool| !pool.policy.drains()) {
         return false;
     }
-    let Some(widest_batch) = pools().map(|pool| pool.policy.width()).max() else { return false };
+    let Some(widest_batch) = pools().map(|pool| pool.pace.at_once).max() else { return false };
     let pauses = nodes.len().div_ceil(widest_batch) - 1;
     start_time >= PAUSE_BETWEEN_DRAINS * pauses as i32
 }
@@ -93,14 +93,22 @@ fn cause(
 ) -> OutageCause {
     // A pod that its volume ties to a node can have a sibling with a volume elsewhere.
     let has_one_host = |shape: ShapeId| {
-        model.scheduler.shapes[shape].volumes.is_empty()
-            && model.scheduler.eligible(shape).len() == 1
+        // A node that is reimaged is two hosts of one name.
+        let hosts = model.scheduler.eligible(shape).iter().take(3);
+        let names = BTreeSet::from_iter(hosts.map(|&host| &model.scheduler.hosts[host].name));
+        model.scheduler.shapes[shape].volumes.is_empty() && names.len() == 1
+    };
+    let asks_its_budget = |shape: ShapeId| {
+        let group = model.group(shape);
+        let mut treatments = group.pods.iter().map(|pod| model.treatment(shape, pod.node()));
+        group.protection.budget().is_some()
+            && treatments.any(|treatment| treatment == PodTreatment::Evicted)
     };
     if model.replacements_of(workload).all(has_one_host) {
         OutageCause::OnlyOneEligibleNode
     } else if ready_pods(groups) == 1 {
         OutageCause::SingleReplica
-    } else if groups.iter().any(|group| group.protection.budget().is_some()) {
+    } else if model.replacements_of(workload).any(asks_its_budget) {
         OutageCause::BudgetAllowsAll
     } else if nodes_with_a_ready_pod(groups).len() == 1 {
         OutageCause::AllOnOneNode

@@ -8,17 +8,17 @@ use super::{
     model::{BudgetId, RollModel, WorkloadId},
     scenario::NodeId,
     shortlist::Shortlists,
-    state::{MovingPod, RollState},
+    state::{Finished, MovingPod, RollState},
 };
 use crate::{
     analysis::rollout::{
-        pools::NodePool,
+        node_pools::NodePool,
         scheduler::{
             attempt::Attempt,
             inputs::{HostId, ShapeId},
         },
     },
-    knowledge::platform_table::Strategy,
+    knowledge::pool_managers::PoolManager,
 };
 
 /// How many hosts that fit are compared for one pod.
@@ -105,36 +105,62 @@ pub fn play(
     play.gone_down
 }
 
-impl<'a> Play<'_, 'a> {
+impl Play<'_, '_> {
     fn roll_all_pools(&mut self) {
+        let model = self.model;
+        let mut pools = Vec::from_iter(model.nodes_of_pool.values());
+        self.rng.shuffle(&mut pools);
         let mut batch_number = 0;
-        for (pool, nodes) in self.shuffled_pools() {
-            for batch in nodes.chunks(pool.policy.width()) {
-                self.roll_batch(pool, batch, batch_number);
-                batch_number += 1;
+        for nodes in pools {
+            let pool = model.scenario.nodes[nodes[0]].pool;
+            self.prepare(pool);
+            for stage in self.stages(pool, nodes) {
+                for batch in stage.chunks(pool.pace.at_once) {
+                    self.roll_batch(pool, batch, batch_number);
+                    batch_number += 1;
+                }
             }
         }
         self.give_up_on(|_| true);
     }
 
-    fn shuffled_pools(&mut self) -> Vec<(NodePool<'a>, Vec<NodeId>)> {
-        let mut nodes_by_pool: BTreeMap<NodePool<'a>, Vec<NodeId>> = BTreeMap::new();
-        for (id, node) in self.model.scenario.nodes.iter().enumerate() {
-            if node.pool.policy.strategy != Strategy::None {
-                nodes_by_pool.entry(node.pool).or_default().push(id);
-            }
+    fn prepare(&mut self, pool: &NodePool<'_>) {
+        if !self.state.unprepared.contains(&pool.id) {
+            return;
         }
-        let mut pools = Vec::from_iter(nodes_by_pool);
-        self.rng.shuffle(&mut pools);
-        for (_, nodes) in &mut pools {
-            self.rng.shuffle(nodes);
-        }
-        pools
+        let choice = self.rng.usize(..pool.choices_of_extras);
+        let mut joined = self.state.prepare(self.model, pool, choice);
+        // The host that is opened last becomes the scheduler's favourite.
+        self.rng.shuffle(&mut joined);
+        joined.into_iter().for_each(|host| self.shortlists.note_opened(host));
+        while self.schedule() {}
     }
 
-    fn roll_batch(&mut self, pool: NodePool<'a>, batch: &[NodeId], number: usize) {
+    /// The pool's nodes in the order of their drains. No batch has nodes of two stages.
+    fn stages(&mut self, pool: &NodePool<'_>, nodes: &[NodeId]) -> Vec<Vec<NodeId>> {
+        let mut left = Vec::from_iter(nodes.iter().copied().filter(|&id| !self.state.is_done[id]));
+        self.rng.shuffle(&mut left);
+        let mut by_zone: BTreeMap<Option<&str>, Vec<NodeId>> = BTreeMap::new();
+        let mut extras = Vec::new();
+        for id in left {
+            let node = &self.model.scenario.nodes[id];
+            if node.extra.is_some() {
+                extras.push(id);
+            } else {
+                let zone = if pool.goes_zone_by_zone() { node.host.node.zone() } else { None };
+                by_zone.entry(zone).or_default().push(id);
+            }
+        }
+        let mut stages = Vec::from_iter(by_zone.into_values());
+        self.rng.shuffle(&mut stages);
+        stages.push(extras);
+        stages
+    }
+
+    fn roll_batch(&mut self, pool: &NodePool<'_>, batch: &[NodeId], number: usize) {
         let model = self.model;
-        for &node in batch.iter().take(pool.policy.surge) {
+        let surge = if pool.surges_for_each_batch() { pool.pace.surge } else { 0 };
+        for &node in batch.iter().take(surge) {
             if let Some(replacement) = self.state.surge(model, node) {
                 self.shortlists.note_opened(replacement);
             }
@@ -144,9 +170,9 @@ impl<'a> Play<'_, 'a> {
             self.state.cordon(model, node);
         }
         self.drain();
-        for host in self.state.finish(model) {
-            self.shortlists.note_opened(host);
-        }
+        let Finished { opened, ended } = self.state.finish(model);
+        opened.into_iter().for_each(|host| self.shortlists.note_opened(host));
+        ended.into_iter().for_each(|shape| self.note_gone(shape));
         while self.schedule() {}
 
         let batch_of_node = std::mem::take(&mut self.batch_of_node);
@@ -190,34 +216,42 @@ impl<'a> Play<'_, 'a> {
         let waiting =
             self.state.waiting.iter().filter(|pod| model.roles[pod.shape].budget == budget);
         let lost = budget.and_then(|budget| self.lost.get(&budget));
-        if let Some(&pod) = waiting.chain(lost).min_by_key(|pod| model.group(pod.shape).turn) {
+        if let Some(&pod) = waiting.chain(lost).min_by_key(|pod| model.group(pod.shape).turn)
+            && !held.is_forced_out(model)
+        {
             (self.on_setback)(Setback { pod, stalled_node: Some(held.from), state: &self.state });
         }
-        self.evict(|_, model, shape| model.roles[shape].budget == budget);
+        self.evict(|_, model, pod| model.roles[pod.shape].budget == budget);
     }
 
     /// As kubectl does, evicts at once all the pods that may go. Returns whether there was any.
-    fn evict(&mut self, may_go: impl Fn(&RollState, &RollModel<'_, '_>, ShapeId) -> bool) -> bool {
+    fn evict(
+        &mut self,
+        may_go: impl Fn(&RollState, &RollModel<'_, '_>, MovingPod) -> bool,
+    ) -> bool {
         let before = self.state.leaving.len();
         self.rng.shuffle(&mut self.state.leaving);
         // Backwards, since an eviction moves the last pod into the gap.
         for position in (0..before).rev() {
-            let shape = self.state.leaving[position].shape;
-            if !may_go(&self.state, self.model, shape) {
-                continue;
-            }
-            self.state.evict(self.model, position);
-            let role = self.model.roles[shape];
-            if let Some(workload) = role.workload
-                && role.is_ready
-            {
-                self.ready_pods[workload] -= 1;
-                if self.ready_pods[workload] == 0 {
-                    self.gone_down.insert(workload);
-                }
+            let pod = self.state.leaving[position];
+            if may_go(&self.state, self.model, pod) {
+                self.state.evict(self.model, position);
+                self.note_gone(pod.shape);
             }
         }
         self.state.leaving.len() < before
+    }
+
+    fn note_gone(&mut self, shape: ShapeId) {
+        let role = self.model.roles[shape];
+        if let Some(workload) = role.workload
+            && role.is_ready
+        {
+            self.ready_pods[workload] -= 1;
+            if self.ready_pods[workload] == 0 {
+                self.gone_down.insert(workload);
+            }
+        }
     }
 
     /// Tries each waiting pod once, by priority. Returns whether any found a host.
@@ -298,7 +332,10 @@ impl<'a> Play<'_, 'a> {
         let layout = &self.state.layout;
         let is_sibling = |&&other: &&ShapeId| roles[other].workload == roles[shape].workload;
         let siblings = layout.pods[host].iter().filter(is_sibling).count();
-        scheduler.resources.emptiness(layout, shape, host)
+        let emptiness = scheduler.resources.emptiness(layout, shape, host);
+        let packs = PoolManager::is_packing_scheduler(&scheduler.shapes[shape].placement.scheduler);
+        let by_resources = if packs { 1.0 - emptiness } else { emptiness };
+        by_resources
             + self.scoring.per_sibling * siblings as f64
             + self.scoring.noise * self.rng.f64()
     }

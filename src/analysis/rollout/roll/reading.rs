@@ -11,8 +11,9 @@ use crate::{
         context::Context,
         rollout::{
             budget_state::BudgetStates,
+            new_nodes::NewNodes,
+            node_pools::{NamedNode, NodePool, NodePools, PoolId},
             pod_summary::{PodOwnership, PodSummary},
-            pools::NodePool,
             scheduler::inputs::{BoundVolume, Host, PodShape},
         },
     },
@@ -25,47 +26,79 @@ use crate::{
         volume::{Volume, claim_id},
         workload::Workload,
     },
-    knowledge::platform_table::Strategy,
+    knowledge::{platform_table::Strategy, pool_managers::PoolManager},
     snapshot::{rehearsal::Rehearsal, view::View},
 };
 
 pub fn scenario<'a>(
     context: &Context<'a>,
+    pools: &'a NodePools<'a>,
     summary: &'a PodSummary,
     budgets: &BudgetStates,
 ) -> Scenario<'a> {
     let view = &context.view;
-    let nodes = Vec::from_iter(view.nodes().map(|(id, node)| {
-        let csi = view.get(&ObjectRef::global(Kind::CSI_NODE, &id.name)).and_then(Object::body);
-        let host = Host { name: (*id.name).into(), original: &id.name, node, csi };
-        PoolNode { host, pool: NodePool::of(context, node) }
-    }));
+    let nodes = nodes_of(view, pools);
     let volumes = view.bodies::<Volume>(&Kind::VOLUME);
-    let reader = GroupReader {
+    let mut reader = GroupReader {
         view,
         budgets,
-        nodes_by_name: nodes
-            .iter()
-            .enumerate()
-            .map(|(id, node)| (node.host.original, id))
-            .collect(),
+        nodes_by_name: HashMap::new(),
+        extras_like: HashMap::new(),
         volumes_by_claim: volumes
             .filter_map(|(id, volume)| Some((volume.claim.as_ref()?, BoundVolume { id, volume })))
             .collect(),
     };
+    for (id, node) in nodes.iter().enumerate() {
+        if node.extra.is_some() {
+            let like = reader.nodes_by_name[node.host.original];
+            reader.extras_like.entry(like).or_default().push(id);
+        } else {
+            reader.nodes_by_name.insert(node.host.original, id);
+        }
+    }
     let sets = view.pod_sets().iter().zip(&summary.sets);
     let mut groups = Vec::with_capacity(sets.len());
     groups.extend(sets.filter_map(|(set, ownership)| reader.group(set, ownership)));
     Scenario { spares: spares(&nodes), nodes, groups }
 }
 
+/// The cluster's nodes in the order of their names, and then those that are added for the roll.
+fn nodes_of<'a>(view: &View<'a>, pools: &'a NodePools<'a>) -> Vec<PoolNode<'a>> {
+    let count = pools.all.iter().map(|pool| pool.nodes.len() + pool.extras.len()).sum();
+    let mut nodes = Vec::with_capacity(count);
+    for pool in &pools.all {
+        let mut new_nodes = NewNodes::of(view, pool);
+        for &named in &pool.nodes {
+            nodes.push(pool_node(view, pool, named, &mut new_nodes));
+        }
+        for (number, extra) in pool.extras.iter().enumerate() {
+            let like = pool_node(view, pool, extra.like, &mut new_nodes);
+            let host = like.host.copy(format_args!("extra {number}"), like.changes.clone());
+            nodes.push(PoolNode { host, extra: Some(extra.joins_in), ..like });
+        }
+    }
+    nodes.sort_by_key(|node| (node.extra.is_some(), node.host.original));
+    nodes
+}
+
+fn pool_node<'a>(
+    view: &View<'a>,
+    pool: &'a NodePool<'a>,
+    NamedNode { name, node }: NamedNode<'a>,
+    new_nodes: &mut NewNodes<'a>,
+) -> PoolNode<'a> {
+    let csi = view.get(&ObjectRef::global(Kind::CSI_NODE, name)).and_then(Object::body);
+    let host = Host { name: name.into(), original: name, node, csi, changes: None };
+    PoolNode { host, pool, changes: new_nodes.changes_from(node), extra: None }
+}
+
 /// A pool that is upgraded in place with a surge has that many extra nodes throughout.
 fn spares(nodes: &[PoolNode<'_>]) -> Vec<NodeId> {
     let mut spares = Vec::new();
-    let mut spares_in_pool: HashMap<NodePool<'_>, usize> = HashMap::new();
+    let mut spares_in_pool: HashMap<PoolId, usize> = HashMap::new();
     for (id, PoolNode { pool, .. }) in nodes.iter().enumerate() {
-        let count = spares_in_pool.entry(*pool).or_default();
-        if pool.policy.strategy == Strategy::InPlace && *count < pool.policy.surge {
+        let count = spares_in_pool.entry(pool.id).or_default();
+        if pool.policy.strategy.value == Strategy::InPlace && *count < pool.pace.surge {
             *count += 1;
             spares.push(id);
         }
@@ -77,6 +110,8 @@ struct GroupReader<'v, 'a> {
     view: &'v View<'a>,
     budgets: &'v BudgetStates,
     nodes_by_name: HashMap<&'a str, NodeId>,
+    /// By a node, the extra nodes that are like it.
+    extras_like: HashMap<NodeId, Vec<NodeId>>,
     volumes_by_claim: HashMap<&'a ObjectRef, BoundVolume<'a>>,
 }
 
@@ -90,9 +125,8 @@ impl<'a> GroupReader<'_, 'a> {
     /// `None` if all pods of the set have finished or are being deleted.
     fn group(&self, set: &'a PodSet, ownership: &'a PodOwnership) -> Option<ReplicaGroup<'a>> {
         set.active().next()?;
-        let pods = Box::from_iter(set.active().filter_map(|pod| {
-            Some(PlacedPod::new(*self.nodes_by_name.get(pod.node()?)?, pod.ready))
-        }));
+        let on_drain = on_drain(set);
+        let pods = self.placed_pods(set, on_drain);
         let controller = set.controller.as_ref().and_then(|id| self.view.get(id)?.workload());
         let next = self.next_pod(set, ownership, controller);
 
@@ -108,11 +142,13 @@ impl<'a> GroupReader<'_, 'a> {
             && running.footprint == replacement.footprint;
 
         let placement = &next.template.placement;
-        let is_modelled = placement.scheduler.is_empty() && !placement.has_resource_claims;
+        let has_default_filters = placement.scheduler.is_empty()
+            || PoolManager::is_packing_scheduler(&placement.scheduler);
+        let is_modelled = has_default_filters && !placement.has_resource_claims;
         let starts_in_turn = controller.is_some_and(|controller| !controller.starts_in_parallel);
         Some(ReplicaGroup {
             workload: ownership.workload.as_ref(),
-            on_drain: on_drain(set),
+            on_drain,
             running,
             replacement: (!is_same).then(|| replacement.into()),
             protection: ownership
@@ -126,6 +162,22 @@ impl<'a> GroupReader<'_, 'a> {
             start_time: next.template.probes.least_time(),
             doubt: if is_modelled { next.doubt } else { Some(RollDoubt::NotModelled) },
         })
+    }
+
+    fn placed_pods(&self, set: &PodSet, on_drain: OnDrain) -> Box<[PlacedPod]> {
+        let mut pods = Vec::with_capacity(set.pods.len());
+        for pod in set.active() {
+            let Some(&node) = pod.node().and_then(|name| self.nodes_by_name.get(name)) else {
+                continue;
+            };
+            pods.push(PlacedPod::new(node, pod.ready));
+            // An extra node gets the same DaemonSet pods when it joins.
+            if on_drain == OnDrain::Stays {
+                let extras = self.extras_like.get(&node).into_iter().flatten();
+                pods.extend(extras.map(|&extra| PlacedPod::new(extra, pod.ready)));
+            }
+        }
+        pods.into()
     }
 
     fn protection(&self, id: &'a ObjectRef) -> Protection<'a> {

@@ -7,7 +7,7 @@ use super::{
     play::play,
     plays::usual_count,
     scenario::{NodeId, Protection, Scenario},
-    stuck_pod::StuckPod,
+    stuck_pod::{LostLabel, StuckPod},
 };
 use crate::{
     analysis::rollout::scheduler::{
@@ -26,6 +26,7 @@ pub enum RollRemedy {
     /// `nodeTaintsPolicy: Honor`, so that a cordoned node no longer counts for a spread.
     HonourTaints,
     MaxSkew(u32),
+    KeepLabel(LostLabel),
     AddNodes {
         /// How many, by the name of the node that they are to be like.
         like: BTreeMap<String, usize>,
@@ -58,6 +59,7 @@ pub enum Advice {
     KeepNodeOfVolume,
     LoosenSpread,
     AddFittingNodes,
+    AllowSurge,
     ReachVolumes,
     MatchLabels,
     TolerateTaint,
@@ -71,6 +73,8 @@ impl Advice {
         } else if !pod.has_no_lasting_node {
             if has_local_volume {
                 Self::MoveData
+            } else if pod.node.pool.cordons_first() && pod.node.pool.pace.surge == 0 {
+                Self::AllowSurge
             } else if pod.fails_on(FilterFailure::Spread) {
                 Self::LoosenSpread
             } else {

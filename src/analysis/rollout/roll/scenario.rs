@@ -1,12 +1,15 @@
 //! A cluster as the roll sees it. It is plain data, so a part of it or a changed copy can be
 //! rolled.
 
+use std::rc::Rc;
+
 use jiff::SignedDuration;
 
 use super::doubt::RollDoubt;
 use crate::{
     analysis::rollout::{
-        pools::NodePool,
+        new_nodes::NodeChanges,
+        node_pools::{Choices, NodePool},
         scheduler::inputs::{Host, PodShape},
     },
     k8s::identity::ObjectRef,
@@ -28,7 +31,18 @@ pub struct Scenario<'a> {
 #[derive(Clone)]
 pub struct PoolNode<'a> {
     pub host: Host<'a>,
-    pub pool: NodePool<'a>,
+    pub pool: &'a NodePool<'a>,
+    /// How a new node differs from this one.
+    pub changes: Option<Rc<NodeChanges<'a>>>,
+    /// Set for a node that the platform adds only for the roll, in these of its choices.
+    pub extra: Option<Choices>,
+}
+
+impl PoolNode<'_> {
+    /// Whether a new node takes its place.
+    pub fn is_replaced(&self) -> bool {
+        self.extra.is_none() && self.pool.policy.replaces_nodes()
+    }
 }
 
 /// Like pods of one workload.

@@ -1,7 +1,9 @@
 //! Tries orders of nodes and choices of the scheduler, depth first, for one way through the roll.
 //!
-//! It drains one node at a time, which is the gentlest that a pool can be rolled. Of nodes that are
-//! alike it tries only one, and it visits no state twice.
+//! It drains one node at a time, which is the gentlest that a pool can be rolled. It also mixes
+//! pools and zones as it likes, and tries each choice of extra nodes. So where it finds no way, no
+//! platform's own order has one. Of nodes that are alike it tries only one, and it visits no state
+//! twice.
 
 use std::{
     collections::HashSet,
@@ -33,6 +35,8 @@ pub enum SearchOutcome {
 
 #[derive(Clone, Copy)]
 enum Step {
+    /// The pool of this node, with this choice of extra nodes.
+    Prepare(NodeId, usize),
     Cordon(NodeId),
     /// The pod at this position among those that are leaving.
     Evict(usize),
@@ -55,6 +59,8 @@ struct Search<'s, 'a> {
     likeness: Vec<Likeness>,
     /// The shapes that can help another by staying a while, as a terminating pod does.
     helpers: HashSet<ShapeId>,
+    /// By node: whether being done with it takes away no place that a pod could use.
+    costs_nothing: Vec<bool>,
 }
 
 /// Whether a scenario is so large that a search could not even walk through one roll.
@@ -86,6 +92,16 @@ fn hash_of_all(values: impl Iterator<Item = impl Hash>) -> u64 {
     values.map(hash).fold(0, u64::wrapping_add)
 }
 
+fn costs_nothing(model: &RollModel<'_, '_>, distinctions: &Distinctions, id: NodeId) -> bool {
+    let node = &model.scenario.nodes[id];
+    let hosts = &model.node_hosts[id];
+    let Some(replacement) = hosts.replacement else { return node.extra.is_none() };
+    let tables = &model.scheduler.tables;
+    let keeps_its_place =
+        |&list| !tables.has_host(list, hosts.original()) || tables.has_host(list, replacement);
+    node.pool.cordons_first() || distinctions.lists.iter().all(keeps_its_place)
+}
+
 impl<'s, 'a> Search<'s, 'a> {
     fn new(model: &'s RollModel<'s, 'a>) -> Self {
         let scheduler = &model.scheduler;
@@ -97,6 +113,9 @@ impl<'s, 'a> Search<'s, 'a> {
             work: Work::new(STEPS),
             likeness: (0..model.node_hosts.len())
                 .map(|node| distinctions.likeness(model, node))
+                .collect(),
+            costs_nothing: (0..model.node_hosts.len())
+                .map(|node| costs_nothing(model, &distinctions, node))
                 .collect(),
             helpers: helping.flat_map(|tally| scheduler.tables.shapes_in(tally)).copied().collect(),
         }
@@ -146,8 +165,9 @@ impl<'s, 'a> Search<'s, 'a> {
         // The scheduler places a pod that fits long before the next node's turn.
         if placements.is_empty() {
             if state.draining.is_empty() {
+                steps.extend(self.preparations(state));
                 let mut keys_seen = HashSet::new();
-                let left = (0..state.is_done.len()).filter(|&node| !state.is_done[node]);
+                let left = (0..state.is_done.len()).filter(|&node| self.may_cordon(state, node));
                 steps.extend(
                     left.filter(|&node| keys_seen.insert(self.node_key(state, node)))
                         .map(Step::Cordon),
@@ -158,12 +178,30 @@ impl<'s, 'a> Search<'s, 'a> {
         }
         let mut shapes_seen = HashSet::new();
         for (position, pod) in state.leaving.iter().enumerate() {
-            if state.may_evict(self.model, pod.shape) && shapes_seen.insert(pod.shape) {
+            let may_go = state.may_evict(self.model, *pod) || pod.is_forced_out(self.model);
+            if may_go && shapes_seen.insert(pod.shape) {
                 steps.push(Step::Evict(position));
             }
         }
         steps.extend(placements);
         Ok(steps)
+    }
+
+    fn preparations(&self, state: &RollState) -> Vec<Step> {
+        let mut steps = Vec::new();
+        for pool in &state.unprepared {
+            let node = self.model.nodes_of_pool[pool][0];
+            let choices = 0..self.model.scenario.nodes[node].pool.choices_of_extras;
+            steps.extend(choices.map(|choice| Step::Prepare(node, choice)));
+        }
+        steps
+    }
+
+    fn may_cordon(&self, state: &RollState, id: NodeId) -> bool {
+        let node = &self.model.scenario.nodes[id];
+        !state.is_done[id]
+            && !state.unprepared.contains(&node.pool.id)
+            && (node.extra.is_none() || state.are_old_nodes_done(self.model, node.pool.id))
     }
 
     fn placements(&self, state: &RollState) -> Result<Vec<Step>, OutOfWork> {
@@ -185,7 +223,9 @@ impl<'s, 'a> Search<'s, 'a> {
             });
             // On a node that is done, a pod need not move again, so those are tried first.
             hosts.sort_by_key(|&host| {
-                state.is_done[node_of_host[host]] || scheduler.hosts[host].is_copy()
+                let is_new = scheduler.hosts[host].is_copy();
+                let is_done = state.is_done[node_of_host[host]];
+                ((is_done || is_new) && self.model.is_lasting(host), is_new)
             });
             placements.extend(hosts.into_iter().map(|host| Step::Place(position, host)));
         }
@@ -195,8 +235,11 @@ impl<'s, 'a> Search<'s, 'a> {
     fn take(&self, step: Step, mut state: RollState) -> RollState {
         let model = self.model;
         match step {
+            Step::Prepare(node, choice) => {
+                state.prepare(model, model.scenario.nodes[node].pool, choice);
+            }
             Step::Cordon(node) => {
-                if model.scenario.nodes[node].pool.policy.surge > 0 {
+                if model.scenario.nodes[node].pool.surges_for_each_batch() {
                     state.surge(model, node);
                 }
                 state.cordon(model, node);
@@ -220,7 +263,10 @@ impl<'s, 'a> Search<'s, 'a> {
             return;
         }
         for node in 0..state.is_done.len() {
-            if !state.is_done[node] && state.evictable(self.model, node).is_empty() {
+            if self.costs_nothing[node]
+                && self.may_cordon(state, node)
+                && state.evictable(self.model, node).is_empty()
+            {
                 state.cordon(self.model, node);
                 state.finish(self.model);
             }
@@ -241,6 +287,6 @@ impl<'s, 'a> Search<'s, 'a> {
     fn key(&self, state: &RollState) -> u64 {
         let shapes = |pods: &[MovingPod]| hash_of_all(pods.iter().map(|pod| pod.shape));
         let nodes = hash_of_all((0..state.is_done.len()).map(|node| self.node_key(state, node)));
-        hash((nodes, shapes(&state.leaving), shapes(&state.waiting)))
+        hash((nodes, &state.unprepared, shapes(&state.leaving), shapes(&state.waiting)))
     }
 }

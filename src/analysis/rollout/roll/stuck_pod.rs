@@ -7,7 +7,8 @@ use indexmap::IndexMap;
 use super::{doubt::RollDoubt, model::RollModel, play::Setback, scenario::PoolNode};
 use crate::{
     analysis::rollout::{
-        pools::NodePool,
+        new_nodes::LabelLoss,
+        node_pools::NodePool,
         scheduler::{
             attempt::Attempt,
             eligibility::only_node,
@@ -36,11 +37,45 @@ pub struct StuckPod<'a> {
     /// It names one node, or has to share one with certain pods, so no new node would do.
     pub needs_an_existing_node: bool,
     /// The pools in which one more node would take it.
-    pub pools_worth_growing: BTreeSet<NodePool<'a>>,
+    pub pools_worth_growing: BTreeSet<&'a NodePool<'a>>,
+    /// A label that it or its volume depends on, and that a new node lacks.
+    pub lost_label: Option<LostLabel>,
+    pub priority: i32,
     /// Pods of a lower priority may be what is in its way.
     pub may_preempt: bool,
     /// That of its group.
     pub doubt: Option<RollDoubt>,
+}
+
+#[derive(Clone, Debug)]
+pub struct LostLabel {
+    pub key: String,
+    pub pool: String,
+    pub loss: LabelLoss,
+    /// True if it is a volume of the pod that needs it.
+    pub is_for_volume: bool,
+}
+
+impl LostLabel {
+    /// Of several, the least certain: if that label stays, the pod may get through.
+    fn of(model: &RollModel<'_, '_>, shape: ShapeId) -> Option<Self> {
+        let pod = model.scheduler.shapes[shape];
+        let keys = BTreeSet::from_iter(pod.tested_labels());
+        let old_hosts =
+            model.scheduler.eligible(shape).iter().filter(|&&host| !model.is_lasting(host));
+        let mut found: Option<Self> = None;
+        for node in old_hosts.map(|&host| model.node(host)) {
+            let lost = node.changes.iter().flat_map(|changes| &changes.lost_labels);
+            for (&key, &loss) in lost.filter(|(key, _)| keys.contains(*key)) {
+                if found.as_ref().is_none_or(|known| known.loss < loss) {
+                    let is_for_volume = pod.placement.tested_labels().all(|tested| tested != key);
+                    let pool = node.pool.policy.pool.into();
+                    found = Some(Self { key: key.into(), pool, loss, is_for_volume });
+                }
+            }
+        }
+        found
+    }
 }
 
 impl<'a> StuckPod<'a> {
@@ -59,6 +94,8 @@ impl<'a> StuckPod<'a> {
             needs_an_existing_node: only_node(scheduler.shapes[shape]).is_some()
                 || scheduler.rules[shape].affinity.sought.iter().any(seeks_a_host),
             pools_worth_growing: BTreeSet::new(),
+            lost_label: LostLabel::of(model, shape),
+            priority: group.priority,
             may_preempt: false,
             doubt: group.doubt,
         };
@@ -105,7 +142,8 @@ impl<'a> StuckPod<'a> {
         shape: ShapeId,
     ) {
         for &host in model.scheduler.eligible(shape) {
-            if attempt.fits_a_node_like(host) {
+            // A node that is replaced has labels that no new one will have.
+            if model.is_lasting(host) && attempt.fits_a_node_like(host) {
                 self.pools_worth_growing.insert(model.node(host).pool);
             }
         }

@@ -6,7 +6,10 @@ use super::{reading, scenario::Scenario};
 use crate::{
     analysis::{
         context::{Context, Moment},
-        rollout::{budget_state::BudgetStates, pod_summary::PodSummary},
+        rollout::{
+            budget_state::BudgetStates, node_drains::NodeDrains, node_pools::NodePools,
+            pod_summary::PodSummary,
+        },
     },
     config::Config,
     finding::report::Report,
@@ -52,8 +55,10 @@ impl Cluster {
     pub fn with_nodes(mut self, names: &str, zones: &str, fields: &str) -> Self {
         let fields = yaml(fields);
         for (name, zone) in names.chars().zip(zones.chars().cycle()) {
+            let zone = format!("z{zone}");
+            let labels = json!({HOST: name, "zone": zone, "topology.kubernetes.io/zone": zone});
             let node = json!({
-                "metadata": {"name": name, "labels": {HOST: name, "zone": format!("z{zone}")}},
+                "metadata": {"name": name, "labels": labels},
                 "status": {
                     "allocatable": {"cpu": 8, "pods": 110},
                     "conditions": [{"type": "Ready", "status": "True"}],
@@ -117,9 +122,10 @@ impl Cluster {
         let snapshot = self.snapshot();
         let config = Config::default();
         let context = Context::new(&snapshot, &config, None, Moment::Audit);
-        let summary = PodSummary::of(&context.view);
+        let summary = PodSummary::of(&context.view, &NodeDrains::of(&context));
+        let pools = NodePools::of(&context);
         let budgets = BudgetStates::of(&context.view, &summary);
-        test(&reading::scenario(&context, &summary, &budgets));
+        test(&reading::scenario(&context, &pools, &summary, &budgets));
     }
 
     /// `rollout` has the fields of the config's key of that name.

@@ -2,6 +2,7 @@
 
 use std::{cmp::Reverse, collections::HashSet};
 
+pub use super::stuck_pod::LostLabel;
 use super::{
     alone::Isolator,
     doubt::RollDoubt,
@@ -19,7 +20,6 @@ use crate::{
     },
     finding::doubt::PlayCount,
     k8s::identity::{Kind, ObjectRef},
-    knowledge::pool_managers::PoolManager,
 };
 
 /// What the trials of remedies may cost in one region, and for one workload.
@@ -34,8 +34,9 @@ pub struct Unplaced {
     pub workload: ObjectRef,
     /// The one whose drain stalls, or else the one that the pod has left.
     pub node: ObjectRef,
-    /// What rolls that node.
-    pub manager: &'static PoolManager,
+    /// True if it is not that node, but one like it that the platform adds for the roll.
+    pub is_extra_node: bool,
+    pub lost_label: Option<LostLabel>,
     /// The budget that stalls the drain. Without one, the roll ends with fewer pods.
     pub budget: Option<ObjectRef>,
     /// The names of all the nodes whose drain it stalled in some play.
@@ -99,10 +100,16 @@ pub fn all<'a>(
     // Errors get their remedies first, in case the work runs out.
     all.sort_by_key(|judged| matches!(judged.evidence, Evidence::Chance));
     let work = Work::new(STEPS_FOR_REMEDIES);
-    let region: HashSet<&str> =
-        model.scenario.nodes.iter().map(|node| node.host.original).collect();
-    let elsewhere =
-        Vec::from_iter(cluster.iter().filter(|node| !region.contains(node.host.original)));
+    let region: HashSet<&str> = model
+        .scenario
+        .nodes
+        .iter()
+        .filter(|node| node.extra.is_none())
+        .map(|node| node.host.original)
+        .collect();
+    let elsewhere = Vec::from_iter(
+        cluster.iter().filter(|node| node.extra.is_none() && !region.contains(node.host.original)),
+    );
     let describe = |mut judged: Judged<'a>| {
         if !judged.is_sampled {
             add_rejections(&mut judged.failure.pod, &elsewhere);
@@ -151,6 +158,10 @@ fn remedy<'a>(
 ) -> RollRemedy {
     let pod = &judged.failure.pod;
     let untried = RollRemedy::Untried(Advice::for_pod(pod));
+    // More nodes of a pool, or a wider budget, would only hide a label's loss until later.
+    if let Some(lost) = &pod.lost_label {
+        return RollRemedy::KeepLabel(lost.clone());
+    }
     if pod.has_no_lasting_node {
         return untried;
     }
@@ -183,7 +194,8 @@ impl Unplaced {
         Self {
             workload: workload.clone(),
             node: ObjectRef::global(Kind::NODE, pod.node.host.original),
-            manager: pod.node.pool.manager,
+            is_extra_node: pod.node.extra.is_some(),
+            lost_label: pod.lost_label,
             budget: pod.stalling_budget.cloned(),
             stalled_nodes: stalled_nodes.into_iter().map(String::from).collect(),
             rejections,

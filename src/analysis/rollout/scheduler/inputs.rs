@@ -1,15 +1,16 @@
 //! Nodes and pods, as the filters see them.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, fmt, rc::Rc};
 
 use internment::ArcIntern;
 
+use crate::analysis::rollout::new_nodes::NodeChanges;
 use crate::k8s::{
     csi_node::CsiNode,
     identity::ObjectRef,
     labels::Labels,
     node::Node,
-    placement::{HOSTNAME, Placement, Selectable, Taint},
+    placement::{HOSTNAME, NodeSelector, Placement, Selectable, Taint},
     quota::Footprint,
     volume::Volume,
     wire::marks,
@@ -20,7 +21,7 @@ pub type HostId = usize;
 /// A position among its shapes.
 pub type ShapeId = usize;
 
-/// A node, or a copy of one that has yet to join.
+/// A node, or a new one like it that has yet to join.
 #[derive(Clone)]
 pub struct Host<'a> {
     pub name: Cow<'a, str>,
@@ -28,6 +29,8 @@ pub struct Host<'a> {
     pub original: &'a str,
     pub node: &'a Node,
     pub csi: Option<&'a CsiNode>,
+    /// How a new node differs from `node`.
+    pub changes: Option<Rc<NodeChanges<'a>>>,
 }
 
 /// Whether a host takes pods.
@@ -58,6 +61,15 @@ pub struct BoundVolume<'a> {
 }
 
 impl PodShape<'_> {
+    /// The keys of the node labels that it or its volumes depend on.
+    pub fn tested_labels(&self) -> impl Iterator<Item = &str> {
+        let volumes = || self.volumes.iter().map(|bound| bound.volume);
+        let affinities = volumes().flat_map(|volume| volume.node_affinity.as_deref());
+        let zones = volumes().flat_map(|volume| volume.zones.iter()).map(|(key, _)| key);
+        let of_volumes = affinities.flat_map(NodeSelector::tested_labels).chain(zones);
+        self.placement.tested_labels().chain(of_volumes)
+    }
+
     /// A pod that names its node passes the scheduler by, and so a cordon too.
     pub fn passes_cordon(&self) -> bool {
         !self.placement.node_name.is_empty() || self.placement.tolerates(&Taint::CORDON)
@@ -72,17 +84,21 @@ fn is_temporary(taint: &Taint) -> bool {
 }
 
 impl<'a> Host<'a> {
-    /// Copies of one node differ in `number`. No real node has such a name.
-    pub fn copy(&self, number: usize) -> Self {
-        Self { name: format!("{} ({number})", self.original).into(), ..self.clone() }
+    /// A new node like this one. Those of one node differ in `suffix`. No real node has such a name.
+    pub fn copy(&self, suffix: impl fmt::Display, changes: Option<Rc<NodeChanges<'a>>>) -> Self {
+        Self { name: format!("{} ({suffix})", self.name).into(), changes, ..self.clone() }
     }
 
     pub fn is_copy(&self) -> bool {
         self.name != self.original
     }
 
-    fn hard_taints(&self) -> impl Iterator<Item = &'a Taint> + use<'a> {
-        self.node.taints.iter().filter(|taint| taint.effect != "PreferNoSchedule")
+    fn hard_taints(&self) -> impl Iterator<Item = &'a Taint> {
+        let changes = self.changes.as_deref();
+        let is_kept = move |taint: &&Taint| changes.is_none_or(|changes| !changes.loses(taint));
+        let gained = changes.into_iter().flat_map(NodeChanges::gained_taints).copied();
+        let taints = self.node.taints.iter().filter(is_kept).chain(gained);
+        taints.filter(|taint| taint.effect != "PreferNoSchedule")
     }
 
     /// As the node is now.
@@ -108,7 +124,10 @@ impl Selectable for Host<'_> {
     }
 
     fn label(&self, key: &str) -> Option<&str> {
-        let value = self.node.labels.get(key)?;
+        let value = match &self.changes {
+            Some(changes) => changes.label(self.node, key)?,
+            None => self.node.labels.get(key)?,
+        };
         Some(if self.is_copy() && self.is_named_by(value) { &self.name } else { value })
     }
 }

@@ -149,8 +149,9 @@ impl Topology {
             let next_number = numbers.len() as Domain;
             Some(*numbers.entry(host.label(key)?).or_insert(next_number))
         });
-        let is_own_domain =
-            |host: &Host<'_>| host.node.labels.get(key).is_none_or(|value| host.is_named_by(value));
+        let is_own_domain = |host: &Host<'_>| {
+            host.label(key).is_none_or(|value| value == host.name || host.is_named_by(value))
+        };
         Self { domains: domains.collect(), is_per_host: hosts.iter().all(is_own_domain) }
     }
 }

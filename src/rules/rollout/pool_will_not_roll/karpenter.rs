@@ -98,7 +98,7 @@ fn is_karpenters_own_choice(cause: &HoldCause<'_>) -> bool {
 }
 
 fn is_rolled_otherwise(context: &Context<'_>, _hold: &Hold<'_>) -> bool {
-    context.config.rollout.strategy.is_some()
+    context.config.rollout.strategy().is_some()
 }
 
 fn date(time: Timestamp) -> String {

@@ -1,7 +1,9 @@
 //! The roll, on small clusters that are written out here.
 
 mod large;
+mod new_nodes;
 mod outages;
+mod platforms;
 mod risks;
 
 use serde_json::json;
@@ -12,13 +14,12 @@ use crate::{
     finding::{Finding, report::Report},
     k8s::{
         identity::{Kind, ObjectRef},
-        labels::Selector,
         pod_template::DataStore,
         volume::claim_id,
     },
     rules::rollout::{pod_cannot_schedule, pod_cannot_start},
     snapshot::{
-        node_tools::{NodeTools, UpgradePlan},
+        node_tools::NodeTools,
         replacements::{LostClaims, MissingData},
     },
     testing::{assert_reports, audit, check, merged, observing, verdicts},
@@ -151,7 +152,10 @@ fn a_local_volume_outlasts_only_an_upgrade_in_place() {
         on("karpenter.sh/nodepool: a"),
         "error|PersistentVolume's node affinity|move the data",
     );
-    assert_unplaced(on("kubernetes.azure.com/agentpool: a"), "risk|AKS may bring");
+    let reimaged = on("kubernetes.azure.com/agentpool: a");
+    let lost = reimaged.findings.iter().find(|finding| finding.rule == "volume-would-be-lost");
+    assert!(lost.unwrap().message.contains("which the upgrade reimages"));
+    assert_unplaced(reimaged, "");
 }
 
 #[test]
@@ -166,40 +170,6 @@ fn what_may_add_a_node_makes_a_warning() {
         "risk|GKE waits 60 minutes|deletes the pods|which nodes are added",
     );
     assert_unplaced(dense.report("surge: 1"), "error");
-}
-
-#[test]
-fn each_pool_is_rolled_as_its_platform_does() {
-    let label = |label: &str| format!("metadata: {{labels: {{{label}}}}}");
-    let machine = "metadata: {annotations: {cluster.x-k8s.io/owner-name: md}}";
-    let k3s = "status: {nodeInfo: {kubeletVersion: v1.34.0+k3s1}}";
-    for (node, drains, expected) in [
-        ("", Some(false), "workers in-place 0 1"),
-        (&label("eks.amazonaws.com/nodegroup: a"), None, "a replace 1 0"),
-        (&label("eks.amazonaws.com/compute-type: fargate"), None, "fargate none 0 0"),
-        (&label("kops.k8s.io/instancegroup: a"), None, "a replace 0 1"),
-        (
-            &label("node.openshift.io/os_id: rhcos, node-role.kubernetes.io/master: ''"),
-            None,
-            "control-plane none 0 0",
-        ),
-        (machine, None, "md replace 1 0"),
-        (&format!("{machine}, {k3s}"), None, "workers in-place 0 1"),
-        (k3s, Some(true), "workers in-place 0 1"),
-        (k3s, Some(false), "workers none 0 0"),
-    ] {
-        let plans =
-            Vec::from_iter(drains.map(|drains| UpgradePlan { nodes: Selector::default(), drains }));
-        let cluster = observing(
-            Cluster::of("a", "1", node).snapshot(),
-            NodeTools { plans, ..NodeTools::default() },
-        );
-        let pool = audit(&cluster).rollout.remove(0);
-        assert_eq!(
-            format!("{} {} {} {}", pool.pool, pool.strategy, pool.surge, pool.unavailable),
-            expected
-        );
-    }
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn left_to_chance() -> Cluster {
 }
 
 fn group(name: &str, size: u32, max_size: u32) -> AutoscalerGroup {
-    AutoscalerGroup { name: name.into(), size, max_size }
+    AutoscalerGroup { name: name.into(), size, max_size, is_backed_off: false }
 }
 
 /// The audit of a roll in place, beside a Cluster Autoscaler with these groups.
@@ -113,4 +113,21 @@ fn preemption_excuses_only_a_pod_that_others_are_in_the_way_of() {
     let important = format!("priority: 1, {}", spread("zone", ""));
     let cluster = Cluster::three().guarding("web", "aabbcc", &important).running("low", "abc", "");
     assert_unplaced(cluster.report(""), ERROR);
+}
+
+#[test]
+fn an_autoscaler_that_has_backed_off_or_stopped_or_ignores_the_pod_excuses_nothing() {
+    let full = |spec: &str| Cluster::three().guarding("web", "aabbcc", spec);
+    let failing = AutoscalerGroup { is_backed_off: true, ..group("asg", 3, 4) };
+    assert_unplaced(autoscaled(&full(&cpus(3)), &[failing]), ERROR);
+    let expendable = full(&format!("priority: -11, {}", cpus(3)));
+    assert_unplaced(autoscaled(&expendable, &[group("asg", 3, 4)]), ERROR);
+
+    let stopped = NodeTools {
+        has_autoscaler: true,
+        autoscaler_seen_at: "2020-01-01T00:00:00Z".parse().ok(),
+        ..NodeTools::default()
+    };
+    let snapshot = observing(full(&cpus(3)).snapshot(), stopped);
+    assert_unplaced(Judge::new(&settings("")).audit(&snapshot), ERROR);
 }
