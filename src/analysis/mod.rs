@@ -1,11 +1,11 @@
 //! What follows from the facts of a snapshot, in a folder for each subject. Nothing here does I/O.
 
 pub mod addons;
+pub mod already_broken;
 pub mod apis;
 pub mod conditions;
 pub mod context;
 pub mod fault;
-pub mod group;
 pub mod harm;
 pub mod installer;
 pub mod memo;

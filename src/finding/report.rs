@@ -25,6 +25,7 @@ pub struct Report {
     pub config: Option<ConfigUse>,
     pub rollout: Vec<AssumedRoll>,
     pub addons: Vec<FoundAddon>,
+    pub already_broken: Vec<BrokenWorkload>,
     pub support: Option<Support>,
     /// Only `status` has it.
     pub progress: Option<UpgradeProgress>,
@@ -118,6 +119,15 @@ pub struct Support {
     pub target_ends: Option<Date>,
     /// Of the oldest row about an add-on or a platform.
     pub tables_read: Date,
+}
+
+/// A workload whose pods fail before the upgrade has begun.
+#[derive(Clone, Debug, Serialize)]
+pub struct BrokenWorkload {
+    pub object: ObjectRef,
+    /// Such as `CrashLoopBackOff`. It is printable.
+    pub state: String,
+    pub pods: usize,
 }
 
 /// A rule that could not run.

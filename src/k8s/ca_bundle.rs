@@ -1,9 +1,11 @@
 //! PEM certificate bundles.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use x509_parser::pem::Pem;
+
+const NOTICE: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Lifetime {
@@ -19,15 +21,25 @@ impl Lifetime {
             .map(|time| Timestamp::from_second(time.timestamp()).ok());
         Some(Self { from: from?, until: until? })
     }
+
+    /// Within 30 days. A short-lived certificate is renewed before the last quarter of its life.
+    pub fn ends_soon(&self, now: Timestamp) -> bool {
+        let last_quarter = self.until.duration_since(self.from) / 4;
+        self.until.duration_since(now) < NOTICE.min(last_quarter)
+    }
+}
+
+fn lifetimes(pem: &[u8]) -> impl Iterator<Item = Lifetime> {
+    let blocks = Pem::iter_from_buffer(pem).map_while(Result::ok);
+    blocks.filter_map(|block| Lifetime::of(&block.contents))
 }
 
 /// When each certificate of a PEM bundle expires.
 pub fn expiries(pem: &[u8]) -> impl Iterator<Item = Timestamp> {
-    let expiry = |block: Pem| Some(Lifetime::of(&block.contents)?.until);
-    Pem::iter_from_buffer(pem).map_while(Result::ok).filter_map(expiry)
+    lifetimes(pem).map(|lifetime| lifetime.until)
 }
 
-/// When the last certificate of a `caBundle` field, which is base64, expires.
-pub fn field_expiry(ca_bundle: &str) -> Option<Timestamp> {
-    expiries(&BASE64_STANDARD.decode(ca_bundle.trim()).ok()?).max()
+/// Of the certificate that expires last in a `caBundle` field, which is base64.
+pub fn field_lifetime(ca_bundle: &str) -> Option<Lifetime> {
+    lifetimes(&BASE64_STANDARD.decode(ca_bundle.trim()).ok()?).max_by_key(|lifetime| lifetime.until)
 }

@@ -152,6 +152,14 @@ impl ObjectRef {
         Self { kind, namespace: Some(namespace.into()), name: name.into() }
     }
 
+    /// `NAMESPACE/NAME`, or only the name of an object that has no namespace.
+    pub fn path(&self) -> String {
+        match &self.namespace {
+            Some(namespace) => format!("{namespace}/{}", self.name),
+            None => self.name.to_string(),
+        }
+    }
+
     /// Empty for a cluster-scoped object.
     pub fn namespace(&self) -> &str {
         self.namespace.as_deref().unwrap_or_default()

@@ -30,6 +30,9 @@ struct Row {
     /// Only this keeper, and the operators that it installs, have such namespaces.
     namespace_prefix: Option<String>,
     object_name: Option<String>,
+    /// It comes with the cluster, and is upgraded with it.
+    #[serde(default)]
+    is_platform: bool,
 }
 
 impl Row {
@@ -45,6 +48,11 @@ impl Row {
                 .as_deref()
                 .is_some_and(|name| metadata.name.as_deref() == Some(name))
     }
+}
+
+/// Whether only a platform sets a label with this key.
+pub fn is_platforms_label(key: &str) -> bool {
+    TABLE.keepers.iter().any(|row| row.is_platform && row.label.as_deref() == Some(key))
 }
 
 /// Its name, as it begins a sentence.

@@ -99,6 +99,8 @@ pub struct Backend {
     /// `None` for a URL.
     pub service: Option<ServiceRef>,
     pub ca_expiry: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ca_issued: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]
@@ -108,11 +110,16 @@ struct ClientConfig {
     ca_bundle: Option<String>,
     /// What a saved snapshot has in its place.
     ca_expiry: Option<Timestamp>,
+    ca_issued: Option<Timestamp>,
 }
 
 impl From<ClientConfig> for Backend {
     fn from(config: ClientConfig) -> Self {
-        let ca_expiry = config.ca_bundle.as_deref().and_then(ca_bundle::field_expiry);
-        Self { service: config.service, ca_expiry: ca_expiry.or(config.ca_expiry) }
+        let lifetime = config.ca_bundle.as_deref().and_then(ca_bundle::field_lifetime);
+        Self {
+            service: config.service,
+            ca_expiry: lifetime.map(|lifetime| lifetime.until).or(config.ca_expiry),
+            ca_issued: lifetime.map(|lifetime| lifetime.from).or(config.ca_issued),
+        }
     }
 }

@@ -1,10 +1,12 @@
 //! The traces that writers leave on an object of the API version that they use. The object itself
 //! is converted, and shows none.
 
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use smol_str::SmolStr;
 
-use super::identity::Kind;
+use super::{identity::Kind, keeper::is_platforms_label};
 
 const MOST_WRITERS: usize = 32;
 const LONGEST_API_VERSION: usize = 255;
@@ -34,6 +36,7 @@ struct Whole {
 #[serde(default, rename_all = "camelCase")]
 struct Metadata {
     annotations: Annotations,
+    labels: Option<BTreeMap<SmolStr, IgnoredAny>>,
     managed_fields: Vec<Entry>,
 }
 
@@ -59,6 +62,10 @@ pub fn writers_of(kind: &Kind, json: &str) -> serde_json::Result<Vec<Writer>> {
         return Ok(Vec::new());
     }
     let Whole { metadata } = serde_json::from_str(json)?;
+    // A platform upgrades the writers of its own objects with the cluster.
+    if metadata.labels.iter().flatten().any(|(key, _)| is_platforms_label(key)) {
+        return Ok(Vec::new());
+    }
     let applier = metadata.annotations.last_applied.and_then(|manifest| applier(kind, &manifest));
     let managers = metadata
         .managed_fields

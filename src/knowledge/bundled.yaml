@@ -20,6 +20,11 @@
   source: https://docs.digitalocean.com/products/kubernetes/details/managed/
   podLabel: doks.digitalocean.com/managed=true
 
+- platform: OKE
+  source: https://docs.cloud.oracle.com/iaas/Content/ContEng/Tasks/contengintroducingclusteraddons.htm
+  namespacePrefix: kube-system
+  imageHas: [/oke-public-]
+
 - platform: k3s
   source: https://docs.k3s.io/installation/packaged-components
   serverVersionHas: +k3s
@@ -37,3 +42,8 @@
   serverVersionHas: +k0s
   namespacePrefix: kube-system
   imageHas: [k0sproject/, metrics-server]
+
+- platform: minikube
+  source: https://github.com/kubernetes/minikube/tree/master/deploy/addons/storage-provisioner
+  namespacePrefix: kube-system
+  imageHas: [k8s-minikube/storage-provisioner]

@@ -4,10 +4,11 @@
 keepers:
 - {name: The Operator Lifecycle Manager, label: olm.owner}
 - {name: Kyverno, label: webhook.kyverno.io/managed-by}
-- {name: The platform, label: addonmanager.kubernetes.io/mode}
-- {name: AKS, label: kubernetes.azure.com/managedby}
-- {name: EKS, label: eks.amazonaws.com/component}
-- {name: GKE, label: components.gke.io/component-name}
+- {name: The platform, label: addonmanager.kubernetes.io/mode, isPlatform: true}
+- {name: AKS, label: kubernetes.azure.com/managedby, isPlatform: true}
+- {name: EKS, label: eks.amazonaws.com/component, isPlatform: true}
+- {name: GKE, label: components.gke.io/component-name, isPlatform: true}
+- {name: DigitalOcean, label: doks.digitalocean.com/managed, isPlatform: true}
 - {name: OpenShift, namespacePrefix: openshift-}
 - {name: Rancher, objectName: rancher.cattle.io}
 

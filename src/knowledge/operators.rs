@@ -26,6 +26,8 @@ pub struct OwningOperator {
     eviction_webhook: Option<String>,
     /// Words with which that webhook denies a pod that it will never be able to move.
     denies_for_good: Option<String>,
+    /// The kind whose pods are virtual machines.
+    pub machine_kind: Option<String>,
     pub needs: Precondition,
     pub members: Option<Members>,
     /// For an operator with one budget for each node: the selector's label that names the node.

@@ -47,6 +47,7 @@
   selects: [kubevirt.io/created-by]
   evictionWebhook: .kubevirt.io
   deniesForGood: is not live-migratable
+  machineKind: VirtualMachineInstance
   needs: nothing
   components:
   - {name: controller, labels: [kubevirt.io=virt-controller]}

@@ -283,6 +283,7 @@ mod tests {
         assert_eq!(on_eks(hybrid), "EKS: hybrid");
         assert_eq!(recognised(json!({}), "v1.25.0-vk-azure-aci-1.6.2"), "Virtual Kubelet: virtual");
         assert_eq!(recognised(json!({}), "v1.33.1+k3s1"), "k3s or RKE2: workers");
+        assert_eq!(recognised(json!({}), "v1.33.1+k0s"), "k0s: workers");
         assert_eq!(recognised(json!({}), "v1.33.1"), "no known platform: workers");
     }
 

@@ -113,6 +113,13 @@
   strategy: in-place
   leavesRollToOwner: true
 
+# k0sctl and Autopilot both drain a node before they upgrade it.
+- name: k0s
+  source: https://github.com/k0sproject/k0s/blob/main/docs/upgrade.md
+  recognisedBy: {kubeletVersionHas: [+k0s]}
+  strategy: in-place
+  leavesRollToOwner: true
+
 - name: Cluster API
   source: https://cluster-api.sigs.k8s.io/tasks/upgrading-clusters
   recognisedBy: machineOwner

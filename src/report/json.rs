@@ -13,7 +13,8 @@ use crate::{
         fix::{Command, Effect},
         progress::UpgradeProgress,
         report::{
-            AssumedRoll, Audited, ConfigUse, FoundAddon, Skipped, Support, Unchecked, Verdict,
+            AssumedRoll, Audited, BrokenWorkload, ConfigUse, FoundAddon, Skipped, Support,
+            Unchecked, Verdict,
         },
     },
     k8s::identity::ObjectRef,
@@ -33,6 +34,8 @@ struct ReportJson<'a> {
     rollout: Vec<&'a AssumedRoll>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     addons: Vec<InInstall<'a, &'a FoundAddon>>,
+    #[serde(rename = "alreadyBroken", skip_serializing_if = "Vec::is_empty")]
+    already_broken: Vec<&'a BrokenWorkload>,
     #[serde(skip_serializing_if = "Option::is_none")]
     support: Option<&'a Support>,
     #[serde(flatten)]
@@ -164,6 +167,7 @@ impl<'a> ReportJson<'a> {
             |finding| InInstall { entry: FindingJson::of(finding, part.name, threshold), install };
         self.config = self.config.or(report.config.as_ref());
         self.rollout.extend(&report.rollout);
+        self.already_broken.extend(&report.already_broken);
         self.addons.extend(report.addons.iter().map(|entry| InInstall { entry, install }));
         self.findings.extend(report.findings.iter().map(finding));
         self.exempted.extend(report.exempted.iter().map(finding));

@@ -20,7 +20,11 @@ pub fn render(digest: &Digest<'_>) -> String {
     for note in &digest.notes {
         match note.topic {
             Topic::Exempted | Topic::Skipped | Topic::Unchecked => cases.extend(note_cases(note)),
-            Topic::Config | Topic::Rollout | Topic::AddOn | Topic::Support => {
+            Topic::AlreadyBroken
+            | Topic::Config
+            | Topic::Rollout
+            | Topic::AddOn
+            | Topic::Support => {
                 suite.add_property(Property::new(note.topic.label(), &note.text));
             }
         }

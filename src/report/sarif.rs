@@ -103,6 +103,7 @@ fn properties(digest: &Digest<'_>) -> Value {
             // These are notifications.
             Topic::Skipped | Topic::Unchecked => continue,
             Topic::AddOn => "addons",
+            Topic::AlreadyBroken => "alreadyBroken",
             Topic::Config | Topic::Rollout | Topic::Support => topic.label(),
         };
         let lines: Vec<&str> = notes.map(|note| note.text.as_str()).collect();

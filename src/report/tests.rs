@@ -398,9 +398,16 @@ fn every_format_has_the_same_notes() {
     let node = "{apiVersion: v1, kind: Node, metadata: {name: a, labels: {pool: a}}}";
     let real = crate::testing::audit(&crate::testing::live(&format!("{addon}\n---\n{node}")));
     let config = Some(ConfigUse { source: "own.yaml".into(), notes: Vec::new() });
+    let object = crate::k8s::identity::ObjectRef::namespaced(Kind::POD, "shop", "web");
+    let broken = crate::finding::report::BrokenWorkload {
+        object,
+        state: "CrashLoopBackOff".into(),
+        pods: 1,
+    };
     let report = Report {
         rollout: real.rollout,
         addons: real.addons,
+        already_broken: vec![broken],
         support: real.support,
         config,
         ..troubled()
@@ -411,6 +418,7 @@ fn every_format_has_the_same_notes() {
         "own.yaml",
         &report.rollout[0].reason,
         &report.addons[0].stated,
+        "CrashLoopBackOff",
         &tables_read,
         "oom-crash-loop",
         "add --rehearse",

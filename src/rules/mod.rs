@@ -3,6 +3,7 @@
 pub mod apis;
 mod documentation;
 mod dry_run_doubt;
+mod group;
 pub mod health;
 #[cfg(test)]
 mod platforms;

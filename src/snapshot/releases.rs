@@ -4,9 +4,30 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-/// The group, version and resource of each deprecated API that the API server was asked for.
+/// The deprecated APIs that the API server was asked for.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct DeprecatedRequests(pub Vec<[String; 3]>);
+pub struct DeprecatedRequests(pub Vec<RequestedApi>);
+
+/// A saved file has its fields as a list.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "[String; 3]", into = "[String; 3]")]
+pub struct RequestedApi {
+    pub group: String,
+    pub version: String,
+    pub resource: String,
+}
+
+impl From<[String; 3]> for RequestedApi {
+    fn from([group, version, resource]: [String; 3]) -> Self {
+        Self { group, version, resource }
+    }
+}
+
+impl From<RequestedApi> for [String; 3] {
+    fn from(api: RequestedApi) -> Self {
+        [api.group, api.version, api.resource]
+    }
+}
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -26,6 +26,9 @@ pub struct MissingObjects {
 pub struct OperatorState {
     /// The virtual machines that may only be migrated, and cannot be.
     pub unmovable_machines: BTreeSet<ObjectRef>,
+    /// Those that a drain moves while they run.
+    #[serde(default)]
+    pub migrating_machines: BTreeSet<ObjectRef>,
     /// By node, a replicated volume whose last healthy replica there keeps the node from draining.
     pub last_replicas: BTreeMap<String, String>,
 }

@@ -5,7 +5,7 @@ use crate::{
     analysis::addons::{InstalledAddon, unknown},
     finding::report::{FoundAddon, Report, Support, Unchecked},
     k8s::{
-        identity::Kind,
+        identity::{Kind, ObjectRef},
         version::{KubeVersion, Version},
     },
     knowledge::{
@@ -80,7 +80,7 @@ fn without_a_version(installed: &[InstalledAddon]) -> Option<Unchecked> {
 
 fn without_a_row(context: &RuleContext<'_>, installed: &[InstalledAddon]) -> Option<Unchecked> {
     let unknown = unknown::all(context, installed);
-    let names = unknown.iter().map(|id| format!("{}/{}", id.namespace(), id.name));
+    let names = unknown.iter().map(ObjectRef::path);
     let reason = format!("look up which releases these support: {}", list(names, MOST_NAMED));
     (!unknown.is_empty()).then(|| entry("add-ons that are not listed", &reason, false))
 }

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     analysis::{
+        already_broken,
         context::{Context, Moment},
         fault::Fault,
         releases::unknowns,
@@ -164,6 +165,7 @@ impl<'a> Judge<'a> {
             report.unchecked.extend(untried_installer(&now, self.is_strict));
         }
         addons::describe(&then, &mut report);
+        report.already_broken = already_broken::all(&then.view);
         report.unchecked.extend(beyond_upgate(path));
         let pools = NodePools::of(&then);
         report.unchecked.extend(rollout::unread_settings(&pools));

@@ -1,5 +1,6 @@
 //! The add-ons among a cluster's or an install's workloads, and what each needs for the upgrade.
 
+pub mod membership;
 mod programs;
 pub mod unknown;
 

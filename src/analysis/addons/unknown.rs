@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     InstalledAddon,
+    membership::Membership,
     programs::{self, Program},
 };
 use crate::{
@@ -11,21 +12,17 @@ use crate::{
     k8s::{
         component,
         identity::{Kind, ObjectRef},
-        image::Image,
     },
-    knowledge::{addons::index::AddonIndex, bundled},
+    knowledge::bundled,
 };
 
 /// An operator has one of these words in its name, or in its image's.
 const OPERATOR_WORDS: [&str; 3] = ["operator", "controller", "webhook"];
 
 pub fn all(context: &Context<'_>, installed: &[InstalledAddon]) -> BTreeSet<ObjectRef> {
-    let index = AddonIndex::new(context.config.addons());
+    let membership = Membership::new(context, installed);
     let is_accounted_for = |program: &Program<'_>| {
-        let mut neighbours =
-            installed.iter().filter(|addon| addon.object.namespace() == program.pods.namespace);
-        program.images().any(|image| index.find(image, program.pods.labels).is_some())
-            || neighbours.any(|addon| program.images().any(|image| is_part_of(addon, image)))
+        membership.addon_of(program.pods).is_some()
             || bundled::platform_of(program.pods, context.view.git_version()).is_some()
             || is_part_of_kubernetes(program)
     };
@@ -40,16 +37,6 @@ fn is_operator_or_agent(program: &Program<'_>) -> bool {
     program.id.kind == Kind::DAEMON_SET
         || has_a_word(&program.id.name)
         || program.images().take(1).any(|image| has_a_word(image.name()))
-}
-
-/// `image` runs in the add-on's namespace.
-fn is_part_of(addon: &InstalledAddon, image: Image<'_>) -> bool {
-    let folder = |image: Image<'_>| Some(image.repository.rsplit_once('/')?.0.to_owned());
-    // Unrelated programs share kube-system, and often a registry's folder too.
-    let is_from_the_same_makers = addon.object.namespace() != "kube-system"
-        && folder(image).is_some()
-        && folder(image) == folder(Image::parse(&addon.image));
-    is_from_the_same_makers || addon.row.has_part(image)
 }
 
 fn is_part_of_kubernetes(program: &Program<'_>) -> bool {

@@ -1,26 +1,35 @@
-//! Signs that some client uses a removed API. It may have been mended since, so each is a warning.
+//! Signs that some client uses a removed API.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{
-    judged::JudgedReleases,
-    successors::{change, removed},
-};
+use super::{judged::JudgedReleases, successors::removed};
 use crate::{
-    analysis::{
-        context::Context,
-        fault::Fault,
-        group::{self, Group},
-    },
-    finding::{Caveat, fix::Fix},
-    k8s::{
-        identity::{Kind, ObjectRef},
-        object::Object,
-        writers::Writer,
-    },
+    analysis::context::Context,
+    k8s::{identity::ObjectRef, object::Object, writers::Writer},
     knowledge::releases::kinds::{BuiltInKind, RemovedApi},
-    snapshot::{helm::HelmReleases, inputs::Input, releases::DeprecatedRequests},
+    snapshot::{
+        helm::HelmReleases,
+        inputs::Input,
+        releases::{DeprecatedRequests, RequestedApi},
+    },
 };
+
+/// What has to be mended.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Client<'a> {
+    /// The manifests that `kubectl apply` wrote, in APIs that this upgrade removes.
+    Manifests,
+    /// The same, in APIs that are gone already.
+    StaleManifests,
+    /// By its name in `managedFields`.
+    Manager(&'a str),
+}
+
+/// The objects that one client last wrote in each removed API.
+pub struct OutdatedWrites<'a> {
+    pub client: Client<'a>,
+    pub objects: BTreeMap<RemovedApi, BTreeSet<&'a ObjectRef>>,
+}
 
 /// The removed APIs that the object's writers still use, each with its manager.
 fn traces(object: &Object) -> impl Iterator<Item = (RemovedApi, Option<&str>)> {
@@ -39,7 +48,8 @@ fn traces(object: &Object) -> impl Iterator<Item = (RemovedApi, Option<&str>)> {
     current.filter_map(move |writer| Some((removed(writer)?, writer.manager.as_deref())))
 }
 
-pub fn of_writers(context: &Context<'_>, rule: &str) -> Vec<Fault> {
+/// A finding is exempted by its first object, so those that `rule` exempts are kept apart.
+pub fn outdated_writes<'a>(context: &Context<'a>, rule: &str) -> Vec<OutdatedWrites<'a>> {
     let judged = JudgedReleases::of(context);
     let has_revisions = context.view.consult::<HelmReleases>().is_some_and(|all| all.is_whole);
     let matters = |&(api, manager): &(RemovedApi, Option<&str>)| {
@@ -52,68 +62,33 @@ pub fn of_writers(context: &Context<'_>, rule: &str) -> Vec<Fault> {
         };
         is_due && removed(context, api.api_version, api.kind).is_some()
     };
-    let causes = context.view.consult_objects(Input::Writers).flat_map(|object| {
-        traces(object).filter(matters).map(|(api, manager)| {
-            let client = manager.map_or(Client::Manifest(&object.id), Client::Manager);
-            ((api, client), object.id.clone())
-        })
-    });
-    let groups = group::by_cause(context, rule, causes);
-    groups.map(|((api, client), objects)| of_client(api, client, objects, judged)).collect()
+    let mut by_client = BTreeMap::new();
+    for object in context.view.consult_objects(Input::Writers) {
+        for (api, manager) in traces(object).filter(matters) {
+            let client = match manager {
+                Some(name) => Client::Manager(name),
+                None if judged.crosses(api.release) => Client::Manifests,
+                None => Client::StaleManifests,
+            };
+            let writes = by_client
+                .entry((client, context.is_exempt(rule, &object.id)))
+                .or_insert_with(|| OutdatedWrites { client, objects: BTreeMap::new() });
+            writes.objects.entry(api).or_default().insert(&object.id);
+        }
+    }
+    by_client.into_values().collect()
 }
 
-/// What has to be mended.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Client<'a> {
-    /// Each object that `kubectl apply` wrote has a manifest of its own.
-    Manifest(&'a ObjectRef),
-    /// By its name in `managedFields`.
-    Manager(&'a str),
-}
-
-fn of_client(api: RemovedApi, client: Client<'_>, objects: Group, judged: JudgedReleases) -> Fault {
-    let RemovedApi { api_version, release, .. } = api;
-    let (who, culprit) = match client {
-        Client::Manifest(_) => ("`kubectl apply`".into(), "the manifest"),
-        Client::Manager(name) => (format!("The client {name}"), "that client"),
-    };
-    let message =
-        format!("{who} last wrote {objects} in {api_version}, which {release} does not serve.");
-    let fix = Fix::new(format!("Have {culprit} {}.", change(api, judged)));
-    let state = format!("was written in {api_version} by {who}");
-    let fault = match client {
-        Client::Manifest(object) => Fault::new(object, state, message, fix),
-        Client::Manager(_) => objects.fault(state, message, fix),
-    };
-    let caveat = Caveat::tolerable(format!("{culprit} may have been mended since"));
-    fault.biting_in(release).only_a_warning(caveat)
-}
-
-pub fn of_requests(context: &Context<'_>) -> Vec<Fault> {
-    let Some(DeprecatedRequests(requests)) = context.view.consult() else { return Vec::new() };
+/// The APIs that this upgrade removes, and that some client has asked the API server for.
+pub fn requested_apis(context: &Context<'_>) -> BTreeSet<RemovedApi> {
+    let Some(DeprecatedRequests(requests)) = context.view.consult() else { return BTreeSet::new() };
     let judged = JudgedReleases::of(context);
-    let api_of = |labels: &[String; 3]| {
-        let mut rows = BuiltInKind::all();
-        rows.find(|row| [row.group(), row.version(), row.resource] == *labels)?.removal()
+    let api_of = |RequestedApi { group, version, resource }: &RequestedApi| {
+        let is_it = |row: &&BuiltInKind| {
+            row.group() == group && row.version() == version && row.resource == resource
+        };
+        BuiltInKind::all().find(is_it)?.removal()
     };
     let requested = requests.iter().filter_map(api_of);
-    let apis: BTreeSet<RemovedApi> = requested.filter(|api| judged.crosses(api.release)).collect();
-    let fault = |api: RemovedApi| {
-        let RemovedApi { api_version, kind, release } = api;
-        let message = format!(
-            "Since this API server started, some client has asked it for {kind} in {api_version}, \
-             which {release} does not serve."
-        );
-        let fix = Fix::new(format!(
-            "Find the client in the audit log, by the annotation k8s.io/removed-release, and have \
-             it {}.",
-            change(api, judged)
-        ));
-        let id = ObjectRef::global(Kind::CLUSTER, "/metrics");
-        let caveat = Caveat::tolerable("the garbage collector and other scanners are counted too");
-        Fault::new(&id, format!("was asked for {kind} in {api_version}"), message, fix)
-            .biting_in(release)
-            .only_a_warning(caveat)
-    };
-    apis.into_iter().map(fault).collect()
+    requested.filter(|api| judged.crosses(api.release)).collect()
 }

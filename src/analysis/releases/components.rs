@@ -2,14 +2,17 @@
 
 use crate::{
     k8s::{
-        component::{self, Options},
+        component::{self, API_SERVER, Options},
         identity::ObjectRef,
         image::Image,
         pod::{Pod, PodSet},
         pod_template::Container,
         version::{KubeVersion, Version, is_vendors_build, parse_version},
     },
-    knowledge::releases::dropped::Dropped,
+    knowledge::{
+        bundled::{self, WorkloadPods},
+        releases::dropped::Dropped,
+    },
     snapshot::view::View,
 };
 
@@ -55,6 +58,19 @@ pub fn components<'a>(view: &View<'a>) -> impl Iterator<Item = Component<'a>> + 
             is_vendors_build: is_vendors_build(tag),
         })
     })
+}
+
+/// The API servers that a platform runs as static pods outside `kube-system`. Their images have
+/// neither a component's name nor a version.
+pub fn platforms_api_servers<'a>(view: &View<'a>) -> impl Iterator<Item = &'a Pod> + use<'a> {
+    let server_version = view.git_version();
+    let sets = view.pod_sets().iter().filter(move |set| {
+        set.is_static
+            && !set.is_control_plane()
+            && set.template.containers.iter().any(|container| container.name == API_SERVER)
+            && bundled::platform_of(WorkloadPods::of(set), server_version).is_some()
+    });
+    sets.flat_map(PodSet::active)
 }
 
 pub fn etcd_members(view: &View<'_>) -> Vec<(ObjectRef, Version)> {

@@ -1,10 +1,6 @@
 //! How far ahead a removal counts.
 
-use crate::{
-    analysis::{context::Context, fault::Fault},
-    finding::Caveat,
-    k8s::version::KubeVersion,
-};
+use crate::{analysis::context::Context, k8s::version::KubeVersion};
 
 #[derive(Clone, Copy)]
 pub struct JudgedReleases {
@@ -30,12 +26,6 @@ impl JudgedReleases {
     /// Whether something that works today stops in `release`.
     pub fn crosses(self, release: KubeVersion) -> bool {
         self.running.unwrap_or_else(oldest) < release && self.reaches(release)
-    }
-
-    /// A removal that may lie past the user's release is a warning.
-    pub fn weigh(self, fault: Fault, release: KubeVersion) -> Fault {
-        let caveat = Caveat::tolerable(format!("no target of {release} or later was given"));
-        fault.biting_in(release).only_a_warning_if(self.certain < release, caveat)
     }
 }
 

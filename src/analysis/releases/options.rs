@@ -4,12 +4,7 @@ use std::collections::BTreeMap;
 
 use super::components::components;
 use crate::{
-    analysis::{
-        context::Context,
-        fault::Fault,
-        group::{self, Group},
-    },
-    finding::{Caveat, fix::Fix},
+    analysis::context::Context,
     k8s::{
         identity::{Kind, ObjectRef},
         version::KubeVersion,
@@ -19,14 +14,22 @@ use crate::{
 };
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct LostOptions {
-    component: &'static str,
+pub struct LostOptions {
+    pub component: &'static str,
     /// Each option that the way to the target drops, with the first release that refuses it.
-    options: BTreeMap<String, KubeVersion>,
-    is_vendors: bool,
+    pub options: BTreeMap<LostOption, KubeVersion>,
+    /// A provider or an installer writes them anew for each release.
+    pub is_vendors: bool,
 }
 
-pub fn check(context: &Context<'_>, rule: &str) -> Vec<Fault> {
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub enum LostOption {
+    Flag(&'static str),
+    Gate(&'static str),
+}
+
+/// Each with the pod or the node that has them.
+pub fn lost_options(context: &Context<'_>) -> Vec<(LostOptions, ObjectRef)> {
     let path = context.path();
     let Some((running, target)) = path.running.zip(path.target) else { return Vec::new() };
     let mut causes: Vec<(LostOptions, ObjectRef)> = Vec::new();
@@ -53,9 +56,7 @@ pub fn check(context: &Context<'_>, rule: &str) -> Vec<Fault> {
         );
     }
     causes.retain(|(cause, _)| !cause.options.is_empty());
-    group::by_cause(context, rule, causes)
-        .filter_map(|(lost, objects)| fault(lost, objects))
-        .collect()
+    causes
 }
 
 /// The options that a vendor writes, and those that the user did.
@@ -76,39 +77,22 @@ fn by_author(
     });
     [(vendors, true), (users, false)].into_iter().map(move |(lost, is_vendors)| LostOptions {
         component,
-        options: named(lost.into_iter()),
+        options: first_refusals(lost.into_iter()),
         is_vendors,
     })
 }
 
-fn named(lost: impl Iterator<Item = (KubeVersion, Dropped)>) -> BTreeMap<String, KubeVersion> {
+fn first_refusals(
+    lost: impl Iterator<Item = (KubeVersion, Dropped)>,
+) -> BTreeMap<LostOption, KubeVersion> {
     let mut options = BTreeMap::new();
     for (release, dropped) in lost {
-        let name = match dropped {
-            Dropped::Flag { name, .. } => name.into(),
-            Dropped::Gate { name, .. } => format!("the feature gate {name}"),
+        let option = match dropped {
+            Dropped::Flag { name, .. } => LostOption::Flag(name),
+            Dropped::Gate { name, .. } => LostOption::Gate(name),
             _ => continue,
         };
-        options.entry(name).or_insert(release);
+        options.entry(option).or_insert(release);
     }
     options
-}
-
-fn fault(lost: LostOptions, objects: Group) -> Option<Fault> {
-    let LostOptions { component, options, is_vendors } = lost;
-    let release = *options.values().min()?;
-    let dated = options.iter().map(|(name, release)| format!("{name} (refused from {release})"));
-    let names = Vec::from_iter(options.keys().map(String::as_str)).join(", ");
-    let message = format!(
-        "On {objects}, {component} is given {}. A {component} of {release} exits at start.",
-        Vec::from_iter(dated).join(", "),
-    );
-    let place = match component {
-        "kubelet" => "the kubelets' configuration, and kubeadm's ConfigMap kubelet-config",
-        _ => "its command line, and wherever the installer keeps that (kubeadm's extraArgs)",
-    };
-    let fix = Fix::new(format!("Take {names} out of {place}."));
-    let caveat = Caveat::tolerable("a provider or installer writes these anew for each release");
-    let fault = objects.fault(format!("gives {component} {names}"), message, fix);
-    Some(fault.biting_in(release).only_a_warning_if(is_vendors, caveat))
 }

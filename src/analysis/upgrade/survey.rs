@@ -11,7 +11,7 @@ use super::{
 use crate::{
     analysis::{
         context::{Context, Moment},
-        releases::components::components,
+        releases::components::{components, platforms_api_servers},
         status_question::{DEFAULT_STALL_AFTER, StatusQuestion},
     },
     k8s::{
@@ -242,9 +242,14 @@ impl<'a> Survey<'a> {
                 });
             }
         }
-        // A hosted API server is no pod, but it has just answered.
+        // For the others, only the version of the one that has just answered is known.
+        let lag = goal.lag_of_component(server_version(view));
+        for pod in platforms_api_servers(view) {
+            let lag = lag.clone();
+            self.components.push(SurveyedComponent { name: API_SERVER, lag, is_ready: pod.ready });
+        }
+        // A hosted API server is no pod.
         if self.components.iter().all(|component| component.name != API_SERVER) {
-            let lag = goal.lag_of_component(server_version(view));
             self.components.push(SurveyedComponent { name: API_SERVER, lag, is_ready: true });
         }
     }

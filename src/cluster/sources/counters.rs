@@ -13,7 +13,7 @@ use crate::{
     },
     snapshot::{
         counters::{ConversionCounters, PodSecurityActivity, ServerCounters},
-        releases::DeprecatedRequests,
+        releases::{DeprecatedRequests, RequestedApi},
     },
 };
 
@@ -58,9 +58,11 @@ impl MetricsPage {
     }
 
     fn deprecated_requests(&self) -> DeprecatedRequests {
-        let apis = self
-            .above_zero(DEPRECATED_REQUESTS)
-            .map(|sample| ["group", "version", "resource"].map(|key| sample.label(key).into()));
+        let apis = self.above_zero(DEPRECATED_REQUESTS).map(|sample| RequestedApi {
+            group: sample.label("group").into(),
+            version: sample.label("version").into(),
+            resource: sample.label("resource").into(),
+        });
         DeprecatedRequests(apis.collect())
     }
 

@@ -1,4 +1,4 @@
-//! KubeVirt's machines that no drain can move.
+//! KubeVirt's machines, by what a drain does to them.
 
 use std::collections::BTreeSet;
 
@@ -25,17 +25,28 @@ struct Status {
     conditions: StatusConditions,
 }
 
-/// Those that may only be migrated, and cannot be. `None` if they were not read.
-pub async fn unmovable_machines(reader: &mut Reader<'_>) -> Option<BTreeSet<ObjectRef>> {
+#[derive(Clone, Default)]
+pub struct Machines {
+    /// They may only be migrated, and cannot be.
+    pub unmovable: BTreeSet<ObjectRef>,
+    /// An eviction makes KubeVirt migrate them while they run.
+    pub migrating: BTreeSet<ObjectRef>,
+}
+
+/// `None` if they were not read.
+pub async fn machines(reader: &mut Reader<'_>) -> Option<Machines> {
     let kind = installed(reader, "kubevirt.io", "VirtualMachineInstance")?;
     let machine_kind = kind.clone();
-    let add = move |machines: &mut BTreeSet<ObjectRef>, json: &str| {
+    let add = move |machines: &mut Machines, json: &str| {
         let Wire { metadata, spec, status } = serde_json::from_str::<Wire<Spec, Status>>(json)?;
-        let migratable = status.conditions.get("LiveMigratable");
-        let cannot_migrate = migratable.is_some_and(|condition| condition.status == "False");
-        if cannot_migrate && spec.eviction_strategy == "LiveMigrate" {
-            machines.insert(metadata.id(&machine_kind));
-        }
+        let Some(migratable) = status.conditions.get("LiveMigratable") else { return Ok(()) };
+        match (&*spec.eviction_strategy, &*migratable.status) {
+            ("LiveMigrate", "False") => machines.unmovable.insert(metadata.id(&machine_kind)),
+            ("LiveMigrate" | "LiveMigrateIfPossible", "True") => {
+                machines.migrating.insert(metadata.id(&machine_kind))
+            }
+            _ => false,
+        };
         Ok(())
     };
     reader.fold(&kind, (&path::all(&kind), Paging::WHOLE), add).await

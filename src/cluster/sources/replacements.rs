@@ -63,8 +63,10 @@ pub async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
     let exempt = exemptions::exempt_controllers(reader).await;
     reader.found.observe(ExemptControllers(exempt));
 
+    let machines = kubevirt::machines(reader).await.unwrap_or_default();
     let state = OperatorState {
-        unmovable_machines: kubevirt::unmovable_machines(reader).await.unwrap_or_default(),
+        unmovable_machines: machines.unmovable,
+        migrating_machines: machines.migrating,
         last_replicas: longhorn::last_replicas(reader).await.unwrap_or_default(),
     };
     reader.found.observe(state);

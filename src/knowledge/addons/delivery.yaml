@@ -39,6 +39,12 @@
   read: 2026-07-24
   note: they follow the releases that Kubernetes supports
 
+- name: Fleet
+  images: [rancher/fleet, rancher/fleet-agent]
+  parts: [gitjob]
+  source: https://github.com/rancher/fleet
+  read: 2026-08-22
+
 - name: Flux
   images: [fluxcd/source-controller]
   parts: [fluxcd]
@@ -148,7 +154,7 @@
 
 # Its chart's kubeVersion, at each tag.
 - name: Rancher
-  images: [rancher/rancher]
+  images: [rancher]
   source: https://github.com/rancher/rancher/blob/HEAD/chart/Chart.yaml
   read: 2026-08-21
   ranges:
@@ -175,8 +181,15 @@
 
 - name: Rancher Webhook
   images: [rancher-webhook]
+  stockWebhooks: [{name: rancher.cattle.io}]
   source: https://github.com/rancher/webhook
   read: 2026-08-18
+
+- name: Reflector
+  images: [kubernetes-reflector]
+  source: https://github.com/emberstack/kubernetes-reflector
+  read: 2026-08-04
+  note: they state only a minimum, Kubernetes 1.22
 
 - name: Reloader
   images: [stakater/reloader]

@@ -22,6 +22,7 @@
 
 - name: Envoy Gateway
   images: [envoyproxy/gateway]
+  parts: [envoyproxy]
   source: https://github.com/envoyproxy/gateway/blob/HEAD/site/content/en/news/releases/matrix.md
   read: 2026-08-21
   ranges:
@@ -72,7 +73,7 @@
 # Up to 1.22, these were compared with data/compatibility/supportStatus.yml in istio/istio.io.
 - name: Istio
   images: [pilot]
-  parts: [istio]
+  parts: [istio, proxyv2]
   withLabel: app=istiod
   source: https://endoflife.date/istio
   read: 2026-08-22

@@ -16,6 +16,7 @@ use crate::k8s::{
     labels::{LabelTest, Labels},
     pod_template::Container,
     version::{KubeVersion, Version, parse_version},
+    webhook::Webhook,
 };
 
 /// An image belongs to the first row that matches it.
@@ -49,6 +50,8 @@ pub struct Addon {
     /// What a tag may have before the version.
     #[serde(default)]
     tag_prefixes: Box<[String]>,
+    #[serde(default)]
+    stock_webhooks: Box<[StockWebhook]>,
     pub source: Option<String>,
     pub read: Option<Date>,
     pub note: Option<String>,
@@ -57,6 +60,26 @@ pub struct Addon {
     pub ranges: Ranges,
     #[serde(default)]
     breaks: Box<[KnownBreak]>,
+}
+
+/// A webhook that its makers ship with a reach or a timeout that upgate would advise against.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StockWebhook {
+    /// Also the start of longer names, up to a dot.
+    name: String,
+    /// What it covers as shipped. `None` if the add-on undoes any change to it.
+    resources: Option<Vec<String>>,
+}
+
+impl StockWebhook {
+    fn is(&self, webhook: &Webhook) -> bool {
+        let rest = webhook.name.strip_prefix(&self.name);
+        let mut covered = webhook.rules.iter().flat_map(|rule| &rule.resources);
+        let shipped = self.resources.as_ref();
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+            && shipped.is_none_or(|shipped| covered.all(|resource| shipped.contains(resource)))
+    }
 }
 
 /// Its makers publish no more versions.
@@ -93,6 +116,10 @@ impl Addon {
         let holds = |test: &LabelTest| test.holds(pod_labels);
         self.with_label.as_ref().is_none_or(holds)
             && !self.without_label.as_ref().is_some_and(holds)
+    }
+
+    pub fn ships(&self, webhook: &Webhook) -> bool {
+        self.stock_webhooks.iter().any(|stock| stock.is(webhook))
     }
 
     pub fn has_part(&self, image: Image<'_>) -> bool {

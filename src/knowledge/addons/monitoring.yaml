@@ -77,6 +77,7 @@
 
 - name: Prometheus
   images: [prometheus/prometheus, prom/prometheus]
+  parts: [alertmanager]
   source: https://github.com/prometheus/prometheus/blob/main/docs/installation.md
   read: 2027-01-02
 

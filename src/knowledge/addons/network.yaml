@@ -12,6 +12,7 @@
 
 - name: AWS Load Balancer Controller
   images: [aws-load-balancer-controller]
+  stockWebhooks: [{name: mservice.elbv2.k8s.aws, resources: [services]}]
   source: https://github.com/kubernetes-sigs/aws-load-balancer-controller/blob/main/docs/deploy/installation.md
   read: 2026-08-22
   breaks:
@@ -70,7 +71,7 @@
     "1.19": "1.31-1.35"
 
 - name: CoreDNS
-  images: [coredns]
+  images: [coredns, oke-public-coredns]
   source: https://github.com/coredns/deployment/blob/master/kubernetes/CoreDNS-k8s_version.md
   read: 2026-08-22
   note: they list only what kubeadm installs
@@ -90,7 +91,7 @@
     "0.18": "1.21-"
 
 - name: Flannel
-  images: [flannel]
+  images: [flannel, oke-public-flannel]
   source: https://github.com/flannel-io/flannel
   read: 2026-08-14
   note: they state only a minimum, Kubernetes 1.17

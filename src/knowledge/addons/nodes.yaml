@@ -49,7 +49,7 @@
 
 # It comes first, since Rancher's build of it has the Cluster Autoscaler's name.
 - name: Cluster Proportional Autoscaler
-  images: [cluster-proportional-autoscaler, hardened-cluster-autoscaler]
+  images: [cluster-proportional-autoscaler, hardened-cluster-autoscaler, oke-public-cluster-proportional-autoscaler]
   source: https://github.com/kubernetes-sigs/cluster-proportional-autoscaler
   read: 2026-06-11
 
@@ -187,7 +187,7 @@
   note: they follow the releases that Kubernetes supports
 
 - name: NVIDIA device plugin
-  images: [nvidia/k8s-device-plugin]
+  images: [nvidia/k8s-device-plugin, oke-public-k8s-device-plugin]
   source: https://github.com/NVIDIA/k8s-device-plugin
   read: 2026-08-19
   note: they state only a minimum, Kubernetes 1.10
@@ -209,6 +209,11 @@
   images: [openstack-cloud-controller-manager]
   source: https://github.com/kubernetes/cloud-provider-openstack
   read: 2026-07-15
+
+- name: Spegel
+  images: [spegel]
+  source: https://github.com/spegel-org/spegel
+  read: 2026-08-21
 
 - name: System Upgrade Controller
   images: [system-upgrade-controller]

@@ -69,6 +69,7 @@
 
 - name: Gatekeeper
   images: [openpolicyagent/gatekeeper, open-policy-agent/gatekeeper]
+  stockWebhooks: [{name: check-ignore-label.gatekeeper.sh, resources: [namespaces]}]
   source: https://github.com/open-policy-agent/gatekeeper/blob/master/docs/Release_Management.md
   read: 2026-08-22
   note: they follow the releases that Kubernetes supports
@@ -79,8 +80,14 @@
   read: 2023-10-09
   ended: {}
 
+- name: kubelet-csr-approver
+  images: [kubelet-csr-approver]
+  source: https://github.com/postfinance/kubelet-csr-approver
+  read: 2026-04-09
+
 - name: Kyverno
   images: [kyverno/kyverno]
+  parts: [kyverno]
   source: https://github.com/kyverno/website/blob/main/src/content/docs/docs/installation/releases.md
   read: 2026-08-07
   ranges:
@@ -107,8 +114,20 @@
   read: 2026-08-18
   note: their list of releases stops at 1.29, for their newest version too
 
+- name: Starboard
+  images: [starboard-operator]
+  source: https://github.com/aquasecurity/starboard
+  read: 2026-05-28
+  ended: {successor: the Trivy Operator}
+
+- name: Trivy Operator
+  images: [trivy-operator]
+  source: https://github.com/aquasecurity/trivy-operator
+  read: 2026-07-08
+
 - name: Vault Agent Injector
   images: [vault-k8s]
+  stockWebhooks: [{name: vault.hashicorp.com, resources: [pods]}]
   source: https://github.com/hashicorp/vault-k8s/blob/HEAD/CHANGELOG.md
   read: 2026-08-06
   ranges:

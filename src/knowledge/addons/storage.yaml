@@ -90,6 +90,7 @@
 # practices.
 - name: Longhorn
   images: [longhorn-manager]
+  parts: [longhorn, csi-]
   source: https://github.com/longhorn/website
   read: 2026-08-19
   ranges:
@@ -203,3 +204,9 @@
     "1.5": "1.12-1.21"
     "1.6.3": "1.12-"
     "1.8": "1.18-"
+
+- name: VolSync
+  images: [backube/volsync]
+  source: https://github.com/backube/volsync/blob/HEAD/helm/volsync/Chart.yaml
+  read: 2026-07-02
+  note: they state only a minimum, Kubernetes 1.20

@@ -109,6 +109,7 @@ fn sections(digest: &Digest<'_>) -> Markup {
             (lines_on(Topic::Rollout))
             (lines_on(Topic::AddOn))
         }
+        (lines_on(Topic::AlreadyBroken))
         (section("Not checked", notes::definitions(digest, &[Topic::Skipped, Topic::Unchecked])))
         (section("Exempted", notes::definitions(digest, &[Topic::Exempted])))
         (lines_on(Topic::Support))

@@ -20,9 +20,11 @@ use crate::{
 };
 
 const MOST_ADDONS_NAMED: usize = 20;
+const MOST_BROKEN_NAMED: usize = 6;
 
 pub fn notes(subject: Subject<'_>) -> Vec<Note<'_>> {
-    let mut notes = shared_notes(subject, Topic::Config, config_lines);
+    let mut notes = shared_notes(subject, Topic::AlreadyBroken, broken_lines);
+    notes.extend(shared_notes(subject, Topic::Config, config_lines));
     // Each cluster has its own pools, even where their names are the same.
     for part in subject.parts() {
         let cluster = within(part.name.as_slice());
@@ -46,6 +48,14 @@ fn shared_notes(
     }
     let merged = shared(subject, lines).into_iter();
     merged.map(|line| Note::new(topic, &format!("{}{}", line.item, line.suffix()))).collect()
+}
+
+/// One line, or none.
+fn broken_lines(report: &Report) -> Vec<String> {
+    let broken = report.already_broken.iter();
+    let named = broken.map(|broken| format!("{} ({})", broken.object, broken.state));
+    let line = list(named, MOST_BROKEN_NAMED);
+    if line.is_empty() { Vec::new() } else { vec![line] }
 }
 
 /// The source of the config, then what is amiss with it.

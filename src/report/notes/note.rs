@@ -11,6 +11,7 @@ use crate::{
 #[derive(Clone, Copy, PartialEq)]
 pub enum Topic {
     Exempted,
+    AlreadyBroken,
     Config,
     Rollout,
     AddOn,
@@ -40,8 +41,9 @@ pub struct GapRemedy<'a> {
 }
 
 impl Topic {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Exempted,
+        Self::AlreadyBroken,
         Self::Config,
         Self::Rollout,
         Self::AddOn,
@@ -53,6 +55,7 @@ impl Topic {
     pub fn heading(self) -> &'static str {
         match self {
             Self::Exempted => "Exempted",
+            Self::AlreadyBroken => "Already broken",
             Self::Config => "Config",
             Self::Rollout => "Rollout",
             Self::AddOn => "Add-ons",
@@ -66,6 +69,7 @@ impl Topic {
     pub fn label(self) -> &'static str {
         match self {
             Self::Exempted => "exempted",
+            Self::AlreadyBroken => "already broken",
             Self::Config => "config",
             Self::Rollout => "rollout",
             Self::AddOn => "add-on",

@@ -1,5 +1,3 @@
-use jiff::SignedDuration;
-
 use crate::{
     analysis::fault::Fault,
     finding::{Severity, fix::Fix},
@@ -13,8 +11,6 @@ use crate::{
     },
     snapshot::health::Certificates,
 };
-
-const NOTICE: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 pub static RULE: Rule = Rule {
     name: "certificate-expiring",
@@ -33,11 +29,7 @@ pub static RULE: Rule = Rule {
 
 fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let Some(certificates) = context.view.consult::<Certificates>() else { return Vec::new() };
-    let ends_soon = |lifetime: &Lifetime| {
-        let time_left = lifetime.until.duration_since(context.view.audited_at());
-        let last_quarter = lifetime.until.duration_since(lifetime.from) / 4;
-        time_left < NOTICE.min(last_quarter)
-    };
+    let ends_soon = |lifetime: &Lifetime| lifetime.ends_soon(context.view.audited_at());
     let mut faults = Vec::new();
     if let Some(lifetime) = certificates.server.filter(ends_soon) {
         let renew = "Renew it, and restart the API servers. With kubeadm, that is `kubeadm certs \

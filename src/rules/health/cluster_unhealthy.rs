@@ -5,7 +5,6 @@ use jiff::SignedDuration;
 use crate::{
     analysis::{
         fault::Fault,
-        group,
         node_services::{DownService, down_for},
         workloads,
     },
@@ -14,6 +13,7 @@ use crate::{
         fix::{Command, Fix},
     },
     rules::{
+        group,
         rule::{Check, Example, Rule},
         rule_context::RuleContext,
     },

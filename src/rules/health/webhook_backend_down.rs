@@ -1,4 +1,6 @@
-use jiff::{SignedDuration, Timestamp};
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
 use serde_json::json;
 
 use crate::{
@@ -8,6 +10,7 @@ use crate::{
         fix::{Command, Effect, Fix, Patch},
     },
     k8s::{
+        ca_bundle::Lifetime,
         identity::Kind,
         object::Object,
         service::ServiceRef,
@@ -18,9 +21,8 @@ use crate::{
         rule_context::RuleContext,
     },
     snapshot::health::DeadBackends,
+    text::counted,
 };
-
-const EXPIRY_NOTICE: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 pub static RULE: Rule = Rule {
     name: "webhook-backend-down",
@@ -28,7 +30,8 @@ pub static RULE: Rule = Rule {
     summary: "An admission or conversion webhook cannot be called",
     what: "A webhook whose Service is missing, has no ready endpoint, or whose `caBundle` has \
            expired. It is a warning if the webhook fails open, if it converts a CRD that has a \
-           single version, or if the CA only expires within 30 days.",
+           single version, or if the CA only expires within 30 days, and in the last quarter of \
+           its life. The webhooks of one configuration that have the same problem are one finding.",
     why: "Every request that a dead fail-closed webhook covers is refused. A dead conversion \
           webhook makes its CRD unreadable, which stalls garbage collection and the caches of a \
           restarted API server.",
@@ -41,6 +44,7 @@ pub static RULE: Rule = Rule {
 };
 
 /// Why the API server cannot call a webhook, or soon will not.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum BackendProblem<'a> {
     NoService(&'a ServiceRef),
     NoEndpoint(&'a ServiceRef),
@@ -51,19 +55,32 @@ enum BackendProblem<'a> {
 fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let mut faults = Vec::new();
     for object in context.view.webhook_configurations() {
-        let webhooks = object.webhooks().iter().filter(|webhook| !webhook.rules.is_empty());
-        faults.extend(webhooks.filter_map(|webhook| of_admission(context, object, webhook)));
+        faults.extend(of_configuration(context, object));
     }
     faults.extend(context.view.all(&Kind::CRD).filter_map(|crd| of_conversion(context, crd)));
     faults
 }
 
-fn of_admission(context: &RuleContext<'_>, object: &Object, webhook: &Webhook) -> Option<Fault> {
-    let problem = diagnose(context, &webhook.backend)?;
-    let caller = format!("Webhook {} of {object}", webhook.name);
-    let removal = Fix::new("run ").run(Command::delete(&object.id)).say(".");
-    let fault = fault(object, &webhook.backend, &caller, problem, removal).of_webhook(webhook);
-    Some(fault.only_a_warning_if(!webhook.fails_closed(), Caveat::tolerable("it fails open")))
+/// An add-on often has a dozen webhooks with one backend.
+fn of_configuration(context: &RuleContext<'_>, object: &Object) -> Vec<Fault> {
+    let mut alike: BTreeMap<_, Vec<&Webhook>> = BTreeMap::new();
+    for webhook in object.webhooks().iter().filter(|webhook| !webhook.rules.is_empty()) {
+        if let Some(problem) = diagnose(context, &webhook.backend) {
+            alike.entry((problem, webhook.fails_closed())).or_default().push(webhook);
+        }
+    }
+    let faults = alike.into_iter().filter_map(|((problem, fails_closed), webhooks)| {
+        let (first, others) = webhooks.split_first()?;
+        let caller = format!("Webhook {} of {object}", first.name);
+        let removal = Fix::new("run ").run(Command::delete(&object.id)).say(".");
+        let mut fault = fault(object, &first.backend, &caller, problem, removal).of_webhook(first);
+        if !others.is_empty() {
+            let others = counted(others.len(), "other webhook");
+            fault.message += &format!(" The same goes for {others} there.");
+        }
+        Some(fault.only_a_warning_if(!fails_closed, Caveat::tolerable("it fails open")))
+    });
+    faults.collect()
 }
 
 fn of_conversion(context: &RuleContext<'_>, object: &Object) -> Option<Fault> {
@@ -95,13 +112,13 @@ fn diagnose<'a>(context: &RuleContext<'_>, backend: &'a Backend) -> Option<Backe
             return Some(BackendProblem::NoEndpoint(service));
         }
     }
-    let expiry = backend.ca_expiry?;
-    let time_left = expiry.duration_since(view.audited_at());
-    if time_left.is_positive() {
-        (time_left < EXPIRY_NOTICE).then_some(BackendProblem::CaExpiresSoon(expiry))
-    } else {
-        Some(BackendProblem::CaExpired(expiry))
+    let until = backend.ca_expiry?;
+    if until <= view.audited_at() {
+        return Some(BackendProblem::CaExpired(until));
     }
+    // An older snapshot does not say when the CA was issued.
+    let lifetime = Lifetime { from: backend.ca_issued.unwrap_or(Timestamp::UNIX_EPOCH), until };
+    lifetime.ends_soon(view.audited_at()).then_some(BackendProblem::CaExpiresSoon(until))
 }
 
 /// `removal` ends the sentence "If that add-on is gone, …".
@@ -140,8 +157,13 @@ fn fault(
 
 #[cfg(test)]
 mod tests {
+    use jiff::SignedDuration;
+
     use super::*;
-    use crate::testing::{assert_reports, audit, snapshot};
+    use crate::{
+        finding::report::Report,
+        testing::{assert_reports, audit, snapshot, verdicts},
+    };
 
     #[test]
     fn example() {
@@ -157,5 +179,43 @@ webhooks:
                        metadata: {name: webhook, namespace: pets}\nspec: {type: ExternalName}";
         let working = snapshot(&format!("{left_behind}{service}"));
         assert_reports(&RULE, &audit(&snapshot(left_behind)), &audit(&working));
+    }
+
+    fn with_webhooks(policies: &[&str], client_config: &str) -> Report {
+        let mut yaml = "apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: pets}
+webhooks:"
+            .to_owned();
+        for (nth, policy) in policies.iter().enumerate() {
+            yaml += &format!(
+                "
+- name: w{nth}.pets.test
+  failurePolicy: {policy}
+  clientConfig: {client_config}
+  rules: [{{apiGroups: [pets.test], apiVersions: [v1], resources: [cats], operations: [CREATE]}}]"
+            );
+        }
+        audit(&snapshot(&yaml))
+    }
+
+    #[test]
+    fn the_webhooks_of_one_dead_backend_are_one_error_and_one_warning() {
+        let report =
+            with_webhooks(&["Ignore", "Fail", "Fail"], "{service: {namespace: a, name: b}}");
+        let expected = ["webhook-backend-down=error", "webhook-backend-down=warning"];
+        assert_eq!(verdicts(&report), expected);
+        assert!(report.findings[0].message.ends_with("The same goes for 1 other webhook there."));
+    }
+
+    #[test]
+    fn a_short_lived_ca_counts_only_in_the_last_quarter_of_its_life() {
+        let warnings = |hours_old, hours_left| {
+            let issued = Timestamp::now() - SignedDuration::from_hours(hours_old);
+            let expiry = Timestamp::now() + SignedDuration::from_hours(hours_left);
+            let ca = format!("{{caIssued: '{issued}', caExpiry: '{expiry}'}}");
+            with_webhooks(&["Fail"], &ca).findings.len()
+        };
+        assert_eq!([warnings(24, 24), warnings(44, 4), warnings(8000, 240)], [0, 1, 1]);
     }
 }

@@ -8,6 +8,7 @@ pub mod removed_api;
 pub mod removed_feature;
 #[cfg(test)]
 mod testing;
+mod timing;
 pub mod version_skew;
 
 use super::rule::Rule;

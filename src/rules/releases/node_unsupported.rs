@@ -1,8 +1,5 @@
 use crate::{
-    analysis::{
-        fault::Fault,
-        group::{self, Group},
-    },
+    analysis::fault::Fault,
     finding::{
         Caveat, Severity,
         fix::{Command, Effect, Fix},
@@ -16,6 +13,7 @@ use crate::{
         releases::dropped::Dropped,
     },
     rules::{
+        group::{self, Group},
         rule::{Check, Example, Rule},
         rule_context::RuleContext,
     },

@@ -1,7 +1,6 @@
 use crate::{
     analysis::{
         fault::Fault,
-        group::{self, Group},
         releases::components::{components, etcd_members},
     },
     finding::{Caveat, Severity, fix::Fix},
@@ -14,6 +13,7 @@ use crate::{
         skew::{is_on_every_node, newest_server_for},
     },
     rules::{
+        group::{self, Group},
         rule::{Check, Example, Rule},
         rule_context::RuleContext,
     },

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::{drain_words::if_it_stalls, volume_fix::retain_first};
 use crate::{
     analysis::{
+        addons::membership::Membership,
         fault::{Fault, Weight},
         harm::Harm,
         rollout::drain_problem::{AffectedPods, DrainProblem, GraceLimit, drain_problems},
@@ -17,6 +18,7 @@ use crate::{
         identity::{Kind, ObjectRef},
         volume::claim_id,
     },
+    knowledge::bundled::{self, WorkloadPods},
     rules::{
         rule::{Check, Example, Rule},
         rule_context::RuleContext,
@@ -57,7 +59,11 @@ fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let Some(summary) = context.pod_summary() else { return Vec::new() };
     let mut faults = Vec::new();
     let mut with_empty_dir = Vec::new();
+    let membership = Membership::new(context, context.installed_addons());
     for pods in drain_problems(context, summary) {
+        if is_its_makers_choice(context, &membership, &pods) {
+            continue;
+        }
         match wording(&pods) {
             Some(wording) => faults.push(fault(context, &pods, wording)),
             None if context.is_exempt(RULE.name, &pods.subject) => {}
@@ -66,6 +72,25 @@ fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     }
     faults.extend(empty_dirs(with_empty_dir));
     faults
+}
+
+/// A platform drains the pods that it ships in each of its upgrades, and an add-on tolerates the
+/// cordon on purpose, so that it runs on a cluster that has no other node.
+fn is_its_makers_choice(
+    context: &RuleContext<'_>,
+    membership: &Membership<'_>,
+    affected: &AffectedPods<'_>,
+) -> bool {
+    let pods = WorkloadPods::of(affected.set);
+    let is_the_platforms = || bundled::platform_of(pods, context.view.git_version()).is_some();
+    match affected.problem {
+        // These are no choice, and a drain by hand needs its flag for the platform's pods too.
+        DrainProblem::HeldByFinalizer | DrainProblem::LongTerminating | DrainProblem::EmptyDir => {
+            false
+        }
+        DrainProblem::ToleratesCordon => is_the_platforms() || membership.addon_of(pods).is_some(),
+        _ => is_the_platforms(),
+    }
 }
 
 fn fault(context: &RuleContext<'_>, pods: &AffectedPods<'_>, wording: Wording) -> Fault {

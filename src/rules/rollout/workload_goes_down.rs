@@ -1,10 +1,17 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use crate::{
     analysis::{
+        addons::membership::Membership,
         fault::Fault,
         harm::Harm,
-        rollout::roll::outage::{Outage, OutageCause},
+        rollout::{
+            downtime::{self, Dependants, Downtime, DowntimeCause},
+            roll::outage::OutageCause,
+        },
     },
     finding::{Severity, fix::Fix},
     k8s::identity::{Kind, ObjectRef},
@@ -12,7 +19,6 @@ use crate::{
         rule::{Check, Example, Rule},
         rule_context::RuleContext,
     },
-    snapshot::view::View,
     text::{counted, list},
 };
 
@@ -22,9 +28,11 @@ pub static RULE: Rule = Rule {
     summary: "Workloads have no ready pod at some point of the roll",
     what: "One finding that lists the workloads which lose their last ready pod during the roll: \
            those with one replica, and those without a budget whose pods are all on one node, or \
-           start so slowly that the roll can take them all before one is back. Those that others \
-           depend on come first: DNS, the backends of webhooks and APIServices, and whatever is \
-           behind a load balancer or a node port, such as an ingress controller.",
+           start so slowly that the roll can take them all before one is back. The teams' own \
+           workloads come first, and then each add-on by its name. Within both, those that others \
+           depend on lead: DNS, the backends of webhooks and APIServices, and whatever is behind a \
+           load balancer or a node port. What the platform ships is left out, and so is a virtual \
+           machine that migrates.",
     why: "Each is down until its replacement is ready. The upgrade goes on, so this is advice.",
     example: Example::Cluster {
         bad: "the ingress controller has one replica.",
@@ -33,101 +41,115 @@ pub static RULE: Rule = Rule {
     check: Check::Live(check),
 };
 
-const MOST_NAMED: usize = 10;
+const MOST_WORKLOADS_NAMED: usize = 12;
+const MOST_ADDONS_NAMED: usize = 8;
+const MOST_NAMESPACES_NAMED: usize = 4;
 const MOST_NAMED_FOR_A_CAUSE: usize = 3;
 
-/// Who notices when a workload is down, most important first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Dependants {
-    Dns,
-    ApiServer,
-    Outside,
-    Unknown,
-}
-
-impl Dependants {
-    /// `backends` are the Services that the API server calls.
-    fn of(workload: &ObjectRef, view: &View<'_>, backends: &BTreeSet<ObjectRef>) -> Self {
-        let Some(labels) =
-            view.get(workload).and_then(|object| Some(&object.workload()?.pod_labels))
-        else {
-            return Self::Unknown;
-        };
-        if labels.get("k8s-app") == Some("kube-dns") {
-            return Self::Dns;
-        }
-        let through_services =
-            view.within(&Kind::SERVICE, workload.namespace()).filter_map(|object| {
-                let service = object.service()?;
-                let dependants = if backends.contains(&object.id) {
-                    Self::ApiServer
-                } else if service.is_exposed() {
-                    Self::Outside
-                } else {
-                    return None;
-                };
-                labels.contains_all(service.pod_selector()?).then_some(dependants)
-            });
-        through_services.min().unwrap_or(Self::Unknown)
-    }
-
-    fn remark(self) -> &'static str {
-        match self {
-            Self::Dns => " (DNS)",
-            Self::ApiServer => " (called by the API server)",
-            Self::Outside => " (reached from outside)",
-            Self::Unknown => "",
-        }
-    }
-}
-
 fn check(context: &RuleContext<'_>) -> Vec<Fault> {
-    let Some(roll) = context.roll() else { return Vec::new() };
-    let outages =
-        roll.outages.iter().filter(|outage| !context.is_exempt(RULE.name, &outage.workload));
-    let outages = Vec::from_iter(outages);
-    if outages.is_empty() {
+    let (Some(roll), Some(summary)) = (context.roll(), context.pod_summary()) else {
+        return Vec::new();
+    };
+    if roll.outages.is_empty() {
         return Vec::new();
     }
-    let backends = context.view.backends().map(|service| service.id()).collect();
-    let mut ranked = Vec::from_iter(
-        outages
-            .iter()
-            .map(|&outage| (Dependants::of(&outage.workload, &context.view, &backends), outage)),
-    );
-    ranked.sort_by_key(|&(dependants, outage)| (dependants, &outage.workload));
+    let membership = Membership::new(context, context.installed_addons());
+    let mut downtimes = downtime::all(&context.view, summary, &roll.outages, &membership);
+    downtimes.retain(|downtime| !context.is_exempt(RULE.name, downtime.workload));
+    if downtimes.is_empty() {
+        return Vec::new();
+    }
+    // The teams' own first.
+    downtimes.sort_by_key(|downtime| downtime.addon.is_some());
 
-    let named = ranked
-        .iter()
-        .map(|(dependants, outage)| format!("{}{}", outage.workload, dependants.remark()));
-    let message = format!(
-        "The roll leaves {} without a ready pod for a while: {}.",
-        counted(outages.len(), "workload"),
-        list(named, MOST_NAMED)
-    );
-    let fix = fix(ranked.iter().map(|&(_, outage)| outage));
-
-    let workloads = || outages.iter().map(|outage| &outage.workload);
+    let workloads = || downtimes.iter().map(|downtime| downtime.workload);
     let rollout = ObjectRef::global(Kind::CLUSTER, "rollout");
     let mut harms = vec![Harm::state(&rollout, "takes workloads down")];
     harms.extend(workloads().map(|workload| Harm::state(workload, "goes down")));
-    vec![Fault::doing(&rollout, harms, message, fix).hurting(workloads().cloned())]
+    let fault = Fault::doing(&rollout, harms, message(&downtimes), fix(&downtimes));
+    vec![fault.hurting(workloads().cloned())]
+}
+
+fn message(downtimes: &[Downtime<'_>]) -> String {
+    let (of_teams, of_addons) =
+        downtimes.split_at(downtimes.partition_point(|downtime| downtime.addon.is_none()));
+    let mut parts = Vec::new();
+    if !of_teams.is_empty() {
+        parts.push(teams_workloads(of_teams));
+    }
+    if !of_addons.is_empty() {
+        let names = distinct(of_addons.iter()).into_iter().map(with_dependants);
+        parts.push(format!("{} of {}", of_addons.len(), list(names, MOST_ADDONS_NAMED)));
+    }
+    format!(
+        "The roll leaves {} without a ready pod for a while: {}.",
+        counted(downtimes.len(), "workload"),
+        parts.join("; and ")
+    )
+}
+
+/// Those that are too many to name are counted by namespace, so that each team sees its share.
+fn teams_workloads(downtimes: &[Downtime<'_>]) -> String {
+    let named = list(downtimes.iter().map(with_dependants), MOST_WORKLOADS_NAMED);
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    for downtime in downtimes.iter().skip(MOST_WORKLOADS_NAMED) {
+        *counts.entry(downtime.workload.namespace()).or_default() += 1;
+    }
+    if counts.is_empty() {
+        return named;
+    }
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|&(_, count)| Reverse(count));
+    let shares = counts.iter().map(|(namespace, count)| format!("{count} in {namespace}"));
+    format!("{named} ({})", list(shares, MOST_NAMESPACES_NAMED))
+}
+
+/// Each of the teams' workloads, and the first workload of each add-on.
+fn distinct<'d, 'a>(downtimes: impl Iterator<Item = &'d Downtime<'a>>) -> Vec<&'d Downtime<'a>> {
+    let mut addons = BTreeSet::new();
+    downtimes.filter(|downtime| downtime.addon.is_none_or(|name| addons.insert(name))).collect()
+}
+
+fn name_of(downtime: &Downtime<'_>) -> String {
+    downtime.addon.map_or_else(|| downtime.workload.to_string(), String::from)
+}
+
+fn with_dependants(downtime: &Downtime<'_>) -> String {
+    let remark = match downtime.dependants {
+        Dependants::Dns => " (DNS)",
+        Dependants::ApiServer => " (called by the API server)",
+        Dependants::Outside => " (reached from outside)",
+        Dependants::Unknown => "",
+    };
+    name_of(downtime) + remark
 }
 
 /// One sentence for each cause.
-fn fix<'a>(outages: impl Iterator<Item = &'a Outage>) -> Fix {
-    let mut by_cause: BTreeMap<OutageCause, Vec<&ObjectRef>> = BTreeMap::new();
-    for outage in outages {
-        by_cause.entry(outage.cause).or_default().push(&outage.workload);
+fn fix(downtimes: &[Downtime<'_>]) -> Fix {
+    let mut by_cause: BTreeMap<DowntimeCause, Vec<&Downtime<'_>>> = BTreeMap::new();
+    for downtime in downtimes {
+        by_cause.entry(downtime.cause).or_default().push(downtime);
     }
-    let sentences = by_cause
-        .into_iter()
-        .map(|(cause, workloads)| advice(cause, &list(workloads, MOST_NAMED_FOR_A_CAUSE)));
+    let has_one_cause = by_cause.len() == 1;
+    let sentences = by_cause.into_iter().map(|(cause, alike)| {
+        let alike = distinct(alike.into_iter());
+        // The message has just named them.
+        if has_one_cause && alike.len() > MOST_NAMED_FOR_A_CAUSE {
+            return advice(cause, "each of them");
+        }
+        advice(cause, &list(alike.into_iter().map(name_of), MOST_NAMED_FOR_A_CAUSE))
+    });
     Fix::new(Vec::from_iter(sentences).join(" "))
 }
 
-fn advice(cause: OutageCause, workloads: &str) -> String {
+fn advice(cause: DowntimeCause, workloads: &str) -> String {
     let budget = "a budget with maxUnavailable: 1";
+    let DowntimeCause::Pods(cause) = cause else {
+        return format!(
+            "A drain shuts down {workloads}: set evictionStrategy: LiveMigrate where the machine is \
+             LiveMigratable, or plan for the downtime."
+        );
+    };
     match cause {
         OutageCause::OnlyOneEligibleNode => {
             format!("Only one node can run {workloads}: add another, or plan for the downtime.")

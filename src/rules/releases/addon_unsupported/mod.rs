@@ -1,3 +1,4 @@
+use super::timing::weigh;
 use crate::{
     analysis::{
         addons::{Concern, InstalledAddon},
@@ -131,7 +132,7 @@ impl AddonWords<'_> {
         let is_past = context.is_audit() && !judged.crosses(*from);
         let already = Caveat::tolerable("the cluster is on such a release already");
         let fault = self.fault("is known to break", message, fix);
-        judged.weigh(fault, *from).only_a_warning_if(is_past, already)
+        weigh(fault, *from, judged).only_a_warning_if(is_past, already)
     }
 
     fn past_its_range(&self, Ceiling { release, of_later_version }: &Ceiling) -> Fault {

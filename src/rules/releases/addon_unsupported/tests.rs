@@ -209,3 +209,25 @@ fn the_config_adds_and_overrides_rows() {
     let [finding] = &report.findings[..] else { panic!("{:?}", report.findings) };
     assert!(finding.message.contains("Shop 1.10.2, in Deployment default/w1, supports"));
 }
+
+#[test]
+fn an_audit_gives_no_advice_on_a_stock_webhook_unless_it_was_widened() {
+    let rules = |name: &str, resources: &str| {
+        let yaml = format!(
+            "apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {{name: a}}
+webhooks:
+- name: {name}
+  clientConfig: {{url: 'https://127.0.0.1/'}}
+  rules: [{{apiGroups: [''], apiVersions: [v1], resources: [{resources}], operations: [CREATE]}}]"
+        );
+        verdicts(&on(33, &yaml))
+    };
+    let advice = ["webhook-on-system-objects=warning"];
+    assert!(rules("mservice.elbv2.k8s.aws", "services").is_empty());
+    assert_eq!(rules("mservice.example.com", "services"), advice);
+    assert_eq!(rules("mservice.elbv2.k8s.aws", "services, secrets"), advice);
+    // A rule whose faults stop an upgrade is never passed over.
+    assert_eq!(rules("rancher.cattle.io.pods", "pods"), ["webhook-blocks-critical-pods=warning"]);
+}

@@ -1,11 +1,18 @@
+mod clients;
+mod helm;
+mod webhooks;
+mod words;
+
+use self::words::successor_words;
+use super::timing::weigh;
 use crate::{
     analysis::{
         fault::Fault,
         releases::{
-            clients, helm,
+            clients::{outdated_writes, requested_apis},
+            helm::outdated_revisions,
             judged::JudgedReleases,
-            successors::{self, move_to, successor_words},
-            webhook_versions,
+            successors::{self, move_to},
         },
     },
     finding::{Severity, fix::Fix},
@@ -24,7 +31,8 @@ pub static RULE: Rule = Rule {
            version that the target has removed. Without a target, a manifest is an error if the \
            cluster's release has removed it, or offline 1.30, and otherwise a warning. Traces of \
            other writers are warnings: a last-applied annotation, `managedFields`, and the API \
-           server's count of deprecated requests. So is a webhook rule that will stop matching.",
+           server's count of deprecated requests. Each client is one finding, and so are the \
+           manifests of `kubectl apply`. A webhook rule that will stop matching is a warning too.",
     why: "Stored objects are converted, but their writers are not. The API server refuses the \
           manifest, and Helm refuses to upgrade the release even to a mended chart. A webhook \
           that names only removed versions is no longer called, and nothing says so.",
@@ -48,8 +56,8 @@ metadata: {name: backup, namespace: shop}
 fn check_manifest(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
     let kind = &subject.id.kind;
     let removed = successors::removed(context, kind.api_version(), kind.name());
-    let Some(api) = removed else { return webhook_versions::check(context, subject) };
     let judged = JudgedReleases::of(context);
+    let Some(api) = removed else { return webhooks::faults(subject, judged) };
     if !judged.reaches(api.release) {
         return Vec::new();
     }
@@ -68,15 +76,24 @@ fn check_manifest(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
     }
     let fault =
         Fault::new(&subject.id, format!("is in {}", api.api_version), message, Fix::new(fix));
-    vec![judged.weigh(fault, api.release)]
+    vec![weigh(fault, api.release, judged)]
 }
 
 fn check_cluster(context: &RuleContext<'_>) -> Vec<Fault> {
-    let mut faults = helm::check(context);
-    faults.extend(clients::of_writers(context, RULE.name));
-    faults.extend(clients::of_requests(context));
-    let configurations = context.view.webhook_configurations();
-    faults.extend(configurations.flat_map(|object| webhook_versions::check(context, object)));
+    let judged = JudgedReleases::of(context);
+    let mut faults = Vec::new();
+    for revision in outdated_revisions(context) {
+        faults.extend(helm::fault(&revision, judged));
+    }
+    for writes in outdated_writes(context, RULE.name) {
+        faults.extend(clients::of_writes(&writes, judged));
+    }
+    for api in requested_apis(context) {
+        faults.push(clients::of_requests(api, judged));
+    }
+    for configuration in context.view.webhook_configurations() {
+        faults.extend(webhooks::faults(configuration, judged));
+    }
     faults
 }
 

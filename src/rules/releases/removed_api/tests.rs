@@ -10,6 +10,7 @@ use crate::{
     rules::releases::testing::{cluster, lines},
     snapshot::{Snapshot, helm::HelmReleases, releases::DeprecatedRequests},
     testing::{audit, manifests, observing, settings, snapshot},
+    text::fingerprint,
     verdict::Judge,
 };
 
@@ -139,7 +140,8 @@ fn the_fix_of_a_release_depends_on_what_the_cluster_still_serves() {
     assert!(fix(30, claim).starts_with("No version is in both releases."));
 }
 
-fn audit_writers(minor: u32, applied: Option<&str>, managers: &[(&str, &str)]) -> Vec<String> {
+/// Two FlowSchemas with these labels, and the traces of these writers.
+fn written(minor: u32, labels: Value, applied: Option<&str>, managers: &[(&str, &str)]) -> Report {
     let version = |version: &str| format!("{FLOW_CONTROL}/{version}");
     let applied =
         applied.map(|applied| json!({"apiVersion": version(applied), "kind": "FlowSchema"}));
@@ -150,24 +152,51 @@ fn audit_writers(minor: u32, applied: Option<&str>, managers: &[(&str, &str)]) -
     let entries = Vec::from_iter(managers.iter().map(entry));
     let mut cluster = cluster(minor, &[], &[]);
     for name in ["a", "b"] {
-        let metadata = json!({"name": name, "annotations": annotations, "managedFields": entries});
+        let metadata = json!({
+            "name": name, "labels": labels, "annotations": annotations, "managedFields": entries,
+        });
         let kind = Kind::new(&version("v1"), "FlowSchema");
         let json = json!({"metadata": metadata}).to_string();
         let mut object = Object::from_json(&kind, &json).unwrap();
         object.writers = writers_of(&kind, &json).unwrap().into();
         cluster.apply(object);
     }
-    lines(&audit(&cluster))
+    audit(&cluster)
+}
+
+fn audit_writers(minor: u32, applied: Option<&str>, managers: &[(&str, &str)]) -> Vec<String> {
+    lines(&written(minor, json!({}), applied, managers))
 }
 
 #[test]
-fn each_applied_manifest_is_a_warning_and_each_other_client_one() {
-    let both = ["warning FlowSchema a 1.32", "warning FlowSchema b 1.32"];
+fn the_applied_manifests_are_one_warning_and_each_other_client_is_one() {
+    let one = ["warning FlowSchema a 1.32"];
     let kubectl = [("kubectl-client-side-apply", "v1beta3")];
-    assert_eq!(audit_writers(31, Some("v1beta3"), &kubectl), both);
-    assert_eq!(audit_writers(34, Some("v1beta3"), &kubectl), both);
-    assert_eq!(audit_writers(31, None, &[("operator", "v1beta3")]), both[..1]);
-    assert_eq!(audit_writers(31, None, &[("helm", "v1beta3")]), both[..1]);
+    assert_eq!(audit_writers(31, Some("v1beta3"), &kubectl), one);
+    assert_eq!(audit_writers(34, Some("v1beta3"), &kubectl), one);
+    assert_eq!(audit_writers(31, None, &[("operator", "v1beta3")]), one);
+    assert_eq!(audit_writers(31, None, &[("helm", "v1beta3")]), one);
+    assert_eq!(audit_writers(31, None, &[("one", "v1beta3"), ("other", "v1beta3")]).len(), 2);
+}
+
+#[test]
+fn a_baseline_with_a_finding_for_each_applied_manifest_still_matches() {
+    let report = written(31, json!({}), Some("v1beta3"), &[]);
+    let earlier = |name: &str| {
+        let harm = format!(
+            "None FlowSchema {name} was written in {FLOW_CONTROL}/v1beta3 by `kubectl apply`"
+        );
+        fingerprint(&harm)
+    };
+    let mut harms = [earlier("a"), earlier("b")];
+    harms.sort();
+    assert_eq!(report.findings[0].harms, harms);
+}
+
+#[test]
+fn the_writers_of_a_platforms_own_objects_are_passed_over() {
+    let managed = json!({"doks.digitalocean.com/managed": "true"});
+    assert_eq!(lines(&written(31, managed, Some("v1beta3"), &[("operator", "v1beta3")])), NONE);
 }
 
 #[test]
@@ -181,7 +210,7 @@ fn entries_of_clients_that_have_moved_on_are_passed_over() {
 #[test]
 fn the_servers_metric_is_one_warning_for_each_kind() {
     let found = |minor| {
-        let requests = vec![[FLOW_CONTROL, "v1beta3", "flowschemas"].map(String::from); 2];
+        let requests = vec![[FLOW_CONTROL, "v1beta3", "flowschemas"].map(String::from).into(); 2];
         lines(&audit(&observing(cluster(minor, &[], &[]), DeprecatedRequests(requests))))
     };
     assert_eq!(found(31), ["warning Cluster /metrics 1.32"]);

@@ -1,10 +1,14 @@
+mod options;
+mod volumes;
+
 use crate::{
     analysis::{
         fault::Fault,
-        releases::{options, volumes},
+        releases::{self, options::lost_options},
     },
     finding::{Caveat, Severity, fix::Fix},
     rules::{
+        group,
         rule::{Check, Example, Rule},
         rule_context::RuleContext,
     },
@@ -48,8 +52,11 @@ spec:
 };
 
 fn check_cluster(context: &RuleContext<'_>) -> Vec<Fault> {
-    let mut faults = volumes::in_cluster(context);
-    faults.extend(options::check(context, RULE.name));
+    let dropped_volumes = releases::volumes::in_cluster(context);
+    let mut faults = Vec::from_iter(dropped_volumes.into_iter().map(volumes::of_live));
+    for (lost, objects) in group::by_cause(context, RULE.name, lost_options(context)) {
+        faults.extend(options::fault(lost, objects));
+    }
     let state = context.view.observed::<PlatformState>();
     let outdated = state.into_iter().flat_map(|state| &state.outdated);
     let reached =

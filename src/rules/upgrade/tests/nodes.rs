@@ -120,3 +120,24 @@ fn and_not_that_of_a_hosted_one_unless_it_is_the_target() {
     assert_eq!(waiting_for(0), "On 1.34, with no upgrade under way");
     assert_eq!(waiting_for(2), "Upgrading to 1.34.2, with 1 of 2 nodes done");
 }
+
+#[test]
+fn the_api_servers_that_a_platform_runs_in_its_own_namespace_are_counted() {
+    let server = |node: &str| {
+        let container = json!({"name": "kube-apiserver",
+            "image": "quay.io/openshift-release-dev/ocp-v4.0-art-dev@sha256:00"});
+        let fields = json!({
+            "metadata": {
+                "namespace": "openshift-kube-apiserver",
+                "annotations": {"kubernetes.io/config.mirror": "00"},
+            },
+            "spec": {"containers": [container]},
+        });
+        merged(merged(pod(&format!("server-{node}"), node), owned_by("v1", "Node", node)), fields)
+    };
+    let servers = [server("a"), server("b"), starting(server("c"), 1)];
+    let nodes = ["a", "b", "c"].map(|name| node(name, NEW));
+    let progress = Cluster::default().with(nodes).with(servers).status().progress.unwrap();
+    let [tier] = &progress.components[..] else { panic!("{:?}", progress.components) };
+    assert_eq!((&*tier.name, tier.total, tier.ready), ("kube-apiserver", 3, 2));
+}

@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use self::webhook_fault::WebhookFault;
 use crate::{
     analysis::{
-        fault::Fault,
+        fault::{Fault, Weight},
         requests::request::Impact,
         webhooks::{remedy::Remedy, webhook_rule::WebhookRule},
     },
@@ -22,7 +22,10 @@ use crate::{
         Severity,
         fix::{Command, Effect, FieldEdit, Fix, Patch},
     },
-    k8s::{object::Object, webhook::WebhookConfiguration},
+    k8s::{
+        object::Object,
+        webhook::{Webhook, WebhookConfiguration},
+    },
     knowledge::providers::is_run_by_a_provider,
     rules::rule_context::RuleContext,
 };
@@ -46,7 +49,28 @@ fn without_fixes(
     for webhook in subject.webhooks().iter().filter(|webhook| is_run_by_a_provider(webhook)) {
         faults.retain(|found| found.fault.part.as_ref() != Some(&webhook.name));
     }
+    if context.is_audit() {
+        faults.retain(|found| !is_advice_on_a_stock_webhook(context, subject, rule, &found.fault));
+    }
     faults
+}
+
+/// Every install of that add-on would get it, and its user has changed nothing that they could undo.
+fn is_advice_on_a_stock_webhook(
+    context: &RuleContext<'_>,
+    subject: &Object,
+    rule: WebhookRule,
+    fault: &Fault,
+) -> bool {
+    let is_risk = matches!(&fault.weight, Weight::Lowered(caveat) if caveat.is_risk());
+    let is_stock = |webhook: &Webhook| {
+        fault.part.as_ref() == Some(&webhook.name)
+            && context.config.addons().any(|addon| addon.ships(webhook))
+    };
+    rule.severity() == Severity::Warning
+        && !is_risk
+        && !is_error(context, rule, fault)
+        && subject.webhooks().iter().any(is_stock)
 }
 
 fn is_error(context: &RuleContext<'_>, rule: WebhookRule, fault: &Fault) -> bool {

@@ -3,8 +3,12 @@
 use serde_json::json;
 
 use crate::{
-    analysis::rollout::roll::testing::Cluster, finding::report::Verdict, k8s::identity::Kind,
-    rules::rollout::workload_goes_down, testing::assert_reports,
+    analysis::rollout::roll::testing::Cluster,
+    finding::report::Verdict,
+    k8s::identity::{Kind, ObjectRef},
+    rules::rollout::workload_goes_down,
+    snapshot::replacements::OperatorState,
+    testing::{assert_reports, audit, observing},
 };
 
 /// The fix of the one finding, or nothing. Advice never spoils the verdict.
@@ -65,4 +69,50 @@ fn slow_replicas_without_a_budget_all_go_before_one_is_back() {
     }
     let slow = Cluster::three().running("web", "ab", &ready_after(120));
     assert_eq!(fix(slow, "strategy: none"), "");
+}
+
+fn image(name: &str) -> String {
+    format!("containers: [{{image: '{name}'}}]")
+}
+
+#[test]
+fn the_teams_own_workloads_come_before_add_ons_and_the_platforms_are_left_out() {
+    let mut cluster = Cluster::three()
+        .running("a-tls/issuer", "a", &image("mirror.example/cert-manager-controller"))
+        .running("a-tls/webhook", "a", &image("mirror.example/cert-manager-webhook"))
+        .running("a-tls/shop", "a", &image("mirror.example/shop"))
+        .running("openshift-dns/operator", "a", &image("quay.io/openshift-release-dev/ocp"));
+    let report = cluster.report("");
+    let named = "while: StatefulSet a-tls/shop; and 2 of cert-manager.";
+    assert!(report.findings[0].message.ends_with(named), "{}", report.findings[0]);
+
+    for nth in 0..14 {
+        cluster = cluster.running(&format!("{}/w{nth}", ["b", "c"][nth / 13]), "b", "");
+    }
+    let finding = &cluster.report("").findings[0];
+    assert!(finding.message.contains("and 3 more (2 in b, 1 in c); and 2 of"), "{finding}");
+    assert_eq!(finding.related.len(), 17);
+}
+
+#[test]
+fn a_virtual_machine_is_told_to_migrate_unless_it_does() {
+    let kind = Kind::written("kubevirt.io/v1", "VirtualMachineInstance");
+    let mut cluster = Cluster::three().owning(kind.clone(), "vm", "a", "");
+    cluster.objects.retain(|(other, _)| *other != kind);
+    let advice = fix(cluster.clone(), "");
+    assert!(advice.contains("evictionStrategy: LiveMigrate") && !advice.contains("replica"));
+
+    let migrating_machines = [ObjectRef::namespaced(kind, "default", "vm")].into();
+    let state = OperatorState { migrating_machines, ..OperatorState::default() };
+    assert!(audit(&observing(cluster.snapshot(), state)).findings.is_empty());
+}
+
+#[test]
+fn only_a_teams_own_deployment_is_told_not_to_tolerate_the_cordon() {
+    let is_told = |name: &str| {
+        let spec = format!("tolerations: [{{operator: Exists}}], {}", image(name));
+        let report = Cluster::three().owning(Kind::REPLICA_SET, "web", "ab", &spec).report("");
+        report.findings.iter().any(|finding| finding.message.contains("tolerates the cordon"))
+    };
+    assert!(is_told("example/web") && !is_told("rancher/system-upgrade-controller"));
 }

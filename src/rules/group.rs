@@ -2,8 +2,12 @@
 
 use std::{borrow::Cow, collections::BTreeMap, fmt};
 
-use super::{context::Context, fault::Fault, harm::Harm};
-use crate::{finding::fix::Fix, k8s::identity::ObjectRef, text::list};
+use crate::{
+    analysis::{context::Context, fault::Fault, harm::Harm},
+    finding::fix::Fix,
+    k8s::identity::ObjectRef,
+    text::list,
+};
 
 pub struct Group {
     first: ObjectRef,
@@ -41,11 +45,7 @@ impl Group {
 /// `Node a`, or `Node a, b, c and 40 more`.
 impl fmt::Display for Group {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = |id: &ObjectRef| match &id.namespace {
-            Some(namespace) => format!("{namespace}/{}", id.name),
-            None => id.name.to_string(),
-        };
-        let names = list([&self.first].into_iter().chain(&self.rest).map(name), 3);
+        let names = list([&self.first].into_iter().chain(&self.rest).map(ObjectRef::path), 3);
         write!(f, "{} {names}", self.first.kind.name())
     }
 }
