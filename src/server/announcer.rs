@@ -16,6 +16,8 @@ use crate::{
 
 /// The first audit of a neglected cluster has thousands of findings.
 const BETWEEN_EVENTS: Duration = Duration::from_millis(20);
+/// Replicas that notice a finding in the same span of this length write one Event between them.
+const OCCASION_SECONDS: i64 = 600;
 
 /// The log does not wait for the Events, which wait for the API server.
 pub fn start(latest: &LatestReport, cache: &WatchCache, events: &Events) {
@@ -39,8 +41,7 @@ async fn write_events(mut latest: LatestReport, cache: WatchCache, events: Event
     let mut known = Known::default();
     while latest.changed().await.is_ok() {
         let report = latest.borrow_and_update().clone().unwrap_or_default();
-        // Replicas that notice a finding in the same ten minutes write one Event between them.
-        let occasion = (Timestamp::now().as_second() / 600).to_string();
+        let occasion = (Timestamp::now().as_second() / OCCASION_SECONDS).to_string();
         for finding in known.news(&report) {
             let is_stall = finding.rule == upgrade_stalled::RULE.name;
             let reason = if is_stall { "UpgradeStalled" } else { "UpgradeRisk" };

@@ -74,18 +74,20 @@ impl BodyPool {
         body: &mut Body,
         is_queued: &mut bool,
     ) -> Result<Buffered<'_>, BodyError> {
-        let expected =
-            body.size_hint().exact().map_or(Ok(MAX_BYTES), usize::try_from).unwrap_or(usize::MAX);
+        let expected = match body.size_hint().exact() {
+            Some(length) => usize::try_from(length).unwrap_or(usize::MAX),
+            // Without a Content-Length, the body may be as large as any.
+            None => MAX_BYTES,
+        };
         if expected > MAX_BYTES {
             return Err(BodyError::TooLarge);
         }
         let mut buffered =
             Buffered { bytes: Vec::with_capacity(expected.min(FREE_BYTES)), share: None };
         loop {
-            let patience = if buffered.share.is_some() { STALL } else { DEADLINE };
-            let Some(chunk) =
-                timeout(patience, next_chunk(body)).await.map_err(|_| BodyError::TooSlow)??
-            else {
+            let longest_wait = if buffered.share.is_some() { STALL } else { DEADLINE };
+            let arrived = timeout(longest_wait, next_chunk(body)).await;
+            let Some(chunk) = arrived.map_err(|_| BodyError::TooSlow)?? else {
                 return Ok(buffered);
             };
             let length = buffered.bytes.len() + chunk.len();

@@ -5,12 +5,14 @@ use std::{
         Arc, Mutex, PoisonError, Weak,
         atomic::{AtomicBool, Ordering},
     },
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use tokio_util::sync::CancellationToken;
 
 const MAX_CONNECTIONS: usize = 256;
+/// Without it, a table full of served connections would evict each newcomer for the next.
+const NEWCOMERS_GRACE: Duration = Duration::from_millis(100);
 
 pub struct ClientConnection {
     pub evicted: CancellationToken,
@@ -25,15 +27,18 @@ impl ClientConnection {
         *self.useful_at.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
     }
 
-    /// Lower goes first: those never served, then the longest unused. The newest get a moment's
-    /// grace, or a table full of served connections would evict each newcomer for the next.
-    fn worth(&self) -> (bool, Instant) {
+    fn worth(&self) -> Worth {
         let useful_at = *self.useful_at.lock().unwrap_or_else(PoisonError::into_inner);
-        (
-            self.has_been_served.load(Ordering::Relaxed) || useful_at.elapsed().as_millis() < 100,
-            useful_at,
-        )
+        let is_new = useful_at.elapsed() < NEWCOMERS_GRACE;
+        Worth { is_trusted: is_new || self.has_been_served.load(Ordering::Relaxed), useful_at }
     }
+}
+
+/// The least is evicted first: those never served, and then the longest unused.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Worth {
+    is_trusted: bool,
+    useful_at: Instant,
 }
 
 #[derive(Default)]

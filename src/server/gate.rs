@@ -7,7 +7,7 @@ use futures::future::join_all;
 use super::standard::Standard;
 use crate::{
     cluster::{
-        api::{Api, found},
+        api::{Api, ApiError, found},
         cache::WatchCache,
         path,
     },
@@ -54,9 +54,9 @@ pub async fn judge(gate: &Gate, change: &Change) -> Option<Report> {
     }
     fresh.extend(refresh(gate, &mut snapshot, unproved).await);
     let mut report = admit(gate, &snapshot, change);
-    if !errors(&report)
-        .any(|finding| evidence(finding, change).into_iter().all(|id| fresh.contains(id)))
-    {
+    let is_confirmed =
+        |error: &Finding| evidence(error, change).into_iter().all(|id| fresh.contains(id));
+    if !errors(&report).any(is_confirmed) {
         for finding in report.findings.iter_mut().filter(|finding| finding.is_error()) {
             finding.lower(&Caveat::Unconfirmed);
         }
@@ -125,22 +125,25 @@ async fn refresh(
     snapshot: &mut Snapshot,
     ids: BTreeSet<ObjectRef>,
 ) -> BTreeSet<ObjectRef> {
-    let read = |id: ObjectRef| async move {
-        let api = gate.api.with_timeout(LIVE_READ).once();
-        let live = found(
-            api.get(&path::object(&id)).decoded(|json| Object::from_json(&id.kind, json)).await,
-        );
-        Some((live.inspect_err(|error| tracing::warn!(%error, "a live read failed")).ok()?, id))
-    };
+    let api = gate.api.with_timeout(LIVE_READ).once();
+    let ids = Vec::from_iter(ids.into_iter().take(MOST_LIVE_READS));
+    let answers = join_all(ids.iter().map(|id| read_live(&api, id))).await;
     let mut fresh = BTreeSet::new();
-    for (live, id) in
-        join_all(ids.into_iter().take(MOST_LIVE_READS).map(read)).await.into_iter().flatten()
-    {
-        match live {
-            Some(object) => snapshot.apply(object),
-            None => snapshot.delete(&id),
+    for (id, answer) in ids.into_iter().zip(answers) {
+        match answer {
+            Ok(Some(object)) => snapshot.apply(object),
+            Ok(None) => snapshot.delete(&id),
+            Err(error) => {
+                tracing::warn!(%error, "a live read failed");
+                continue;
+            }
         };
         fresh.insert(id);
     }
     fresh
+}
+
+/// `None` if the object does not exist.
+async fn read_live(api: &Api, id: &ObjectRef) -> Result<Option<Object>, ApiError> {
+    found(api.get(&path::object(id)).decoded(|json| Object::from_json(&id.kind, json)).await)
 }

@@ -26,6 +26,8 @@ const HANDSHAKE: Duration = Duration::from_secs(5);
 /// Longer than the 90 s after which the API server drops an idle connection, so that it never
 /// sends a review into one that is closing.
 const IDLE: Duration = Duration::from_secs(120);
+/// A lack of file descriptors fails each try at once, and would otherwise take a whole core.
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 const READ_BUFFER_BYTES: usize = 32 << 10;
 
 pub struct Listener {
@@ -42,11 +44,13 @@ impl Listener {
         let tasks = TaskTracker::new();
         let mut connections = Connections::default();
         while let Some(accepted) = stop.run_until_cancelled(self.socket.accept()).await {
-            let Ok((socket, _)) =
-                accepted.inspect_err(|error| tracing::warn!(%error, "cannot accept a connection"))
-            else {
-                sleep(Duration::from_millis(100)).await;
-                continue;
+            let socket = match accepted {
+                Ok((socket, _)) => socket,
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection");
+                    sleep(PAUSE_AFTER_FAILURE).await;
+                    continue;
+                }
             };
             socket.set_nodelay(true).ok();
             let connection = connections.admit();

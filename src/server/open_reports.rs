@@ -39,8 +39,13 @@ pub struct Publisher {
     pub cache: WatchCache,
 }
 
-/// By namespace, the fingerprint of what was last written there and when.
-type Written = BTreeMap<String, (String, Instant)>;
+/// By namespace.
+type Written = BTreeMap<String, LastWrite>;
+
+struct LastWrite {
+    fingerprint: String,
+    at: Instant,
+}
 
 impl Publisher {
     pub async fn run(self, mut latest: LatestReport) {
@@ -59,17 +64,20 @@ impl Publisher {
     async fn publish(&self, report: &Report, written: &mut Written) -> Result<(), ApiError> {
         let existing = self.namespaces_with_reports().await?;
         let contents = contents(report);
-        written.retain(|namespace, (_, at)| {
-            at.elapsed() < REWRITE && (namespace.is_empty() || existing.contains(namespace))
+        written.retain(|namespace, last| {
+            last.at.elapsed() < REWRITE && (namespace.is_empty() || existing.contains(namespace))
         });
         for (namespace, content) in &contents {
-            let print = fingerprint(&content.to_string());
-            if written.get(namespace).is_some_and(|(last, _)| *last == print) {
+            let fingerprint = fingerprint(&content.to_string());
+            if written.get(namespace).is_some_and(|last| last.fingerprint == fingerprint) {
                 continue;
             }
-            match self.reports_in(namespace).apply(&self.object(namespace, content)).discard().await
-            {
-                Ok(()) => drop(written.insert(namespace.clone(), (print, Instant::now()))),
+            let object = self.object(namespace, content);
+            match self.reports_in(namespace).apply(&object).discard().await {
+                Ok(()) => {
+                    written
+                        .insert(namespace.clone(), LastWrite { fingerprint, at: Instant::now() });
+                }
                 // A namespace that is being deleted must not keep the others from their reports.
                 Err(error) => tracing::warn!(%error, "cannot publish an OpenReport"),
             }
@@ -93,8 +101,7 @@ impl Publisher {
             namespaces.extend(report.metadata.namespace);
             Ok(())
         };
-        let paging = Paging { size: 500, metadata_only: true };
-        Ok(list::fold_pages(&self.api, &ours, paging, Vec::new(), add).await?.state)
+        Ok(list::fold_pages(&self.api, &ours, Paging::METADATA, Vec::new(), add).await?.state)
     }
 
     fn reports_in(&self, namespace: &str) -> Typed<DynamicObject> {

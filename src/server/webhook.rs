@@ -28,6 +28,9 @@ use crate::{
     verdict::Change,
 };
 
+/// A parser's error can quote the request.
+const LONGEST_REFUSAL: usize = 500;
+
 pub struct WebhookServer {
     pub gate: Gate,
     pub hold: Hold,
@@ -82,7 +85,7 @@ async fn read<T, E: ToString>(
         Err(error) => Err((error.status(), error.to_string())),
     };
     outcome.map_err(|(status, cause)| {
-        let cause = shorten(&cause, 500);
+        let cause = shorten(&cause, LONGEST_REFUSAL);
         tracing::warn!(status = status.as_u16(), %cause, "refused a request");
         webhook.metrics.count_review("", "refused");
         (status, format!("{}\n", printable(&cause)))
@@ -109,11 +112,12 @@ fn kind_of(change: &Change) -> &'static str {
 
 fn record(webhook: &WebhookServer, review: &Review, change: &Change, report: &Report) {
     let first_error = report.findings.iter().find(|finding| finding.is_error());
-    let (verdict, reason) = match (first_error, webhook.gate.mode) {
-        (Some(_), Mode::Enforce) => ("denied", "Denied"),
-        (Some(_), Mode::DryRun) => ("would-deny", "WouldDeny"),
-        (None, _) if report.findings.is_empty() => ("allowed", ""),
-        (None, _) => ("warned", ""),
+    let is_enforcing = webhook.gate.mode == Mode::Enforce;
+    let verdict = match first_error {
+        Some(_) if is_enforcing => "denied",
+        Some(_) => "would-deny",
+        None if report.findings.is_empty() => "allowed",
+        None => "warned",
     };
     webhook.metrics.count_review(kind_of(change), verdict);
     for finding in report.findings.iter().chain(&report.exempted) {
@@ -139,6 +143,7 @@ fn record(webhook: &WebhookServer, review: &Review, change: &Change, report: &Re
         let errors = report.findings.iter().filter(|finding| finding.is_error());
         errors.for_each(|error| webhook.ledger.note(error, &change.user));
         let finding = discreet(finding, &change.object.id);
+        let reason = if is_enforcing { "Denied" } else { "WouldDeny" };
         webhook.events.offer(Notice::new(reason, &finding, Some(&change.object), &review.uid));
     }
 }

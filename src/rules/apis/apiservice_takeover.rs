@@ -7,7 +7,7 @@ use crate::{
         Severity,
         fix::{Command, Effect::Destroys, Fix, Patch},
     },
-    k8s::{identity::Kind, object::Object},
+    k8s::{identity::Kind, object::Object, service::ServiceRef},
     rules::{
         rule::{Check, Example, Rule},
         rule_context::RuleContext,
@@ -57,44 +57,65 @@ spec:
     check: Check::Object(&[Kind::API_SERVICE], check),
 };
 
+/// An APIService that sends its API to a Service.
+struct Routing<'a> {
+    subject: &'a Object,
+    api_version: String,
+    /// Such as `/apis/metrics.k8s.io/v1beta1`.
+    path: String,
+    backend: &'a ServiceRef,
+}
+
 fn check(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
     let Some(api) = subject.api_service() else { return Vec::new() };
     let Some(backend) = &api.service else { return Vec::new() };
     let api_version = api.api_version();
-    let path = format!("/{}/{api_version}", if api.group.is_empty() { "api" } else { "apis" });
-    if let Some(release) = built_into(context, |built_in| built_in == api_version) {
-        let message = format!(
-            "{subject} sends {path} to Service {backend}, which hides the API that Kubernetes \
-             {release} has built in."
-        );
-        let local = json!({"service": null, "caBundle": null, "insecureSkipTLSVerify": null});
-        let fix = Fix::new(
-            "Serve the backend under a group of your own, and leave this APIService out; \
-             on a live one: ",
-        )
-        .run(Command::patch(&subject.id, Patch::Merge(json!({"spec": local}))).having(Destroys))
-        .say(".");
-        let fault = Fault::new(&subject.id, "hides a built-in API", message, fix);
-        return vec![fault.biting_in(release)];
-    }
+    let root = if api.group.is_empty() { "api" } else { "apis" };
+    let routing = Routing { subject, path: format!("/{root}/{api_version}"), api_version, backend };
+    let fault = from_built_in_api(context, &routing)
+        .or_else(|| from_same_install(context, &routing))
+        .or_else(|| from_live_backend(context, &routing));
+    Vec::from_iter(fault)
+}
+
+fn from_built_in_api(context: &RuleContext<'_>, routing: &Routing<'_>) -> Option<Fault> {
+    let Routing { subject, api_version, path, backend } = routing;
+    let release = built_into(context, |built_in| built_in == api_version)?;
+    let message = format!(
+        "{subject} sends {path} to Service {backend}, which hides the API that Kubernetes \
+         {release} has built in."
+    );
+    let local = json!({"service": null, "caBundle": null, "insecureSkipTLSVerify": null});
+    let fix = Fix::new(
+        "Serve the backend under a group of your own, and leave this APIService out; \
+         on a live one: ",
+    )
+    .run(Command::patch(&subject.id, Patch::Merge(json!({"spec": local}))).having(Destroys))
+    .say(".");
+    Some(Fault::new(&subject.id, "hides a built-in API", message, fix).biting_in(release))
+}
+
+fn from_same_install(context: &RuleContext<'_>, routing: &Routing<'_>) -> Option<Fault> {
+    let Routing { subject, path, backend, .. } = routing;
     let rival = earlier_copies(context, subject).into_iter().rev().find_map(|copy| {
         copy.api_service()?.service.as_ref().filter(|other| other.id() != backend.id())
-    });
-    if let Some(rival) = rival {
-        let message = format!(
-            "{subject} is in this install twice, and sends {path} to both Service {rival} and \
-             Service {backend}. Whichever is applied first loses the API."
-        );
-        let fix = Fix::new("Turn this API off in one of the two add-ons.");
-        return vec![
-            Fault::new(&subject.id, "has two backends", message, fix).hurting([rival.id()]),
-        ];
+    })?;
+    let message = format!(
+        "{subject} is in this install twice, and sends {path} to both Service {rival} and \
+         Service {backend}. Whichever is applied first loses the API."
+    );
+    let fix = Fix::new("Turn this API off in one of the two add-ons.");
+    Some(Fault::new(&subject.id, "has two backends", message, fix).hurting([rival.id()]))
+}
+
+fn from_live_backend(context: &RuleContext<'_>, routing: &Routing<'_>) -> Option<Fault> {
+    let Routing { subject, path, backend, .. } = routing;
+    let previous = context.before(&subject.id)?;
+    let serving = previous.api_service().filter(|api| api.is_available())?.service.as_ref()?;
+    // Within one namespace, this is an add-on that renames its own Service.
+    if serving.namespace == backend.namespace {
+        return None;
     }
-    let repointed = context.before(&subject.id).and_then(|previous| {
-        let serving = previous.api_service().filter(|api| api.is_available())?.service.as_ref()?;
-        (serving.namespace != backend.namespace).then_some((previous, serving))
-    });
-    let Some((previous, serving)) = repointed else { return Vec::new() };
     let message = format!(
         "{subject} would send {path} to Service {backend}, taking it from {previous}, which is \
          Available through Service {serving}."
@@ -104,5 +125,5 @@ fn check(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
     )
     .run(Command::delete(&subject.id))
     .say(format!(", or add the annotation upgate.dev/allow: {}.", RULE.name));
-    vec![Fault::new(&subject.id, "repointed", message, fix).hurting([serving.id()])]
+    Some(Fault::new(&subject.id, "repointed", message, fix).hurting([serving.id()]))
 }

@@ -58,9 +58,13 @@ fn check(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
         let message = format!("{subject} {change}. The API server will reject the update.");
         Fault::new(&subject.id, change, message, fix)
     };
-    let mut faults = Vec::from_iter(unknown_fields(subject, old, new).map(|(a, b)| refused(a, b)));
+    let mut faults = Vec::new();
+    if let Some((change, fix)) = unknown_fields(subject, old, new) {
+        faults.push(refused(change, fix));
+    }
 
-    // Without a status, a file stands for a CRD that was established.
+    // The other limits hold only once the CRD is established. A file has no status, and stands for
+    // one that is.
     if old.accepted_names.is_some() && old.established_at.is_none() {
         return faults;
     }

@@ -12,6 +12,8 @@ use crate::{
     snapshot::{
         facts::Fact,
         health::{OpenApiForm, OpenApiV2},
+        openapi::OpenApiIndex,
+        view::View,
     },
     text,
 };
@@ -32,35 +34,18 @@ pub static RULE: Rule = Rule {
     check: Check::Live(check),
 };
 
+const MOST_RELATED: usize = 10;
+
 fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let fresh = context.view.observed::<OpenApiV2>().filter(|v2| v2.answer.failure.is_none());
     let Some(index) = fresh.and_then(|v2| v2.index.as_ref()) else { return Vec::new() };
     let asked_at = context.view.read_at(&OpenApiV2::INPUT);
-    let is_missing = |crd: &Crd| {
-        let is_published = |version: &str| {
-            index
-                .api(&crd.api_version(version))
-                .is_some_and(|api| api.resources.contains(&*crd.names.plural))
-        };
-        // Under a backend a CRD says nothing about the document: OpenShift leaves its own out.
-        let has_backend = |version: &str| {
-            let api = context
-                .view
-                .get(&ApiService::id_for(&crd.group, version))
-                .and_then(Object::api_service);
-            api.is_some_and(|api| api.service.is_some())
-        };
+    let is_overdue = |crd: &Crd| {
         crd.established_at.is_some_and(|at| asked_at.duration_since(at) > PUBLISHED_WITHIN)
-            && crd.served().next().is_some()
-            && !crd
-                .served()
-                .any(|version| is_published(&version.name) || has_backend(&version.name))
+            && is_missing(&context.view, index, crd)
     };
-    let missing: Vec<_> = context
-        .view
-        .all(&Kind::CRD)
-        .filter(|object| object.crd().is_some_and(is_missing))
-        .collect();
+    let crds = context.view.all(&Kind::CRD);
+    let missing = Vec::from_iter(crds.filter(|object| object.crd().is_some_and(is_overdue)));
     if missing.is_empty() {
         return Vec::new();
     }
@@ -71,10 +56,23 @@ fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     );
     let fix = with_backends("Find the change that came just before the oldest of these.");
     let fault = Fault::new(&endpoint(OpenApiForm::V2Json), "is frozen", message, fix);
-    vec![blame_clashes(
-        context,
-        fault.hurting(missing.iter().take(10).map(|object| object.id.clone())),
-    )]
+    let related = missing.iter().take(MOST_RELATED).map(|object| object.id.clone());
+    vec![blame_clashes(context, fault.hurting(related))]
+}
+
+/// Whether the CRD serves some version, and the document has none of them.
+fn is_missing(view: &View<'_>, index: &OpenApiIndex, crd: &Crd) -> bool {
+    let is_published = |version: &str| {
+        let api = index.api(&crd.api_version(version));
+        api.is_some_and(|api| api.resources.contains(&*crd.names.plural))
+    };
+    // Under a backend a CRD says nothing about the document: OpenShift leaves its own out.
+    let has_backend = |version: &str| {
+        let api = view.get(&ApiService::id_for(&crd.group, version)).and_then(Object::api_service);
+        api.is_some_and(|api| api.service.is_some())
+    };
+    crd.served().next().is_some()
+        && !crd.served().any(|version| is_published(&version.name) || has_backend(&version.name))
 }
 
 #[cfg(test)]

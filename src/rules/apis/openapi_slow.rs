@@ -4,7 +4,7 @@ use super::openapi_unavailable::{answers, endpoint};
 use crate::{
     analysis::fault::Fault,
     finding::{Severity, fix::Fix},
-    k8s::identity::Kind,
+    k8s::{identity::Kind, object::Object},
     rules::{
         rule::{Check, Example, Rule},
         rule_context::RuleContext,
@@ -29,33 +29,33 @@ pub static RULE: Rule = Rule {
     check: Check::Live(check),
 };
 
+const MOST_CRDS_NAMED: usize = 5;
+
 fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let served = answers(context)
         .into_iter()
         .filter(|answer| answer.failure.is_none() && answer.elapsed > SLOW);
     let Some(slowest) = served.max_by_key(|answer| answer.elapsed) else { return Vec::new() };
-    let mut crds: Vec<_> = (context.view.all(&Kind::CRD))
-        .filter_map(|object| {
-            Some((
-                object,
-                object.crd()?.served().map(|version| version.schema_bytes).sum::<usize>(),
-            ))
-        })
-        .collect();
-    crds.sort_by_key(|&(_, bytes)| Reverse(bytes));
+    let mut crds = Vec::from_iter(context.view.all(&Kind::CRD));
+    crds.sort_by_cached_key(|crd| Reverse(schema_bytes(crd)));
+
     let id = endpoint(slowest.form);
     let mut message = format!("GET {} took {} s.", id.name, slowest.elapsed.as_secs());
     if !crds.is_empty() {
         let sizes =
-            crds.iter().map(|(object, bytes)| format!("{} ({} kB)", object.id.name, bytes / 1000));
-        message += &format!(" The largest CRDs: {}.", text::list(sizes, 5));
+            crds.iter().map(|crd| format!("{} ({} kB)", crd.id.name, schema_bytes(crd) / 1000));
+        message += &format!(" The largest CRDs: {}.", text::list(sizes, MOST_CRDS_NAMED));
     }
     let fix = "Set served: false on unused versions, or delete unused CRDs (which destroys their \
                objects).";
-    vec![
-        Fault::new(&id, "is slow", message, Fix::new(fix))
-            .hurting(crds.iter().take(5).map(|(object, _)| object.id.clone())),
-    ]
+    let largest = crds.iter().take(MOST_CRDS_NAMED).map(|crd| crd.id.clone());
+    vec![Fault::new(&id, "is slow", message, Fix::new(fix)).hurting(largest)]
+}
+
+/// Of the versions that are served, since only those are in the document.
+fn schema_bytes(crd: &Object) -> usize {
+    let served = crd.crd().into_iter().flat_map(|crd| crd.served());
+    served.map(|version| version.schema_bytes).sum()
 }
 
 #[cfg(test)]

@@ -5,7 +5,10 @@ use crate::{
         Severity,
         fix::{Command, Effect, Fix},
     },
-    k8s::identity::{Kind, ObjectRef},
+    k8s::{
+        identity::{Kind, ObjectRef},
+        object::Object,
+    },
     rules::{
         rule::{Check, Example, Rule},
         rule_context::RuleContext,
@@ -33,10 +36,8 @@ pub static RULE: Rule = Rule {
 };
 
 pub(super) fn endpoint(form: OpenApiForm) -> ObjectRef {
-    ObjectRef::global(
-        Kind::CLUSTER,
-        if form == OpenApiForm::V3 { "/openapi/v3" } else { "/openapi/v2" },
-    )
+    let path = if form == OpenApiForm::V3 { "/openapi/v3" } else { "/openapi/v2" };
+    ObjectRef::global(Kind::CLUSTER, path)
 }
 
 pub(super) fn with_backends(advice: &str) -> Fix {
@@ -78,60 +79,58 @@ fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let answers =
         answers.iter().filter(|answer| !(json_failed && answer.form == OpenApiForm::V2Protobuf));
     let mut faults: Vec<Fault> = answers.filter_map(|answer| failure(context, answer)).collect();
-    let index = context.view.observed::<OpenApiV2>().and_then(|document| document.index.as_ref());
-    if let Some(refs) = index.map(|index| &index.dangling_refs)
-        && !refs.is_empty()
-        && !json_failed
-    {
-        let message = format!(
-            "/openapi/v2 refers to definitions that Go clients cannot resolve: {}.",
-            text::list(refs, 3)
-        );
-        let fix = with_backends(
-            "Upgrade the aggregated API server that publishes them, so that no definition name \
-             has a slash.",
-        );
-        faults.push(Fault::new(
-            &endpoint(OpenApiForm::V2Json),
-            "has a dangling $ref",
-            message,
-            fix,
-        ));
+    if !json_failed {
+        faults.extend(dangling_refs(context));
     }
     faults
 }
 
-fn failure(context: &RuleContext<'_>, answer: &OpenApiAnswer) -> Option<Fault> {
-    let id = endpoint(answer.form);
-    let request = format!(
-        "GET {}{}",
-        id.name,
-        if answer.form == OpenApiForm::V2Protobuf { " as protobuf" } else { "" }
+fn dangling_refs(context: &RuleContext<'_>) -> Option<Fault> {
+    let refs = &context.view.observed::<OpenApiV2>()?.index.as_ref()?.dangling_refs;
+    if refs.is_empty() {
+        return None;
+    }
+    let message = format!(
+        "/openapi/v2 refers to definitions that Go clients cannot resolve: {}.",
+        text::list(refs, 3)
     );
-    let failure = answer.failure.as_ref()?;
-    let (outcome, fix) = match failure {
-        OpenApiFailure::Status(404) => (
-            "answers 404".into(),
+    let fix = with_backends(
+        "Upgrade the aggregated API server that publishes them, so that no definition name has a \
+         slash.",
+    );
+    Some(Fault::new(&endpoint(OpenApiForm::V2Json), "has a dangling $ref", message, fix))
+}
+
+fn fix_for(failure: &OpenApiFailure) -> Fix {
+    match failure {
+        OpenApiFailure::Status(404) => Fix::new(
             "Something on this cluster withholds the path: look at any proxy in front of the API \
              server, and ask the provider.",
         ),
-        OpenApiFailure::Status(code) => {
-            (format!("answers {code}"), "Search the API server's log for \"OpenAPI\".")
-        }
-        OpenApiFailure::Timeout => (
-            format!("was not answered within {} s", answer.elapsed.as_secs()),
+        OpenApiFailure::Status(_) => with_backends("Search the API server's log for \"OpenAPI\"."),
+        OpenApiFailure::Timeout => Fix::new(
             "The document is rebuilt after every CRD change. Remove unused CRDs, and give the API \
              server more memory and CPU.",
         ),
-        OpenApiFailure::Unreadable(cause) => (
-            format!("gave no whole document ({cause})"),
+        OpenApiFailure::Unreadable(_) => Fix::new(
             "Look for a proxy that cuts long responses, or an API server that ran out of memory.",
         ),
+    }
+}
+
+fn failure(context: &RuleContext<'_>, answer: &OpenApiAnswer) -> Option<Fault> {
+    let failure = answer.failure.as_ref()?;
+    let id = endpoint(answer.form);
+    let form = if answer.form == OpenApiForm::V2Protobuf { " as protobuf" } else { "" };
+    let request = format!("GET {}{form}", id.name);
+    let outcome = match failure {
+        OpenApiFailure::Status(code) => format!("answers {code}"),
+        OpenApiFailure::Timeout => {
+            format!("was not answered within {} s", answer.elapsed.as_secs())
+        }
+        OpenApiFailure::Unreadable(cause) => format!("gave no whole document ({cause})"),
     };
-    let fix = match failure {
-        OpenApiFailure::Status(code) if *code != 404 => with_backends(fix),
-        _ => Fix::new(fix),
-    };
+    let fix = fix_for(failure);
     let fault = Fault::new(&id, format!("{request} fails"), format!("{request} {outcome}."), fix);
     Some(match (failure, answer.form) {
         (OpenApiFailure::Status(500..), OpenApiForm::V2Json) => blame_clashes(context, fault),
@@ -141,12 +140,11 @@ fn failure(context: &RuleContext<'_>, answer: &OpenApiAnswer) -> Option<Fault> {
 }
 
 fn blame_schemas(context: &RuleContext<'_>, fault: Fault) -> Fault {
-    let crds = context.view.all(&Kind::CRD);
-    let broken: Vec<_> = crds
-        .filter(|object| {
-            object.crd().is_some_and(|crd| crd.served().any(|v| !v.schema_faults.is_empty()))
-        })
-        .collect();
+    let is_broken = |object: &&Object| {
+        let mut served = object.crd().into_iter().flat_map(|crd| crd.served());
+        served.any(|version| !version.schema_faults.is_empty())
+    };
+    let broken = Vec::from_iter(context.view.all(&Kind::CRD).filter(is_broken));
     if broken.is_empty() {
         return fault;
     }

@@ -53,24 +53,34 @@ spec:
 };
 
 fn check(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
-    let under_backend =
-        clashes(context, subject).into_iter().filter(|clash| clash.spares_openapi(context));
-    let mut faults: Vec<Fault> = under_backend
-        .map(|clash| {
-            let ClashNames { crd, api, backend } = ClashNames::of(context, &clash);
-            let message = format!(
-                "{crd} is hidden by {api}: requests for {} go to {backend}, which answers 404.",
-                clash.path(),
-            );
-            clash_fault::fault(&clash, subject, message)
-        })
-        .collect();
-    let Some(crd) = subject.crd() else { return faults };
+    let mut faults = by_backends(context, subject);
+    faults.extend(by_built_in_api(context, subject));
+    faults
+}
+
+/// A clash that also breaks the OpenAPI document is another rule's.
+fn by_backends(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
+    let mut faults = Vec::new();
+    for clash in clashes(context, subject).iter().filter(|clash| clash.spares_openapi(context)) {
+        let ClashNames { crd, api, backend } = ClashNames::of(context, clash);
+        let message = format!(
+            "{crd} is hidden by {api}: requests for {} go to {backend}, which answers 404.",
+            clash.path(),
+        );
+        faults.push(clash_fault::fault(clash, subject, message));
+    }
+    faults
+}
+
+fn by_built_in_api(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
+    let Some(crd) = subject.crd() else { return Vec::new() };
     let Some(release) = built_into(context, |built_in| group_of(built_in) == crd.group) else {
-        return faults;
+        return Vec::new();
     };
+    // Until it is hidden, the CRD has clients that would lose it.
     let is_hidden_now = context.path().running.is_some_and(|running| release <= running);
     let effect = if is_hidden_now { Effect::Changes } else { Effect::Destroys };
+    let mut faults = Vec::new();
     for version in crd.served() {
         let api_version = crd.api_version(&version.name);
         let message = format!(

@@ -193,7 +193,10 @@ impl Audits {
         if let Err(error) = &outcome {
             tracing::warn!(error, "cannot audit {subject}");
         }
-        self.update(subject, |record| (record.uid, record.next) = (Some(uid), Some(outcome)));
+        self.update(subject, |record| {
+            record.uid = Some(uid);
+            record.next = Some(outcome);
+        });
     }
 
     /// An audit that begins after this call, whether or not anyone goes on waiting for it.

@@ -177,9 +177,9 @@ impl Reconciler {
             tracing::debug!(name, "the policy has no binding, so it is not applied");
             return Ok(false);
         };
-        let denies = policy == Policy::Deny && self.mode == Mode::Enforce;
-        let flaw =
-            own_binding::flaw(&binding.spec, if denies { &["Deny"] } else { &["Warn", "Deny"] });
+        let must_deny = policy == Policy::Deny && self.mode == Mode::Enforce;
+        let right_actions: &[&str] = if must_deny { &["Deny"] } else { &["Warn", "Deny"] };
+        let flaw = own_binding::flaw(&binding.spec, right_actions);
         if let Some(flaw) = &flaw {
             tracing::warn!("the binding {name} {flaw}; apply the chart again");
         }
