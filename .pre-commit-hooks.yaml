@@ -2,8 +2,8 @@
 - id: upgate
   name: upgate
   description: Builds upgate once, and checks whether the manifests would break an upgrade.
-  language: rust
-  entry: upgate check
+  language: script
+  entry: .github/scripts/hook.sh
   args: [.]
   pass_filenames: false
   files: \.(ya?ml|json|tpl)$

@@ -20,4 +20,7 @@ runs:
         ARGS: ${{ inputs.args }}
       run: |
         set -f
+        if [[ " $ARGS" =~ [[:space:]](-o|--output) ]]; then
+          exec upgate check $ARGS
+        fi
         upgate check $ARGS -o markdown >>"$GITHUB_STEP_SUMMARY"

@@ -26,5 +26,8 @@ YAML
 
 version=$("$folder/upgate" --version)
 mkdir -p dist
-tar -czf "dist/upgate-${version#upgate }-$target.tar.gz" --owner=0 --group=0 \
+# macOS has BSD's tar, which spells these two differently.
+owner=(--owner=0 --group=0)
+[[ $target != *-darwin ]] || owner=(--uid 0 --gid 0)
+tar -czf "dist/upgate-${version#upgate }-$target.tar.gz" "${owner[@]}" \
   LICENSE -C "$folder" upgate

@@ -1,9 +1,17 @@
 #!/usr/bin/env bash
-# Puts upgate into FOLDER/bin: the released binary if REF is a release's tag, or else a new build.
+# Puts upgate into FOLDER/bin: the released binary if REF is a release's tag or commit, or else a new build.
 # Usage: install.sh REPOSITORY REF FOLDER
 set -euo pipefail
 source=$(cd "$(dirname "$0")/../.." && pwd)
 repository=$1 ref=$2 folder=${3:?usage: install.sh REPOSITORY REF FOLDER}
+
+if [[ $ref =~ ^[0-9a-f]{40}$ ]]; then
+  tag=v$(sed -n 's/^version = "\(.*\)"$/\1/p' "$source/Cargo.toml")
+  # The commits after a release have its version too, so the tag must point at this very one.
+  if [[ $(gh api "repos/$repository/commits/$tag" --jq .sha 2>/dev/null) == "$ref" ]]; then
+    ref=$tag
+  fi
+fi
 
 if [[ ! $ref =~ ^v[0-9]+\.[0-9]+\.[0-9]+$ ]]; then
   exec cargo install --locked --root "$folder" --path "$source"
