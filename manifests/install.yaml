@@ -254,7 +254,7 @@ spec:
             # With an allocator's defaults, freed memory stays with each thread or in scattered holes.
             # The image has jemalloc on x86-64, and glibc's allocator elsewhere.
             - name: _RJEM_MALLOC_CONF
-              value: narenas:1,dirty_decay_ms:0,muzzy_decay_ms:0,tcache_max:512
+              value: narenas:1,dirty_decay_ms:1,tcache_max:512
             - name: GLIBC_TUNABLES
               value: glibc.malloc.arena_max=1:glibc.malloc.mxfast=0:glibc.malloc.mmap_threshold=131072:glibc.malloc.trim_threshold=524288
           ports:

@@ -10,6 +10,7 @@ pub mod helm;
 pub mod inputs;
 pub mod karpenter;
 pub mod node_tools;
+mod objects;
 pub mod openapi;
 pub mod openshift;
 mod pairs;
@@ -28,22 +29,13 @@ use serde::{Deserialize, Serialize};
 use self::{
     facts::{Fact, Facts},
     inputs::{Gap, Input},
+    objects::ObjectsOfKind,
 };
 use crate::k8s::{
     identity::{Kind, ObjectRef},
     object::Object,
     version::KubeVersion,
 };
-
-/// Sorts together the objects that rules look at together.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Key {
-    /// A namespace, or a CRD's group. Empty for any other cluster-scoped object.
-    scope: Arc<str>,
-    name: Arc<str>,
-}
-
-type ObjectsOfKind = BTreeMap<Key, Arc<Object>>;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(from = "Stored", into = "Stored")]
@@ -77,7 +69,7 @@ struct Stored {
 
 impl From<Snapshot> for Stored {
     fn from(Snapshot { objects, facts, readings, release, git_version }: Snapshot) -> Self {
-        let objects = objects.values().flat_map(|of_kind| of_kind.values().cloned()).collect();
+        let objects = objects.values().flat_map(|of_kind| of_kind.iter().cloned()).collect();
         Self { release, git_version, readings: Arc::unwrap_or_clone(readings), objects, facts }
     }
 }
@@ -94,18 +86,6 @@ impl From<Stored> for Snapshot {
     }
 }
 
-fn key(id: &ObjectRef) -> Key {
-    let scope = match &id.namespace {
-        Some(namespace) => namespace.clone(),
-        None if id.kind == Kind::CRD => {
-            let (_plural, group) = id.name.split_once('.').unwrap_or_default();
-            group.into()
-        }
-        None => Arc::default(),
-    };
-    Key { scope, name: id.name.clone() }
-}
-
 /// The same map in about half the memory. Inserting keys in order leaves each of a B-tree's nodes
 /// half empty, and building it anew fills them.
 pub fn packed<K: Ord, V>(map: BTreeMap<K, V>) -> BTreeMap<K, V> {
@@ -116,7 +96,7 @@ impl Snapshot {
     /// Gives back the spare room that a list has left. Kinds that a clone shares stay as they are.
     pub fn pack(&mut self) {
         for objects in self.objects.values_mut().filter_map(Arc::get_mut) {
-            *objects = packed(std::mem::take(objects));
+            objects.shrink_to_fit();
         }
     }
 
@@ -125,14 +105,14 @@ impl Snapshot {
         let object = object.into();
         let changed = self.get(&object.id) != Some(&*object);
         if changed {
-            self.objects_mut(&object.id.kind).insert(key(&object.id), object);
+            self.objects_mut(&object.id.kind).insert(object);
         }
         changed
     }
 
     /// Returns whether anything changed.
     pub fn delete(&mut self, id: &ObjectRef) -> bool {
-        self.get(id).is_some() && self.objects_mut(&id.kind).remove(&key(id)).is_some()
+        self.get(id).is_some() && self.objects_mut(&id.kind).remove(id).is_some()
     }
 
     /// Takes `other`'s objects of one kind in place of its own.
@@ -171,7 +151,7 @@ impl Snapshot {
     }
 
     fn shared(&self, id: &ObjectRef) -> Option<&Arc<Object>> {
-        self.objects.get(&id.kind)?.get(&key(id))
+        self.objects.get(&id.kind)?.get(id)
     }
 
     pub fn get(&self, id: &ObjectRef) -> Option<&Object> {
@@ -179,11 +159,11 @@ impl Snapshot {
     }
 
     pub fn all<'a>(&'a self, kind: &Kind) -> impl Iterator<Item = &'a Object> + use<'a> {
-        self.objects.get(kind).into_iter().flat_map(|objects| objects.values()).map(Arc::as_ref)
+        self.objects.get(kind).into_iter().flat_map(|objects| objects.iter()).map(Arc::as_ref)
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
-        self.objects.values().flat_map(|objects| objects.values()).map(Arc::as_ref)
+        self.objects.values().flat_map(|objects| objects.iter()).map(Arc::as_ref)
     }
 
     /// The objects of one namespace, or the CRDs of one group.
@@ -192,11 +172,8 @@ impl Snapshot {
         kind: &Kind,
         scope: &str,
     ) -> impl Iterator<Item = &'a Object> + use<'a> {
-        let scope: Arc<str> = scope.into();
-        let first = Key { scope: scope.clone(), name: Arc::default() };
-        let from = self.objects.get(kind).map(|objects| objects.range(first..));
-        let in_scope = from.into_iter().flatten().take_while(move |(key, _)| key.scope == scope);
-        in_scope.map(|(_, object)| &**object)
+        let in_scope = self.objects.get(kind).map(|objects| objects.within(scope));
+        in_scope.unwrap_or_default().iter().map(Arc::as_ref)
     }
 
     pub fn observe(&mut self, fact: impl Fact) {

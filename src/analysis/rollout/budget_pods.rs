@@ -1,7 +1,7 @@
 //! The pods under one budget, and whether a drain gets past them.
 //!
 //! The arithmetic is that of `getExpectedPodCount` and `countHealthyPods` in
-//! <https://github.com/kubernetes/kubernetes/blob/master/pkg/controller/disruption/disruption.go>.
+//! <https://github.com/kubernetes/kubernetes/blob/v1.34.1/pkg/controller/disruption/disruption.go>.
 
 use crate::k8s::{
     identity::{Kind, ObjectRef},
@@ -29,9 +29,9 @@ pub struct BudgetPods {
     /// The sum of their owners' replicas, selected or not.
     pub scale: u32,
     /// A workload that is down while its only pod moves.
-    pub single_replica: Option<ObjectRef>,
+    pub single_replica: Option<Box<ObjectRef>>,
     /// An owner that has no scale subresource.
-    pub unscalable: Option<ObjectRef>,
+    pub unscalable: Option<Box<ObjectRef>>,
     /// A custom resource owns some pod and may have none, or a CronJob's pod will come.
     pub may_lack_scale: bool,
 }
@@ -184,7 +184,7 @@ mod tests {
     #[test]
     fn obstacles_follow_the_controller_and_the_eviction_api() {
         let bare = |leaving, pods| BudgetPods { leaving, ..pods };
-        let unscalable = Some(ObjectRef::namespaced(Kind::DAEMON_SET, "n", "agent"));
+        let unscalable = Some(ObjectRef::namespaced(Kind::DAEMON_SET, "n", "agent").into());
         let beside_daemon = BudgetPods { staying: 1, unscalable, ..replicas(2, 0) };
         let always = "{minAvailable: 1, unhealthyPodEvictionPolicy: AlwaysAllow}";
         for (yaml, pods, expected) in [
@@ -219,7 +219,7 @@ mod tests {
                 staying,
                 lasting,
                 scale: if lasting > 0 { lasting + unselected } else { 0 },
-                unscalable: (jobs + staying > 0).then_some(owner),
+                unscalable: (jobs + staying > 0).then_some(owner.into()),
                 ..BudgetPods::default()
             };
             let field = if is_minimum { "minAvailable" } else { "maxUnavailable" };

@@ -4,7 +4,7 @@
 //! it, and `status` names it as the cause of a stall. It mirrors two parts of Kubernetes:
 //!
 //! - The disruption controller counts a budget's pods, and writes the result to its status:
-//!   <https://github.com/kubernetes/kubernetes/blob/master/pkg/controller/disruption/disruption.go>
+//!   <https://github.com/kubernetes/kubernetes/blob/v1.34.1/pkg/controller/disruption/disruption.go>
 //! - The eviction API reads that status, and never counts for itself:
 //!   `eviction.go` in
 //!   <https://github.com/kubernetes/kubernetes/tree/master/pkg/registry/core/pod/storage>

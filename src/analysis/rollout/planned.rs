@@ -193,16 +193,16 @@ impl Planned {
                     pods.scale = pods.scale.saturating_add(scale.replicas);
                 }
                 if scale.replicas == 1 {
-                    pods.single_replica.get_or_insert_with(|| workload.clone());
+                    pods.single_replica.get_or_insert_with(|| Box::new(workload.clone()));
                 }
                 self.is_autoscaled |= scale.is_autoscaled;
             }
             PlannedPods::Daemons => {
-                pods.unscalable.get_or_insert_with(|| workload.clone());
+                pods.unscalable.get_or_insert_with(|| Box::new(workload.clone()));
                 pods.staying = COUNTLESS_PODS;
             }
             PlannedPods::OfJob { count } => {
-                pods.unscalable.get_or_insert_with(|| workload.clone());
+                pods.unscalable.get_or_insert_with(|| Box::new(workload.clone()));
                 if workload.kind == Kind::JOB {
                     pods.returning = pods.returning.saturating_add(count);
                 } else {

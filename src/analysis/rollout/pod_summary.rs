@@ -161,7 +161,8 @@ impl PodSummary {
         // Only the controller's failure shows that a custom resource has no scale subresource.
         if budget.sync_failure.is_some() && pods.unscalable.is_none() {
             let mut owners = selected.workloads.keys();
-            pods.unscalable = owners.find(|owner| has_scale(&owner.kind).is_none()).cloned();
+            pods.unscalable =
+                owners.find(|owner| has_scale(&owner.kind).is_none()).cloned().map(Box::new);
         }
         Some(pods)
     }
@@ -178,7 +179,7 @@ impl PodSummary {
         let replicas = view.get(workload).and_then(|object| object.workload()?.replicas);
         let replicas = replicas.unwrap_or(existing);
         if replicas == 1 && selected > 0 {
-            pods.single_replica.get_or_insert_with(|| workload.clone());
+            pods.single_replica.get_or_insert_with(|| Box::new(workload.clone()));
         }
         // A budget that selects all of a workload's pods will also select those that are missing.
         let expected = if selected == existing { replicas } else { selected };
@@ -201,7 +202,7 @@ impl SelectedPods {
             match has_scale(&workload.kind) {
                 Some(true) => {}
                 Some(false) => {
-                    self.counts.unscalable.get_or_insert_with(|| workload.clone());
+                    self.counts.unscalable.get_or_insert_with(|| Box::new(workload.clone()));
                 }
                 None => self.counts.may_lack_scale = true,
             }

@@ -1,6 +1,6 @@
 //! Decides, as the API server would, whether a webhook is called for a request. It mirrors
 //! `ShouldCallHook` in
-//! <https://github.com/kubernetes/kubernetes/blob/master/staging/src/k8s.io/apiserver/pkg/admission/plugin/webhook/generic/webhook.go>.
+//! <https://github.com/kubernetes/kubernetes/blob/v1.34.1/staging/src/k8s.io/apiserver/pkg/admission/plugin/webhook/generic/webhook.go>.
 
 use crate::{
     analysis::{
