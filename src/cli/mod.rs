@@ -66,8 +66,8 @@ fn dispatch(cli: Cli) -> Result<Exit, CliError> {
             start_logging();
             let config = std::mem::take(&mut session.config);
             session.with_cluster(async |api| {
-                Ok(server::serve(options, config, target.version, api.with_compression(false))
-                    .await?)
+                let api = api.with_compression(false).freeing_buffers();
+                Ok(server::serve(options, config, target.version, api).await?)
             })?;
             Ok(Exit::Clean)
         }

@@ -28,6 +28,7 @@ pub struct Api {
     pub most_items: usize,
     retries_reads: bool,
     asks_for_gzip: bool,
+    frees_buffers: bool,
     /// How the server is reached, without credentials.
     pub(super) route: Option<Arc<kube::Config>>,
 }
@@ -76,6 +77,7 @@ impl Api {
             most_items: usize::MAX,
             retries_reads: true,
             asks_for_gzip: false,
+            frees_buffers: false,
             route: None,
         }
     }
@@ -88,6 +90,7 @@ impl Api {
             most_items: usize::MAX,
             retries_reads: false,
             asks_for_gzip: false,
+            frees_buffers: false,
             route: None,
         }
     }
@@ -110,6 +113,12 @@ impl Api {
     pub fn with_compression(self, is_wanted: bool) -> Self {
         let is_declined = self.route.as_ref().is_some_and(|route| route.disable_compression);
         Self { asks_for_gzip: is_wanted && !is_declined, ..self }
+    }
+
+    /// For a process that runs for long. A connection keeps its read buffer, which one large answer
+    /// grows to 400 kB, and a watch that takes the connection over would hold that for minutes.
+    pub fn freeing_buffers(self) -> Self {
+        Self { frees_buffers: true, ..self }
     }
 
     pub fn with_timeout(&self, timeout: Duration) -> Self {
@@ -210,6 +219,12 @@ impl Call<'_> {
     /// For an answer that may be large.
     pub fn compressed(self) -> Self {
         if self.api.asks_for_gzip { self.header(header::ACCEPT_ENCODING, "gzip") } else { self }
+    }
+
+    /// For the largest answers: lists and the OpenAPI document.
+    pub fn bulky(self) -> Self {
+        let call = self.compressed();
+        if call.api.frees_buffers { call.header(header::CONNECTION, "close") } else { call }
     }
 
     /// Sends the request and hands a successful response to `read`.

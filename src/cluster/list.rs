@@ -82,7 +82,7 @@ pub async fn fold_pages<S: Clone + Send + Sync + 'static>(
             let add = add.clone();
             stream(response, move |body| read_page(body, listed, add))
         };
-        let outcome = api.get(&pages.next).header(ACCEPT, form).compressed().run_once(read).await;
+        let outcome = api.get(&pages.next).header(ACCEPT, form).bulky().run_once(read).await;
         let (listed, metadata) = match outcome {
             Ok(page) => page,
             Err(error) => {

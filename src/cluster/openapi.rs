@@ -62,11 +62,7 @@ impl OpenApiCache {
         match form {
             OpenApiForm::V2Json => return self.fetch_if_changed(api).await.map(Some),
             OpenApiForm::V2Protobuf => {
-                api.get("/openapi/v2")
-                    .header(header::ACCEPT, PROTOBUF)
-                    .compressed()
-                    .discard()
-                    .await?;
+                api.get("/openapi/v2").header(header::ACCEPT, PROTOBUF).bulky().discard().await?;
             }
             OpenApiForm::V3 => {
                 api.get("/openapi/v3").json().await?;
@@ -76,8 +72,7 @@ impl OpenApiCache {
     }
 
     async fn fetch_if_changed(&self, api: &Api) -> Result<Self, ApiError> {
-        let mut call =
-            api.get("/openapi/v2").header(header::ACCEPT, "application/json").compressed();
+        let mut call = api.get("/openapi/v2").header(header::ACCEPT, "application/json").bulky();
         if let Some(etag) = &self.etag {
             call = call.header(header::IF_NONE_MATCH, etag);
         }
