@@ -125,7 +125,7 @@
   source: https://github.com/nginx/nginx-gateway-fabric#technical-specifications
   read: 2026-08-20
   ranges:
-    "1.2": "1.23-"
+    "1.0": "1.23-"
     "1.3": "1.25-"
     "2.5": "1.31-"
 

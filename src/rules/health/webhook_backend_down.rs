@@ -1,5 +1,3 @@
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -21,7 +19,6 @@ use crate::{
         rule_context::RuleContext,
     },
     snapshot::health::DeadBackends,
-    text::counted,
 };
 
 pub static RULE: Rule = Rule {
@@ -31,7 +28,7 @@ pub static RULE: Rule = Rule {
     what: "A webhook whose Service is missing, has no ready endpoint, or whose `caBundle` has \
            expired. It is a warning if the webhook fails open, if it converts a CRD that has a \
            single version, or if the CA only expires within 30 days, and in the last quarter of \
-           its life. The webhooks of one configuration that have the same problem are one finding.",
+           its life.",
     why: "Every request that a dead fail-closed webhook covers is refused. A dead conversion \
           webhook makes its CRD unreadable, which stalls garbage collection and the caches of a \
           restarted API server.",
@@ -44,7 +41,6 @@ pub static RULE: Rule = Rule {
 };
 
 /// Why the API server cannot call a webhook, or soon will not.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum BackendProblem<'a> {
     NoService(&'a ServiceRef),
     NoEndpoint(&'a ServiceRef),
@@ -55,32 +51,19 @@ enum BackendProblem<'a> {
 fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let mut faults = Vec::new();
     for object in context.view.webhook_configurations() {
-        faults.extend(of_configuration(context, object));
+        let webhooks = object.webhooks().iter().filter(|webhook| !webhook.rules.is_empty());
+        faults.extend(webhooks.filter_map(|webhook| of_admission(context, object, webhook)));
     }
     faults.extend(context.view.all(&Kind::CRD).filter_map(|crd| of_conversion(context, crd)));
     faults
 }
 
-/// An add-on often has a dozen webhooks with one backend.
-fn of_configuration(context: &RuleContext<'_>, object: &Object) -> Vec<Fault> {
-    let mut alike: BTreeMap<_, Vec<&Webhook>> = BTreeMap::new();
-    for webhook in object.webhooks().iter().filter(|webhook| !webhook.rules.is_empty()) {
-        if let Some(problem) = diagnose(context, &webhook.backend) {
-            alike.entry((problem, webhook.fails_closed())).or_default().push(webhook);
-        }
-    }
-    let faults = alike.into_iter().filter_map(|((problem, fails_closed), webhooks)| {
-        let (first, others) = webhooks.split_first()?;
-        let caller = format!("Webhook {} of {object}", first.name);
-        let removal = Fix::new("run ").run(Command::delete(&object.id)).say(".");
-        let mut fault = fault(object, &first.backend, &caller, problem, removal).of_webhook(first);
-        if !others.is_empty() {
-            let others = counted(others.len(), "other webhook");
-            fault.message += &format!(" The same goes for {others} there.");
-        }
-        Some(fault.only_a_warning_if(!fails_closed, Caveat::tolerable("it fails open")))
-    });
-    faults.collect()
+fn of_admission(context: &RuleContext<'_>, object: &Object, webhook: &Webhook) -> Option<Fault> {
+    let problem = diagnose(context, &webhook.backend)?;
+    let caller = format!("Webhook {} of {object}", webhook.name);
+    let removal = Fix::new("run ").run(Command::delete(&object.id)).say(".");
+    let fault = fault(object, &webhook.backend, &caller, problem, removal).of_webhook(webhook);
+    Some(fault.only_a_warning_if(!webhook.fails_closed(), Caveat::tolerable("it fails open")))
 }
 
 fn of_conversion(context: &RuleContext<'_>, object: &Object) -> Option<Fault> {
@@ -160,10 +143,7 @@ mod tests {
     use jiff::SignedDuration;
 
     use super::*;
-    use crate::{
-        finding::report::Report,
-        testing::{assert_reports, audit, snapshot, verdicts},
-    };
+    use crate::testing::{assert_reports, audit, snapshot};
 
     #[test]
     fn example() {
@@ -181,40 +161,21 @@ webhooks:
         assert_reports(&RULE, &audit(&snapshot(left_behind)), &audit(&working));
     }
 
-    fn with_webhooks(policies: &[&str], client_config: &str) -> Report {
-        let mut yaml = "apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingWebhookConfiguration
-metadata: {name: pets}
-webhooks:"
-            .to_owned();
-        for (nth, policy) in policies.iter().enumerate() {
-            yaml += &format!(
-                "
-- name: w{nth}.pets.test
-  failurePolicy: {policy}
-  clientConfig: {client_config}
-  rules: [{{apiGroups: [pets.test], apiVersions: [v1], resources: [cats], operations: [CREATE]}}]"
-            );
-        }
-        audit(&snapshot(&yaml))
-    }
-
-    #[test]
-    fn the_webhooks_of_one_dead_backend_are_one_error_and_one_warning() {
-        let report =
-            with_webhooks(&["Ignore", "Fail", "Fail"], "{service: {namespace: a, name: b}}");
-        let expected = ["webhook-backend-down=error", "webhook-backend-down=warning"];
-        assert_eq!(verdicts(&report), expected);
-        assert!(report.findings[0].message.ends_with("The same goes for 1 other webhook there."));
-    }
-
     #[test]
     fn a_short_lived_ca_counts_only_in_the_last_quarter_of_its_life() {
         let warnings = |hours_old, hours_left| {
             let issued = Timestamp::now() - SignedDuration::from_hours(hours_old);
             let expiry = Timestamp::now() + SignedDuration::from_hours(hours_left);
-            let ca = format!("{{caIssued: '{issued}', caExpiry: '{expiry}'}}");
-            with_webhooks(&["Fail"], &ca).findings.len()
+            let yaml = format!(
+                "apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {{name: pets}}
+webhooks:
+- name: cats.pets.test
+  clientConfig: {{caIssued: '{issued}', caExpiry: '{expiry}'}}
+  rules: [{{apiGroups: [pets.test], apiVersions: [v1], resources: [cats], operations: [CREATE]}}]"
+            );
+            audit(&snapshot(&yaml)).findings.len()
         };
         assert_eq!([warnings(24, 24), warnings(44, 4), warnings(8000, 240)], [0, 1, 1]);
     }
