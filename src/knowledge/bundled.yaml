@@ -35,7 +35,7 @@
   source: https://docs.rke2.io/install/packaged_components
   serverVersionHas: +rke2
   namespacePrefix: kube-system
-  imageHas: [rancher/hardened-, rancher/mirrored-, rancher/nginx-ingress-controller]
+  imageHas: [rancher/hardened-, rancher/mirrored-, rancher/nginx-ingress-controller, rancher/rke2-]
 
 - platform: k0s
   source: https://github.com/k0sproject/k0s/blob/main/pkg/constant/constant.go
@@ -47,3 +47,8 @@
   source: https://github.com/kubernetes/minikube/tree/master/deploy/addons/storage-provisioner
   namespacePrefix: kube-system
   imageHas: [k8s-minikube/storage-provisioner]
+
+- platform: Docker Desktop
+  source: https://github.com/docker/docs/pull/24086
+  namespacePrefix: kube-system
+  imageHas: [docker/desktop-]

@@ -6,8 +6,10 @@ use serde_json::{Value, json};
 
 use crate::harness::{
     cluster::Cluster,
+    corpus,
     objects::{crd_with_schema, merged, object},
     pki::Identity,
+    process::upgate,
     tools::NEWEST,
     wait_until,
 };
@@ -90,4 +92,30 @@ fn the_platforms_own_refusal_and_a_certificates_last_days_are_found() {
     });
     fs::write(path, config.to_string()).unwrap();
     assert_eq!(cluster.audit().verdicts(), ["certificate-expiring=warning"]);
+}
+
+#[test]
+#[ignore = "needs UPGATE_CORPUS"]
+fn the_add_ons_of_published_clusters_are_known_and_what_is_broken_is_noted() {
+    let audit = |name: &str| {
+        let file = corpus::folder().unwrap().join(format!("../clusters/{name}.json.gz"));
+        upgate(&["audit", "--from", file.to_str().unwrap(), "-o", "json"], "").json()
+    };
+    let names = |report: &Value| -> Vec<String> {
+        let addons = report["addons"].as_array().unwrap().iter();
+        addons.map(|addon| addon["name"].as_str().unwrap().into()).collect()
+    };
+
+    let kurl = audit("kurl-1.23");
+    assert_eq!(names(&kurl), ["CoreDNS", "Longhorn", "Contour", "Velero", "Weave Net"]);
+    assert_eq!(kurl["alreadyBroken"][0]["object"]["name"], "velero");
+
+    let harvester = names(&audit("harvester-1.21"));
+    assert!(harvester.len() >= 15 && !harvester.contains(&"Cluster Autoscaler".into()));
+
+    for name in ["k0s-1.31", "k3s-1.31"] {
+        let report = audit(name);
+        assert!(names(&report).contains(&"Metrics Server".into()), "{name}");
+        assert_eq!(report["findings"], json!([]), "{name}");
+    }
 }

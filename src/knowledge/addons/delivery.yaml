@@ -116,6 +116,7 @@
 
 - name: Kubernetes Dashboard
   images: [kubernetesui/dashboard, kubernetesui/dashboard-api]
+  parts: [kubernetesui]
   source: https://github.com/kubernetes/dashboard
   read: 2027-01-02
   ended: {successor: Headlamp}

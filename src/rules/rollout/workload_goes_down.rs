@@ -73,19 +73,17 @@ fn check(context: &RuleContext<'_>) -> Vec<Fault> {
 fn message(downtimes: &[Downtime<'_>]) -> String {
     let (of_teams, of_addons) =
         downtimes.split_at(downtimes.partition_point(|downtime| downtime.addon.is_none()));
-    let mut parts = Vec::new();
-    if !of_teams.is_empty() {
-        parts.push(teams_workloads(of_teams));
+    let count = counted(downtimes.len(), "workload");
+    let start = format!("The roll leaves {count} without a ready pod for a while");
+    let addons = distinct(of_addons.iter()).into_iter().map(with_dependants);
+    let addons = list(addons, MOST_ADDONS_NAMED);
+    if of_addons.is_empty() {
+        format!("{start}: {}.", teams_workloads(of_teams))
+    } else if of_teams.is_empty() {
+        format!("{start}, all in add-ons: {addons}.")
+    } else {
+        format!("{start}: {}. The rest are in add-ons: {addons}.", teams_workloads(of_teams))
     }
-    if !of_addons.is_empty() {
-        let names = distinct(of_addons.iter()).into_iter().map(with_dependants);
-        parts.push(format!("{} of {}", of_addons.len(), list(names, MOST_ADDONS_NAMED)));
-    }
-    format!(
-        "The roll leaves {} without a ready pod for a while: {}.",
-        counted(downtimes.len(), "workload"),
-        parts.join("; and ")
-    )
 }
 
 /// Those that are too many to name are counted by namespace, so that each team sees its share.

@@ -91,6 +91,8 @@ fn cause(
     workload: &ObjectRef,
     groups: &[&ReplicaGroup<'_>],
 ) -> OutageCause {
+    let hosts = &model.scheduler.hosts;
+    let is_one_node = hosts.iter().all(|host| host.name == hosts[0].name);
     // A pod that its volume ties to a node can have a sibling with a volume elsewhere.
     let has_one_host = |shape: ShapeId| {
         // A node that is reimaged is two hosts of one name.
@@ -104,7 +106,7 @@ fn cause(
         group.protection.budget().is_some()
             && treatments.any(|treatment| treatment == PodTreatment::Evicted)
     };
-    if model.replacements_of(workload).all(has_one_host) {
+    if is_one_node || model.replacements_of(workload).all(has_one_host) {
         OutageCause::OnlyOneEligibleNode
     } else if ready_pods(groups) == 1 {
         OutageCause::SingleReplica

@@ -50,6 +50,11 @@ fn the_fix_fits_the_cause() {
     let no_other_node = fix(Cluster::of("a", "1", "").running("web", "a", ""), "");
     assert!(no_other_node.starts_with("Only one node") && !no_other_node.contains("replica"));
 
+    let volume = json!({"spec": {"claimRef": {"namespace": "default", "name": "data"}}});
+    let claim = "volumes: [{persistentVolumeClaim: {claimName: data}}]";
+    let with_volume = Cluster::of("a", "1", "").running("db", "a", claim);
+    assert!(fix(with_volume.with(Kind::VOLUME, "data", volume), "").starts_with("Only one node"));
+
     let wide = json!({"spec": {"maxUnavailable": 2, "selector": {"matchLabels": {"app": "web"}}}});
     let wide = fix(Cluster::three().running("web", "aa", "").with(Kind::PDB, "web", wide), "");
     assert!(wide.starts_with("The budget of"), "{wide}");
@@ -83,14 +88,14 @@ fn the_teams_own_workloads_come_before_add_ons_and_the_platforms_are_left_out() 
         .running("a-tls/shop", "a", &image("mirror.example/shop"))
         .running("openshift-dns/operator", "a", &image("quay.io/openshift-release-dev/ocp"));
     let report = cluster.report("");
-    let named = "while: StatefulSet a-tls/shop; and 2 of cert-manager.";
+    let named = "while: StatefulSet a-tls/shop. The rest are in add-ons: cert-manager.";
     assert!(report.findings[0].message.ends_with(named), "{}", report.findings[0]);
 
     for nth in 0..14 {
         cluster = cluster.running(&format!("{}/w{nth}", ["b", "c"][nth / 13]), "b", "");
     }
     let finding = &cluster.report("").findings[0];
-    assert!(finding.message.contains("and 3 more (2 in b, 1 in c); and 2 of"), "{finding}");
+    assert!(finding.message.contains("and 3 more (2 in b, 1 in c). The rest"), "{finding}");
     assert_eq!(finding.related.len(), 17);
 }
 
