@@ -1,4 +1,4 @@
-//! `upgate audit --contexts`: which clusters are meant, and their audits side by side.
+//! `--contexts`: which clusters are meant, and their audits side by side.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use super::outcome::CliError;
 use crate::{cluster::api::Connection, text};
 
 /// An audit mostly waits, and holds a small record of each object.
-const AT_ONCE: usize = 10;
+pub const AT_ONCE: usize = 10;
 
 /// In the kubeconfig's order. A pattern that matches nothing is refused: a cluster would be missed.
 pub fn matching(connection: &Connection, patterns: &[String]) -> Result<Vec<String>, CliError> {

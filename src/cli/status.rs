@@ -8,10 +8,12 @@ mod saved;
 use std::{path::PathBuf, time::Duration};
 
 use clap::Args;
+use futures::{StreamExt, stream};
 use jiff::SignedDuration;
 
 use self::{observer::Observer, saved::SavedFile};
 use super::{
+    fleet,
     outcome::{CliError, Exit},
     output::{Output, Printer, ThresholdArgs},
     session::Session,
@@ -21,12 +23,17 @@ use crate::{
     analysis::status_question::StatusQuestion,
     cluster::cloud::CloudDepth,
     duration::parse_duration,
+    finding::report::Report,
     k8s::version::{KubeVersion, Version, parse_version},
-    report::subject::Subject,
+    report::subject::{ClusterOutcome, Subject},
+    text::{printable, with_causes},
 };
 
 #[derive(Debug, Args)]
 pub struct StatusArgs {
+    /// Look at every kubeconfig context that matches, side by side; takes * and ?, and commas
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',', conflicts_with = "context")]
+    contexts: Vec<String>,
     /// Follow the upgrade until it has ended or stalled
     #[arg(long)]
     watch: bool,
@@ -58,34 +65,57 @@ fn parse_target(text: &str) -> Result<Version, String> {
 pub fn status(session: &Session, args: &StatusArgs) -> Result<Exit, CliError> {
     let printer = Printer::new(&args.threshold, &args.output)?;
     let saved_file = args.since.as_deref().map(SavedFile::load).transpose()?;
-    let report = session.with_cluster(async |api| {
-        let mut ticker = Ticker::new(&printer);
-        let needs = reads::everything(session, saved_file.is_some());
-        let needs = needs.asking_cloud(&session.connection, CloudDepth::Pools, !args.skip_cloud);
-        let mut first = if args.watch {
-            reads::first_when_ready(&api, &needs, &mut ticker).await?
-        } else {
-            reads::first(&api, &needs).await?
-        };
-        let context = session.connection.name();
-        let before = match saved_file {
-            Some(file) => Some(file.into_snapshot_of(&first, context.as_deref())?),
-            None => None,
-        };
-        let observer = Observer {
-            session,
-            api,
-            config: session.config_in(&mut first),
-            is_watch: args.watch,
-            question: StatusQuestion {
-                before: before.as_ref(),
-                target: args.target_version.clone(),
-                stall_after: args.stall_after.try_into().unwrap_or(SignedDuration::MAX),
-                expects_the_end: before.is_some() && !args.watch,
-                ..StatusQuestion::default()
-            },
-        };
-        observer.observe(first, &mut ticker).await
-    })?;
-    printer.print(Subject::Audit(&report))
+    let saved_file = saved_file.as_ref();
+    if args.contexts.is_empty() {
+        let report = Session::run(follow(session, args, saved_file, Ticker::new(&printer)))??;
+        return printer.print(Subject::Audit(&report));
+    }
+
+    let contexts = fleet::matching(&session.connection, &args.contexts)?;
+    // A watch that had to wait for its turn would miss its cluster's upgrade.
+    let at_once = if args.watch { contexts.len() } else { fleet::AT_ONCE };
+    let outcome_of = async |context: String| {
+        let ticker = Ticker::of_context(&printer, &context);
+        let report = follow(&session.in_context(&context), args, saved_file, ticker).await;
+        let report = report.map_err(|error| printable(&with_causes(&error)).into());
+        if args.watch {
+            Ticker::of_context(&printer, &context).show_end(&report);
+        }
+        ClusterOutcome { context, report }
+    };
+    let outcomes = stream::iter(contexts).map(outcome_of).buffered(at_once).collect::<Vec<_>>();
+    printer.print(Subject::Fleet(&Session::run(outcomes)?))
+}
+
+/// One cluster, until there is nothing left to wait for.
+async fn follow(
+    session: &Session,
+    args: &StatusArgs,
+    saved_file: Option<&SavedFile>,
+    mut ticker: Ticker<'_>,
+) -> Result<Report, CliError> {
+    let api = session.connect().await?;
+    let needs = reads::everything(session, saved_file.is_some());
+    let needs = needs.asking_cloud(&session.connection, CloudDepth::Pools, !args.skip_cloud);
+    let mut first = if args.watch {
+        reads::first_when_ready(&api, &needs, &mut ticker).await?
+    } else {
+        reads::first(&api, &needs, &ticker).await?
+    };
+    let context = session.connection.name();
+    let before = saved_file.map(|file| file.snapshot_of(&first, context.as_deref())).transpose()?;
+    let observer = Observer {
+        session,
+        api,
+        config: session.config_in(&mut first),
+        is_watch: args.watch,
+        question: StatusQuestion {
+            before,
+            target: args.target_version.clone(),
+            stall_after: args.stall_after.try_into().unwrap_or(SignedDuration::MAX),
+            expects_the_end: before.is_some() && !args.watch,
+            ..StatusQuestion::default()
+        },
+    };
+    observer.observe(first, &mut ticker).await
 }

@@ -11,13 +11,15 @@ use jiff::Timestamp;
 use super::output::{self, Printer};
 use crate::{
     finding::report::Report,
-    report::{progress, subject::Subject},
+    report::{progress, subject::Subject, summary},
     text::printable,
 };
 
 pub struct Ticker<'a> {
     printer: &'a Printer,
     screen: Option<ProgressBar>,
+    /// Set for one cluster of a fleet. Its lines begin with it, and it draws nothing.
+    context: Option<String>,
     /// What the last report showed.
     progress: Vec<String>,
     printed: HashSet<String>,
@@ -31,7 +33,32 @@ impl<'a> Ticker<'a> {
             let screen = ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout());
             screen.with_style(style).with_finish(ProgressFinish::AndClear)
         });
-        Self { printer, screen, progress: Vec::new(), printed: HashSet::new() }
+        Self { printer, screen, context: None, progress: Vec::new(), printed: HashSet::new() }
+    }
+
+    pub fn of_context(printer: &'a Printer, context: &str) -> Self {
+        let context = Some(printable(context).into());
+        Self { printer, screen: None, context, progress: Vec::new(), printed: HashSet::new() }
+    }
+
+    /// Shows what is being read, until it is dropped.
+    pub fn spinner(&self) -> Box<dyn Fn(&str) + Sync> {
+        match self.context {
+            Some(_) => Box::new(|_| {}),
+            None => Box::new(output::progress()),
+        }
+    }
+
+    /// A fleet's report waits for its last cluster, so each says at once how it ended.
+    pub fn show_end(&self, outcome: &Result<Report, String>) {
+        match outcome {
+            Ok(report) => {
+                self.print(&summary::headline(Subject::Audit(report)));
+                let errors = report.findings.iter().filter(|finding| finding.is_error());
+                errors.for_each(|error| self.print(&error.message));
+            }
+            Err(reason) => self.print(reason),
+        }
     }
 
     pub fn show(&mut self, report: &Report) {
@@ -72,7 +99,8 @@ impl<'a> Ticker<'a> {
     }
 
     fn print(&self, line: &str) {
-        let line = format!("{} {line}\n", Timestamp::now().strftime("%H:%M:%SZ"));
+        let context = self.context.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
+        let line = format!("{} {context}{line}\n", Timestamp::now().strftime("%H:%M:%SZ"));
         if self.printer.is_text() {
             output::to_stdout(line.as_bytes()).ok();
         } else {

@@ -23,7 +23,8 @@ pub struct UpgradeProgress {
     pub returning: Vec<ObjectRef>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+/// The gravest comes last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum UpgradeState {
     Idle,
@@ -67,6 +68,14 @@ pub enum NodeActivity {
 }
 
 impl UpgradeProgress {
+    pub fn nodes_done(&self) -> usize {
+        self.pools.iter().map(|pool| pool.done).sum()
+    }
+
+    pub fn nodes_in_all(&self) -> usize {
+        self.pools.iter().map(|pool| pool.total).sum()
+    }
+
     /// Whether any component or kubelet has yet to be upgraded.
     pub fn has_versions_behind(&self) -> bool {
         self.components.iter().chain(&self.pools).any(|tier| tier.upgraded < tier.total)

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::{
     digest::{Digest, DigestEntry},
+    fleet_progress,
     subject::{Checked, ClusterOutcome, InstallOutcome, Part, Subject},
     threshold::Threshold,
 };
@@ -11,7 +12,7 @@ use crate::{
     finding::{
         Finding, Severity,
         fix::{Command, Effect},
-        progress::UpgradeProgress,
+        progress::{UpgradeProgress, UpgradeState},
         report::{
             AssumedRoll, Audited, BrokenWorkload, ConfigUse, FoundAddon, Skipped, Support,
             Unchecked, Verdict,
@@ -86,7 +87,11 @@ struct InstallJson<'a> {
 
 #[derive(Serialize)]
 struct FleetJson<'a> {
-    verdict: Verdict,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    verdict: Option<Verdict>,
+    /// `status` has this in place of a verdict.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    state: Option<UpgradeState>,
     clusters: Vec<ClusterJson<'a>>,
     shared: Vec<SharedJson<'a>>,
 }
@@ -117,8 +122,10 @@ pub fn render(digest: &Digest<'_>) -> String {
         }
         Subject::Fleet(clusters) => {
             let shared = digest.findings.iter().filter(|entry| entry.occurrences.len() > 1);
+            let state = fleet_progress::state(digest.subject);
             pretty(&FleetJson {
-                verdict: digest.subject.verdict(),
+                verdict: state.is_none().then(|| digest.subject.verdict()),
+                state,
                 clusters: clusters
                     .iter()
                     .map(|cluster| ClusterJson::of(cluster, threshold))

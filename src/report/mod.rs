@@ -5,6 +5,7 @@
 
 pub mod baseline;
 mod digest;
+mod fleet_progress;
 mod grouping;
 mod html;
 mod json;
@@ -16,7 +17,7 @@ pub mod progress;
 mod sarif;
 mod script;
 pub mod subject;
-mod summary;
+pub mod summary;
 mod table;
 mod tables;
 #[cfg(test)]

@@ -17,9 +17,7 @@ const MOST_NODES: usize = 6;
 pub fn headline(progress: &UpgradeProgress, verdict: Verdict) -> String {
     let release = progress.goal.map(|goal| goal.to_string());
     let goal = progress.goal_patch.clone().or(release).unwrap_or_default();
-    let done: usize = progress.pools.iter().map(|pool| pool.done).sum();
-    let total: usize = progress.pools.iter().map(|pool| pool.total).sum();
-    let nodes = format!("{done} of {total} nodes done");
+    let nodes = format!("{} of {} nodes done", progress.nodes_done(), progress.nodes_in_all());
     let unready = progress.nodes_under_way.iter().filter(|node| !node.is_ready).count();
     match progress.state {
         UpgradeState::Stalled => format!("Stalled on the way to {goal}, with {nodes}"),

@@ -2,7 +2,7 @@
 
 use super::{
     digest::{Digest, Label},
-    progress,
+    fleet_progress, progress,
     subject::Subject,
 };
 use crate::{
@@ -38,7 +38,10 @@ pub fn headline(subject: Subject<'_>) -> String {
             let to_target = target.map(|release| format!(" to {release}")).unwrap_or_default();
             upgrade_headline(subject.verdict(), &to_target)
         }
-        Subject::Fleet(_) => upgrade_headline(subject.verdict(), ""),
+        Subject::Fleet(_) => match fleet_progress::state(subject) {
+            Some(state) => fleet_progress::headline(subject, state).into(),
+            None => upgrade_headline(subject.verdict(), ""),
+        },
     }
 }
 
@@ -58,7 +61,11 @@ pub fn tally(digest: &Digest<'_>) -> String {
     let total = |count: fn(&Report) -> usize| parts.iter().map(|part| count(part.report)).sum();
 
     let mut counts = Vec::new();
-    if let Subject::Fleet(clusters) = subject {
+    if fleet_progress::state(subject).is_some() {
+        let clusters = subject.clusters();
+        let done = clusters.iter().filter(|cluster| fleet_progress::is_done(cluster)).count();
+        counts.push(format!("{done} of {} done", counted(clusters.len(), "cluster")));
+    } else if let Subject::Fleet(clusters) = subject {
         let ready = clusters.iter().filter(|cluster| cluster.verdict() == Verdict::Safe).count();
         counts.push(format!("{ready} of {} ready", counted(clusters.len(), "cluster")));
     }

@@ -1,7 +1,7 @@
 //! The tables that a report opens with: of its clusters, its installs, or an upgrade's progress.
 
 use super::{
-    progress,
+    fleet_progress, progress,
     subject::{ClusterOutcome, InstallOutcome, Subject},
     table::{Row, Table},
 };
@@ -33,6 +33,9 @@ pub fn opening(subject: Subject<'_>) -> Vec<Table> {
 /// With a row for every part. `None` for one cluster, or one install.
 pub fn of_parts(subject: Subject<'_>) -> Option<Table> {
     match subject {
+        Subject::Fleet(clusters) if fleet_progress::state(subject).is_some() => {
+            Some(fleet_progress::table(clusters))
+        }
         Subject::Fleet(clusters) => Some(Table {
             title: "Clusters",
             headings: &["Cluster", "Release", "Target", VERDICT_HEADING, "Errors", "Warnings"],

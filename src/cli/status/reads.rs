@@ -10,7 +10,7 @@ use tokio::time::sleep;
 
 use super::outage::{ReadFailure, ReadOutage, check_readiness};
 use crate::{
-    cli::{outcome::CliError, output, session::Session, ticker::Ticker},
+    cli::{outcome::CliError, session::Session, ticker::Ticker},
     cluster::{
         api::{Api, ApiError},
         cloud::CloudDepth,
@@ -30,7 +30,7 @@ pub const TICK: Duration = Duration::from_secs(1);
 /// Each look at the cloud starts a program for each pool, and counts against the account's limits.
 const CLOUD_INTERVAL: SignedDuration = SignedDuration::from_mins(1);
 /// No watch shows a pool that stops, and the list of NodeClaims is as long as that of the nodes.
-const POOLS_CURRENT_FOR: SignedDuration = SignedDuration::from_secs(30);
+const POOLS_INTERVAL: SignedDuration = SignedDuration::from_secs(30);
 
 /// What `--since` compares, and no watch reports.
 const COMPARED: [Input; 4] =
@@ -80,9 +80,7 @@ pub struct Reread {
 impl Reread {
     pub fn needs(&self, session: &Session, snapshot: &Snapshot) -> Needs {
         let mut inputs = Vec::from_iter(unread(snapshot).cloned());
-        let pools_age =
-            snapshot.read_at(&Input::Pools).map(|at| Timestamp::now().duration_since(at));
-        if self.is_stalled || pools_age.is_none_or(|age| age >= POOLS_CURRENT_FOR) {
+        if self.is_stalled || is_older(snapshot, &Input::Pools, POOLS_INTERVAL) {
             inputs.push(Input::Pools);
         }
         if self.is_near_the_end {
@@ -100,9 +98,11 @@ impl Reread {
 
 /// A cloud that was skipped, or has never answered, is left alone.
 fn is_cloud_due(snapshot: &Snapshot) -> bool {
-    let is_old = |read_at| Timestamp::now().duration_since(read_at) >= CLOUD_INTERVAL;
-    snapshot.observed::<CloudState>().is_some()
-        && snapshot.read_at(&Input::Cloud).is_some_and(is_old)
+    snapshot.observed::<CloudState>().is_some() && is_older(snapshot, &Input::Cloud, CLOUD_INTERVAL)
+}
+
+fn is_older(snapshot: &Snapshot, input: &Input, age: SignedDuration) -> bool {
+    snapshot.read_at(input).is_some_and(|read_at| Timestamp::now().duration_since(read_at) >= age)
 }
 
 /// The inputs whose last read failed, and might not fail again.
@@ -118,8 +118,8 @@ fn has_refused_pods(snapshot: &Snapshot) -> bool {
         || snapshot.observed::<FailedCreations>().is_some_and(|events| !events.0.is_empty())
 }
 
-pub async fn first(api: &Api, needs: &Needs) -> Result<Snapshot, ApiError> {
-    gather(api, needs, &output::progress(), Snapshot::default()).await
+pub async fn first(api: &Api, needs: &Needs, ticker: &Ticker<'_>) -> Result<Snapshot, ApiError> {
+    gather(api, needs, &*ticker.spinner(), Snapshot::default()).await
 }
 
 /// The same for a watch, which may be started while the API server restarts.
@@ -130,7 +130,7 @@ pub async fn first_when_ready(
 ) -> Result<Snapshot, CliError> {
     let mut outage = ReadOutage::default();
     loop {
-        match try_first(api, needs).await {
+        match try_first(api, needs, ticker).await {
             Ok(snapshot) => return Ok(snapshot),
             Err(failure) => {
                 ticker.show_outage(&failure.reason);
@@ -141,16 +141,17 @@ pub async fn first_when_ready(
     }
 }
 
-async fn try_first(api: &Api, needs: &Needs) -> Result<Snapshot, ReadFailure> {
+async fn try_first(api: &Api, needs: &Needs, ticker: &Ticker<'_>) -> Result<Snapshot, ReadFailure> {
     check_readiness(api).await?;
     // The Namespaces say which cluster this is, which `--since` must know from the start. Any other
     // read that fails is made up for later.
     let mut rest = needs.clone();
     let namespaces = Input::Objects(Kind::NAMESPACE);
     let identity = rest.split_off(|input| *input == Input::Version || *input == namespaces);
-    let snapshot = first(api, &identity).await.map_err(|error| ReadFailure::from(&error))?;
+    let snapshot =
+        first(api, &identity, ticker).await.map_err(|error| ReadFailure::from(&error))?;
     if let Some((_, gap)) = snapshot.gaps().find(|(_, gap)| gap.cause == GapCause::Failed) {
         return Err(ReadFailure::passing(&gap.reason));
     }
-    gather(api, &rest, &output::progress(), snapshot).await.map_err(|error| (&error).into())
+    gather(api, &rest, &*ticker.spinner(), snapshot).await.map_err(|error| (&error).into())
 }

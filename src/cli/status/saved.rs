@@ -33,14 +33,14 @@ impl SavedFile {
     }
 
     /// The saved state of the cluster that `live` was read from.
-    pub fn into_snapshot_of(
-        mut self,
+    pub fn snapshot_of(
+        &self,
         live: &Snapshot,
         context: Option<&str>,
-    ) -> Result<Snapshot, CliError> {
+    ) -> Result<&Snapshot, CliError> {
         let problem = match self.position_of(cluster_uid(live), context) {
             Err(problem) => problem,
-            Ok(position) => match self.clusters.swap_remove(position).snapshot {
+            Ok(position) => match &self.clusters[position].snapshot {
                 Ok(snapshot) if snapshot.gaps_in(&Input::PODS).is_empty() => return Ok(snapshot),
                 Ok(_) => "was saved without its pods".into(),
                 Err(reason) => format!("has no snapshot of this cluster: {reason}"),
@@ -100,7 +100,7 @@ mod tests {
             saved("old", cluster(None, 33)),
         ];
         let file = SavedFile { path: "before".into(), clusters };
-        match file.into_snapshot_of(&cluster(Some(uid), 34), Some(context)) {
+        match file.snapshot_of(&cluster(Some(uid), 34), Some(context)) {
             Ok(snapshot) => snapshot.release.unwrap().to_string(),
             Err(error) => error.to_string(),
         }
@@ -119,6 +119,6 @@ mod tests {
     fn a_file_of_format_1_is_still_taken() {
         let file = SavedFile::load(Path::new("src/snapshot/format_1.json.gz")).unwrap();
         let context = file.clusters[0].context.clone();
-        file.into_snapshot_of(&cluster(Some("9"), 34), context.as_deref()).unwrap();
+        file.snapshot_of(&cluster(Some("9"), 34), context.as_deref()).unwrap();
     }
 }
