@@ -24,7 +24,7 @@ pub struct KarpenterState {
     /// By name.
     pub pools: BTreeMap<Arc<str>, KarpenterPool>,
     pub classes: Vec<NodeClass>,
-    /// By the name of their nodes. `None` if they were not read.
+    /// By the name of their nodes. `None` if the cluster has no such kind.
     pub claims: Option<BTreeMap<Arc<str>, NodeClaim>>,
     /// By a drifted node's name, why Karpenter says that it leaves the node alone.
     pub blocked: BTreeMap<Arc<str>, String>,

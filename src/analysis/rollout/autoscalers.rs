@@ -8,11 +8,15 @@ use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
 
-use super::node_pools::{NodePool, NodePools};
+use super::{
+    karpenter::launch::may_launch_for,
+    node_pools::{NodePool, NodePools},
+};
 use crate::{
     k8s::placement::Placement,
     knowledge::pool_managers::PoolManager,
     snapshot::{
+        karpenter::KarpenterState,
         node_tools::{AutoscalerGroup, NodeTools},
         view::View,
     },
@@ -27,6 +31,8 @@ const LOWEST_PRIORITY: i32 = -10;
 
 pub struct Autoscalers<'a> {
     has_karpenter: bool,
+    /// `None` if its NodePools were not read.
+    karpenter: Option<&'a KarpenterState>,
     cluster_autoscaler: ClusterAutoscaler<'a>,
     /// Those that have nodes.
     pools: &'a [NodePool<'a>],
@@ -58,6 +64,7 @@ impl<'a> Autoscalers<'a> {
         let pools = &pools.all[..];
         Self {
             has_karpenter: pools.iter().any(is_karpenters) || runs("/karpenter/controller"),
+            karpenter: view.consult(),
             cluster_autoscaler,
             pools,
         }
@@ -81,8 +88,14 @@ impl<'a> Autoscalers<'a> {
             Some(label) => pod.needs_label(label),
             None => false,
         };
-        worth_growing.iter().copied().any(is_karpenters)
-            || (self.has_karpenter && !PoolManager::all().iter().any(rules_it_out))
+        let is_ruled_out = PoolManager::all().iter().any(rules_it_out);
+        match self.karpenter {
+            Some(state) => !is_ruled_out && may_launch_for(state, pod),
+            None => {
+                worth_growing.iter().copied().any(is_karpenters)
+                    || (self.has_karpenter && !is_ruled_out)
+            }
+        }
     }
 
     fn cluster_autoscaler_may_add(

@@ -9,7 +9,9 @@ use super::{
     survey::{PodToDrain, Survey, SurveyedNode},
 };
 use crate::{
-    analysis::{requests::pods::eviction, webhooks::matching::may_match},
+    analysis::{
+        requests::pods::eviction, rollout::node_drains::NodeDrains, webhooks::matching::may_match,
+    },
     k8s::{
         identity::{Kind, ObjectRef},
         pod::{Phase, PodSet},
@@ -26,6 +28,7 @@ pub struct Drains<'a, 'c> {
     survey: &'c Survey<'a>,
     finder: &'c CauseFinder<'a, 'c>,
     budgets: Budgets<'a, 'c>,
+    node_drains: NodeDrains<'a>,
     /// When any node was last cordoned, or any budget or pod last changed.
     last_activity: Option<Timestamp>,
 }
@@ -36,7 +39,8 @@ impl<'a, 'c> Drains<'a, 'c> {
         finder: &'c CauseFinder<'a, 'c>,
         budgets: Budgets<'a, 'c>,
     ) -> Self {
-        Self { survey, finder, budgets, last_activity: last_activity(finder) }
+        let node_drains = NodeDrains::of(finder.context);
+        Self { survey, finder, budgets, node_drains, last_activity: last_activity(finder) }
     }
 
     /// One chain for each pod that is stuck on the node.
@@ -84,6 +88,9 @@ impl<'a, 'c> Drains<'a, 'c> {
         to_drain: PodToDrain<'_>,
         cordoned_at: Option<Timestamp>,
     ) -> Obstacle {
+        if !self.node_drains.evicts(to_drain.set, to_drain.pod) {
+            return Obstacle::Nothing;
+        }
         let id = to_drain.set.id_of(to_drain.pod);
         match self.budgets.over(to_drain.set_index) {
             [] => Obstacle::Nothing,

@@ -71,8 +71,7 @@ fn drifted_at(node: &OldNode<'_>) -> Option<Timestamp> {
     node.claim.and_then(NodeClaim::drifted_at)
 }
 
-/// Unlike `kubectl drain`, Karpenter asks the budgets of a DaemonSet's pods too. See
-/// <https://github.com/kubernetes-sigs/karpenter/blob/main/pkg/utils/pdb/pdb.go>.
+/// See <https://github.com/kubernetes-sigs/karpenter/blob/main/pkg/utils/pdb/pdb.go>.
 fn held_by_budgets<'a>(
     view: &View<'a>,
     old: &OldNodes<'a>,
@@ -86,9 +85,6 @@ fn held_by_budgets<'a>(
     };
     let mut held = Vec::new();
     for (set_index, set) in view.pod_sets().iter().enumerate() {
-        if set.is_static || set.template.placement.tolerates(&DISRUPTED) {
-            continue;
-        }
         for pod in set.active() {
             let Some(node) = old.under(pod).filter(is_waiting) else { continue };
             let to_drain = PodToDrain { set_index, set, pod };

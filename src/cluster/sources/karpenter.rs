@@ -23,7 +23,7 @@ const CLASS_KINDS: [(&str, &str); 3] = [
 
 type ClaimsByNode = BTreeMap<Arc<str>, NodeClaim>;
 
-/// `None` if the cluster has no NodePools, or they were not read.
+/// `None` if the cluster has no NodePools, or they or the NodeClaims were not read.
 pub async fn state(reader: &mut Reader<'_>) -> Option<KarpenterState> {
     let kind = installed(reader, GROUP, "NodePool")?;
     if kind.api_version() != "karpenter.sh/v1" {
@@ -38,13 +38,17 @@ pub async fn state(reader: &mut Reader<'_>) -> Option<KarpenterState> {
         let listed = list_with_objects(reader, &kind, NodeClass::from_json).await;
         classes.extend(listed.unwrap_or_default());
     }
-    let mut state = KarpenterState::new(pools, classes, claims(reader).await);
+    // Without its claim, a node's drain limit and its lifetime would only be guessed at.
+    let claims = match installed(reader, GROUP, "NodeClaim") {
+        Some(kind) => Some(claims(reader, &kind).await?),
+        None => None,
+    };
+    let mut state = KarpenterState::new(pools, classes, claims);
     state.blocked = reasons_for_waiting(reader, &state).await;
     Some(state)
 }
 
-async fn claims(reader: &mut Reader<'_>) -> Option<ClaimsByNode> {
-    let kind = installed(reader, GROUP, "NodeClaim")?;
+async fn claims(reader: &mut Reader<'_>, kind: &Kind) -> Option<ClaimsByNode> {
     // Each name is shared with its Node. A claim whose Node was not listed is of no use.
     let nodes = Arc::new(reader.known.clone());
     let add = move |claims: &mut ClaimsByNode, json: &str| {
@@ -55,7 +59,7 @@ async fn claims(reader: &mut Reader<'_>) -> Option<ClaimsByNode> {
         }
         Ok(())
     };
-    reader.fold(&kind, (&path::all(&kind), Paging::WHOLE), add).await
+    reader.fold(kind, (&path::all(kind), Paging::WHOLE), add).await
 }
 
 async fn reasons_for_waiting(

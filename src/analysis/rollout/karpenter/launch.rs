@@ -55,7 +55,12 @@ pub enum LaunchObstacle<'a> {
 
 impl LaunchObstacle<'_> {
     pub fn is_certain(&self) -> bool {
-        !matches!(self, Self::AllowsOtherNodes(_) | Self::NearLimit)
+        match self {
+            // After each edit, it is `Unknown` for a moment.
+            Self::NotReady { condition, .. } => condition.status == "False",
+            Self::AllowsOtherNodes(_) | Self::NearLimit => false,
+            _ => true,
+        }
     }
 
     /// Whether it is the same for every pod.

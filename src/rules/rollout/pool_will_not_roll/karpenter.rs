@@ -9,10 +9,13 @@ use crate::{
     analysis::{
         context::Context,
         fault::Fault,
-        rollout::karpenter::{
-            hold::{Ending, Hold, HoldCause},
-            holds,
-            launch::LaunchObstacle,
+        rollout::{
+            karpenter::{
+                hold::{Ending, Hold, HoldCause},
+                holds,
+                launch::LaunchObstacle,
+            },
+            pools::{RollPolicy, SettingOrigin},
         },
         upgrade::backlog::Backlog,
     },
@@ -57,7 +60,8 @@ pub fn faults(context: &RuleContext<'_>) -> Vec<Fault> {
 fn fault(context: &Context<'_>, backlog: &Backlog<'_>, hold: &Hold<'_>) -> Fault {
     let Wording { object, state, cause } = wording(hold);
     let nodes = list(&hold.nodes, MOST_NODES_NAMED);
-    let mut message = format!("Karpenter will not replace {nodes}: {cause}.");
+    let will = if hold.ending == Ending::Perhaps { "may" } else { "will" };
+    let mut message = format!("Karpenter {will} not replace {nodes}: {cause}.");
     if let Some(reason) = hold.reported_reason(context) {
         message += &format!(" It says: \"{}\".", shorten(reason, LONGEST_QUOTE));
     }
@@ -97,8 +101,10 @@ fn is_karpenters_own_choice(cause: &HoldCause<'_>) -> bool {
     )
 }
 
-fn is_rolled_otherwise(context: &Context<'_>, _hold: &Hold<'_>) -> bool {
-    context.config.rollout.strategy().is_some()
+fn is_rolled_otherwise(context: &Context<'_>, hold: &Hold<'_>) -> bool {
+    let mut policies =
+        hold.nodes.iter().filter_map(|id| RollPolicy::of_node_named(context, &id.name));
+    policies.all(|policy| policy.strategy.origin == SettingOrigin::User)
 }
 
 fn date(time: Timestamp) -> String {
@@ -122,28 +128,32 @@ fn caveat(hold: &Hold<'_>) -> Option<Caveat> {
 }
 
 fn doubt(cause: &HoldCause<'_>) -> Caveat {
-    let hangs_on = match cause {
-        HoldCause::ZeroBudgets(_) => "upgate cannot read that schedule",
-        HoldCause::BudgetUsedUp(_) => "those nodes may yet come back or go",
-        HoldCause::NewNodesDoNotJoin(_) => "the next node may join",
-        HoldCause::Unclaimed => "a NodeClaim may have been on its way in or out",
-        HoldCause::ImagePinned(class) if class.image == ImageChoice::Selected => {
-            return Caveat::risk(
-                "the image can be changed only once the control plane is upgraded",
-                "make that a step of the upgrade, and exempt the NodeClass from this rule",
-            );
-        }
-        HoldCause::ImagePinned(_) => {
-            return Caveat::risk(
-                "that version may be built for the next release too",
-                "look it up, and exempt the NodeClass from this rule if it is",
-            );
-        }
-        HoldCause::Stranded { obstacle, .. } if !obstacle.is_certain() => {
-            "the instance types that it allows may suit the pods"
-        }
-        _ => "the pods may find room on other nodes",
-    };
+    let hangs_on =
+        match cause {
+            HoldCause::ZeroBudgets(_) => "upgate cannot read that schedule",
+            HoldCause::BudgetUsedUp(_) => "those nodes may yet come back or go",
+            HoldCause::NewNodesDoNotJoin(_) => "the next node may join",
+            HoldCause::Unclaimed => "a NodeClaim may have been on its way in or out",
+            HoldCause::ImagePinned(class) if class.image == ImageChoice::Selected => {
+                return Caveat::risk(
+                    "the image can be changed only once the control plane is upgraded",
+                    "make that a step of the upgrade, and exempt the NodeClass from this rule",
+                );
+            }
+            HoldCause::ImagePinned(_) => {
+                return Caveat::risk(
+                    "that version may be built for the next release too",
+                    "look it up, and exempt the NodeClass from this rule if it is",
+                );
+            }
+            HoldCause::Stranded {
+                obstacle: LaunchObstacle::NotReady { condition, .. }, ..
+            } if condition.status != "False" => "Karpenter has yet to decide whether it is ready",
+            HoldCause::Stranded { obstacle, .. } if !obstacle.is_certain() => {
+                "the instance types that it allows may suit the pods"
+            }
+            _ => "the pods may find room on other nodes, or in another pool",
+        };
     Caveat::risk(hangs_on, "apply the fix")
 }
 

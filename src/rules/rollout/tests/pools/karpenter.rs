@@ -274,10 +274,32 @@ fn nodes_that_are_stuck_or_unknown_to_karpenter_are_a_risk() {
 #[test]
 fn a_pool_that_another_tool_rolls_can_say_so() {
     let held = one_node().change("NodePool", ZERO);
-    let config = settings("rollout: {strategy: replace}");
-    assert_rolls(&Judge::new(&config).audit(&saved(&held.snapshot())));
+    let rolling = |pool: &str| {
+        let config = settings(&format!("rollout: {{pools: {{{pool}: {{strategy: replace}}}}}}"));
+        Judge::new(&config).audit(&saved(&held.snapshot()))
+    };
+    assert_rolls(&rolling("main"));
+    assert_only(&rolling("other"), Error, "a budget of 0");
     let exempt = "metadata: {annotations: {upgate.dev/allow: pool-will-not-roll}}";
     let report = held.change("NodePool", exempt).audit();
     assert_rolls(&report);
     assert_eq!(report.exempted.len(), 1);
+}
+
+#[test]
+fn karpenter_excuses_a_pod_of_another_pool_only_if_it_could_launch_for_it() {
+    // The pod has outgrown its node, which is not Karpenter's.
+    let mut full = one_node().change("Pod", BY_HAND);
+    full.objects.retain(|object| object["kind"] != "Node");
+    let full =
+        full.with([node("a", "metadata: {labels: {team: shop}}, status: {allocatable: {cpu: 2}}")]);
+    let is_excused = |cluster: &Cluster| {
+        let findings = cluster.audit().findings;
+        let unplaced = findings.iter().find(|finding| finding.rule == "pod-cannot-schedule");
+        unplaced.unwrap().message.contains("an autoscaler may add")
+    };
+    assert!(!is_excused(&full));
+    let labelled = full.change("NodePool", "spec: {template: {metadata: {labels: {team: shop}}}}");
+    assert!(is_excused(&labelled));
+    assert!(!is_excused(&labelled.change("NodePool", "spec: {limits: {cpu: 0}}")));
 }
