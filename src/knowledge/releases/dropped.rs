@@ -102,6 +102,31 @@ mod tests {
     }
 
     #[test]
+    fn a_gate_is_refused_from_the_release_that_removes_or_locks_it() {
+        let first_refusing = |gate, is_on| {
+            let mut refusing = Dropped::all().filter(|(_, lost)| lost.refuses_gate(gate, is_on));
+            refusing.next().map(|(release, _)| release.0)
+        };
+        // From when it is refused if off, and if on.
+        for (gate, expected) in [
+            ("InPlacePodVerticalScaling", [Some(35), None]),
+            ("UserNamespacesSupport", [Some(36), None]),
+            ("AnonymousAuthConfigurableEndpoints", [Some(34), Some(37)]),
+            ("AuthorizeWithSelectors", [Some(34), Some(37)]),
+            ("StructuredAuthenticationConfiguration", [Some(34), Some(37)]),
+            ("WatchCacheInitializationPostStartHook", [Some(37), None]),
+            ("DeclarativeValidationTakeover", [None, Some(37)]),
+            ("EnvFiles", [Some(38), None]),
+            ("KubeletTracing", [Some(34), Some(38)]),
+            // Both were due to go by 1.37, and are still there.
+            ("NodeSwap", [Some(34), None]),
+            ("SystemdWatchdog", [Some(35), None]),
+        ] {
+            assert_eq!([false, true].map(|is_on| first_refusing(gate, is_on)), expected, "{gate}");
+        }
+    }
+
+    #[test]
     fn a_hop_loses_what_its_target_drops() {
         let flag = Dropped::Flag { component: "kube-apiserver", name: "--cloud-provider" };
         let loses = |from, to| {
