@@ -1,8 +1,12 @@
-//! What reading tells of whether `kubeadm upgrade` will finish.
+//! What reading tells of whether `kubeadm upgrade` will finish, and what only a rehearsal can tell
+//! of any installer's writes.
+
+use std::collections::BTreeSet;
 
 use super::{
     context::Context,
-    requests::{kubeadm, request::KUBE_SYSTEM},
+    installer_pods::plans_at_work,
+    requests::{kubeadm, pods, request::KUBE_SYSTEM},
     webhooks::{
         admission_policies::{bindings, may_cover},
         matching,
@@ -67,10 +71,15 @@ pub fn taint_against_health_check<'a>(view: &View<'a>) -> Option<(&'a ObjectRef,
     open.map(repelling).collect::<Option<Vec<_>>>()?.into_iter().next()
 }
 
-/// What could refuse one of kubeadm's writes, unless a rehearsal has tried them all.
+/// What could refuse one of kubeadm's writes or a Plan's pod, unless a rehearsal has tried them all.
 pub fn untried_refusers(context: &Context<'_>) -> Vec<ObjectRef> {
     let view = &context.view;
-    let requests = kubeadm::requests(&context.view);
+    let mut requests = kubeadm::requests(view);
+    let mut namespaces = BTreeSet::from([KUBE_SYSTEM]);
+    if requests.is_empty() {
+        namespaces = plans_at_work(view).iter().map(|plan| plan.jobs.plan.namespace()).collect();
+        requests.extend(namespaces.iter().map(|namespace| pods::of_job(view, namespace)));
+    }
     if requests.is_empty()
         || view.consult::<Rehearsal>().is_some_and(|rehearsal| rehearsal.installer.is_whole)
     {
@@ -93,10 +102,12 @@ pub fn untried_refusers(context: &Context<'_>) -> Vec<ObjectRef> {
             requests.iter().any(|request| matching::may_match(context, webhook, request))
         })
     });
-    let level = view.namespace_labels(KUBE_SYSTEM);
+    // Reading is enough to tell that Pod Security refuses a Plan's pod.
+    let level = kubeadm::settings(view).and_then(|_| view.namespace_labels(KUBE_SYSTEM));
     let level = level.and_then(|labels| labels.get("pod-security.kubernetes.io/enforce"));
     let namespace = level.filter(|level| *level != "privileged");
     let namespace = namespace.map(|_| ObjectRef::global(Kind::NAMESPACE, KUBE_SYSTEM));
-    let objects = policies.chain(webhooks).chain(view.within(&Kind::RESOURCE_QUOTA, KUBE_SYSTEM));
+    let quotas = namespaces.into_iter().flat_map(|name| view.within(&Kind::RESOURCE_QUOTA, name));
+    let objects = policies.chain(webhooks).chain(quotas);
     objects.map(|object| object.id.clone()).chain(namespace).collect()
 }

@@ -117,6 +117,11 @@ pub struct Support {
     pub by: &'static str,
     pub release_ends: Option<Date>,
     pub target_ends: Option<Date>,
+    /// Left out if there is none, or the cluster is known not to be signed up for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release_extended_ends: Option<Date>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_extended_ends: Option<Date>,
     /// Of the oldest row about an add-on or a platform.
     pub tables_read: Date,
 }

@@ -198,7 +198,7 @@ impl Selector {
 }
 
 /// `KEY` or `KEY=VALUE`, as data files name a label.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 pub struct LabelTest(String);
 
 impl LabelTest {

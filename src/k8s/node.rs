@@ -102,14 +102,21 @@ impl Decode for Node {
 }
 
 impl Node {
-    /// `None` until a kubelet has reported a version that can be read.
+    /// It stands for a service that runs pods, and has no machine and no kubelet. The version that
+    /// it reports is its own: <https://github.com/virtual-kubelet/virtual-kubelet>.
+    pub fn is_virtual(&self) -> bool {
+        self.labels.get("type") == Some("virtual-kubelet")
+            || self.info.kubelet_version.contains("-vk-")
+    }
+
+    /// `None` until a kubelet has reported a version that can be read, and for a virtual node.
     pub fn kubelet(&self) -> Option<KubeVersion> {
-        self.info.kubelet_version.parse().ok()
+        KubeVersion::of(&self.kubelet_version()?)
     }
 
     /// The same, with the patch number.
     pub fn kubelet_version(&self) -> Option<Version> {
-        parse_version(&self.info.kubelet_version)
+        if self.is_virtual() { None } else { parse_version(&self.info.kubelet_version) }
     }
 
     pub fn runtime(&self) -> Option<(&str, Version)> {

@@ -1,40 +1,13 @@
-//! The labels that Karpenter's providers can choose, and the images that they no longer get.
+//! The labels that Karpenter's providers can choose.
 //!
 //! See <https://github.com/kubernetes-sigs/karpenter/blob/main/pkg/apis/v1/labels.go>.
 
-use crate::k8s::{
-    karpenter::{ImageChoice, KarpenterPool},
-    version::KubeVersion,
-};
+use crate::k8s::karpenter::KarpenterPool;
 
 pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 const ARCHITECTURE: &str = "kubernetes.io/arch";
 const OPERATING_SYSTEM: &str = "kubernetes.io/os";
-
-/// A family of images that is not built for newer releases.
-pub struct LastFamily {
-    /// As an alias names it.
-    family: &'static str,
-    pub name: &'static str,
-    pub gone_from: KubeVersion,
-    pub successor: &'static str,
-}
-
-/// From <https://karpenter.sh/docs/concepts/nodeclasses/>.
-static LAST_FAMILIES: [LastFamily; 1] = [LastFamily {
-    family: "al2",
-    name: "Amazon Linux 2",
-    gone_from: KubeVersion(33),
-    successor: "al2023",
-}];
-
-impl LastFamily {
-    pub fn of(image: &ImageChoice) -> Option<&'static Self> {
-        let ImageChoice::Alias { family, .. } = image else { return None };
-        LAST_FAMILIES.iter().find(|last| last.family == family)
-    }
-}
 
 /// The label that Karpenter reads in place of an older one, or of a storage driver's own.
 pub fn normalized(key: &str) -> &str {

@@ -4,6 +4,7 @@ pub mod addons;
 pub mod bundled;
 pub mod chart_range;
 pub mod karpenter;
+pub mod last_images;
 pub mod operators;
 pub mod platform_table;
 pub mod platforms;

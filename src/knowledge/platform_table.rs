@@ -76,14 +76,6 @@ impl fmt::Display for Strategy {
     }
 }
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct LastImage {
-    pub os_image: String,
-    pub gone_from: KubeVersion,
-    pub successor: String,
-}
-
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RefusalRow {

@@ -9,12 +9,9 @@ use std::{
 
 use serde::Deserialize;
 
-use super::{
-    platform_table::{LastImage, Strategy},
-    pool_settings::PoolSettings,
-    table,
-};
+use super::{platform_table::Strategy, pool_settings::PoolSettings, table};
 use crate::k8s::{
+    identity::ObjectRef,
     labels::{LabelTest, Labels},
     node::Node,
     placement::{Placement, Taint},
@@ -46,9 +43,6 @@ pub struct PoolManager {
     /// Its nodes stand for no machine that anyone could upgrade.
     #[serde(default)]
     pub is_serverless: bool,
-    /// Its nodes have no kubelet, and report the version of whatever plays one.
-    #[serde(default)]
-    pub is_virtual: bool,
     /// It adds its surge once, and removes those nodes at the end. A node's own replacement then
     /// joins only after that node has gone.
     pub extra_nodes: Option<ExtraNodes>,
@@ -87,9 +81,29 @@ pub struct PoolManager {
     /// It writes the flags and feature gates of its nodes' components anew for each release.
     #[serde(default)]
     pub writes_node_options: bool,
-    /// Node images that it no longer builds from some release on.
+    /// It refuses to upgrade a pool that would have more nodes than this, with its surge.
+    pub most_nodes_in_pool: Option<usize>,
+    /// What runs in the cluster and carries out its upgrades.
     #[serde(default)]
-    pub last_images: Vec<LastImage>,
+    pub installer_workloads: Vec<InstallerWorkload>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct InstallerWorkload {
+    name: String,
+    /// `None` if that is the user's choice.
+    namespace: Option<String>,
+    /// Otherwise it is a Deployment.
+    #[serde(default)]
+    pub is_daemon_set: bool,
+}
+
+impl InstallerWorkload {
+    pub fn is(&self, id: &ObjectRef) -> bool {
+        *id.name == *self.name
+            && self.namespace.as_ref().is_none_or(|namespace| namespace == id.namespace())
+    }
 }
 
 #[derive(Debug, Deserialize)]
@@ -104,6 +118,7 @@ enum Sign {
     CertificatesDir(String),
     /// The annotation that names the node's MachineSet or control plane, which is its pool.
     MachineOwner,
+    NoKubelet,
     Anything,
 }
 
@@ -156,6 +171,7 @@ impl PoolManager {
             Sign::OsImageStartsWith(name) => node.info.os_image.starts_with(name),
             Sign::CertificatesDir(_) => false,
             Sign::MachineOwner => node.machine_owner.is_some(),
+            Sign::NoKubelet => node.is_virtual(),
             Sign::Anything => true,
         })
     }

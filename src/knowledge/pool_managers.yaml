@@ -9,17 +9,12 @@
   isServerless: true
   keepsCgroupV1: true
 
-- &virtual
-  name: Virtual Kubelet
+- name: Virtual Kubelet
   source: https://github.com/virtual-kubelet/azure-aci
-  recognisedBy: {kubeletVersionHas: [-vk-]}
+  recognisedBy: noKubelet
   poolName: virtual
   strategy: none
   isServerless: true
-  isVirtual: true
-
-- <<: *virtual
-  recognisedBy: {label: type=virtual-kubelet}
 
 # Its nodes have OpenShift's label too. A NodePool may also be set to upgrade them in place.
 - name: hosted OpenShift
@@ -34,6 +29,11 @@
   strategy: in-place
   goesZoneByZone: true
   sparesOnlyNode: true
+  installerWorkloads:
+  - {namespace: openshift-cluster-version, name: cluster-version-operator}
+  - {namespace: openshift-machine-config-operator, name: machine-config-operator}
+  - {namespace: openshift-machine-config-operator, name: machine-config-controller}
+  - {namespace: openshift-machine-config-operator, name: machine-config-daemon, isDaemonSet: true}
   writesNodeOptions: true
 
 # It comes before the clouds, whose labels its nodes can have too.
@@ -45,6 +45,7 @@
   passesOver: {tolerating: {key: karpenter.sh/disrupted, effect: NoSchedule}}
   evictsDaemons: true
   addsNodes: true
+  installerWorkloads: [{name: karpenter}]
   skipsStuckPods: true
 
 - name: EKS
@@ -57,8 +58,6 @@
   extraNodes: {upToPerZone: 2}
   forcesExtraNodesOut: true
   imageLabels: [eks.amazonaws.com/nodegroup-image]
-  lastImages: &eksImages
-  - {osImage: Amazon Linux 2, goneFrom: "1.33", successor: Amazon Linux 2023 or Bottlerocket}
 
 - name: EKS
   source: https://docs.aws.amazon.com/eks/latest/userguide/hybrid-nodes-upgrade.html
@@ -89,6 +88,7 @@
     settings: {surge: {nodes: 0}, evictions: none}
   extraNodes: inAnyZone
   reimages: true
+  mostNodesInPool: 1000
   imageLabels: [kubernetes.azure.com/node-image-version]
 
 - name: DigitalOcean
@@ -110,6 +110,7 @@
 - name: k3s or RKE2
   source: https://github.com/rancher/system-upgrade-controller
   recognisedBy: {kubeletVersionHas: [+k3s, +rke2]}
+  installerWorkloads: [{name: system-upgrade-controller}]
   strategy: in-place
   leavesRollToOwner: true
 
@@ -138,7 +139,6 @@
   poolName: self-managed
   strategy: replace
   leavesRollToOwner: true
-  lastImages: *eksImages
 
 # Its drain has 360 seconds, and is tried again three times.
 - name: kubespray

@@ -27,6 +27,15 @@ pub struct Provider {
     /// The last day of standard support for each release.
     #[serde(default)]
     pub support_ends: BTreeMap<KubeVersion, Date>,
+    /// The same for the longer support that a cluster can be signed up for.
+    #[serde(default)]
+    pub extended_support_ends: BTreeMap<KubeVersion, Date>,
+    /// By how many minor releases a node may lag, where that is fewer than Kubernetes allows.
+    pub most_node_lag: Option<u32>,
+    /// It refuses an upgrade for so many hours after a write to an API that the target removes.
+    pub refuses_hours_after_removed_api_write: Option<u32>,
+    /// The command that writes a kubeconfig entry by which upgate can ask this provider.
+    pub writes_kubeconfig: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -18,7 +18,7 @@ pub fn first_match<Row>(rows: &[Row], matches: impl Fn(&Row) -> bool) -> &Row {
 }
 
 /// Where a row's facts are from. Only those who keep the table read it.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
 pub struct SourceUrl;
 

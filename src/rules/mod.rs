@@ -1,6 +1,7 @@
 //! The rules, one to a file, in a folder for each subject.
 
 pub mod apis;
+mod cloud_trouble;
 mod documentation;
 mod dry_run_doubt;
 mod group;

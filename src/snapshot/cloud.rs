@@ -6,7 +6,11 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    k8s::{node::Node, version::KubeVersion},
+    k8s::{
+        identity::{Kind, ObjectRef},
+        node::Node,
+        version::KubeVersion,
+    },
     knowledge::pool_settings::PoolSettings,
 };
 
@@ -36,6 +40,11 @@ pub struct CloudState {
 }
 
 impl CloudState {
+    /// For a finding about the cluster as the cloud sees it.
+    pub fn id(&self) -> ObjectRef {
+        ObjectRef::global(Kind::CLUSTER, &self.cluster)
+    }
+
     pub fn pool_of(&self, node: &Node) -> Option<&CloudPool> {
         let name = node.labels.get(&self.pool_label)?;
         self.pools.iter().find(|pool| pool.name == name)
@@ -57,6 +66,17 @@ pub struct CloudPool {
     pub address_ranges: Vec<AddressRange>,
     /// If it cannot add a node, it drains one first instead.
     pub can_do_without_surge: bool,
+}
+
+impl CloudPool {
+    pub fn id(&self) -> ObjectRef {
+        pool_id(&self.name)
+    }
+}
+
+/// For a finding about a pool that is no object of the cluster.
+pub fn pool_id(name: &str) -> ObjectRef {
+    ObjectRef::global(Kind::new("", "Pool"), name)
 }
 
 /// A subnet, or a range for pods.

@@ -5,7 +5,15 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{k8s::labels::Selector, knowledge::pool_settings::PoolSettings};
+use crate::{
+    k8s::{
+        identity::ObjectRef,
+        labels::{Labels, Selector},
+        placement::Toleration,
+        shared::SharedList,
+    },
+    knowledge::pool_settings::PoolSettings,
+};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -43,6 +51,20 @@ pub struct UpgradePlan {
     pub nodes: Selector,
     #[serde(default)]
     pub settings: PoolSettings,
+    /// `None` in a file from before upgate read that.
+    pub jobs: Option<PlanJobs>,
+}
+
+/// What a Plan decides of the Job that it runs on each node.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PlanJobs {
+    pub plan: ObjectRef,
+    pub labels: Labels,
+    pub image: String,
+    pub tolerations: SharedList<Toleration>,
+    pub service_account: String,
+    pub priority_class: String,
 }
 
 /// A group of nodes that the Cluster Autoscaler scales.

@@ -26,7 +26,7 @@ pub struct Rehearsal {
     pub installer: InstallerDryRuns,
 }
 
-/// The answers to the writes that kubeadm's upgrade needs.
+/// The answers to the writes that an installer's upgrade needs.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct InstallerDryRuns {
@@ -57,6 +57,8 @@ pub enum InstallerStep {
     Rewrite,
     NodeAnnotation,
     AddonPod,
+    /// The pod of a Plan's Job, where that upgrades the nodes in place of kubeadm.
+    PlanPod,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

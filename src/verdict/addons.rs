@@ -2,16 +2,18 @@
 
 use super::coverage::entry;
 use crate::{
-    analysis::addons::{InstalledAddon, unknown},
+    analysis::{
+        addons::{InstalledAddon, unknown},
+        provider,
+    },
     finding::report::{FoundAddon, Report, Support, Unchecked},
     k8s::{
-        identity::{Kind, ObjectRef},
+        identity::ObjectRef,
         version::{KubeVersion, Version},
     },
     knowledge::{
         addons::{BUILT_IN, ranges::Stated},
         platform_table::PLATFORMS,
-        providers::Provider,
     },
     rules::rule_context::RuleContext,
     text::{list, printable},
@@ -98,17 +100,19 @@ fn checks_in_another_cluster(context: &RuleContext<'_>) -> Option<Unchecked> {
 }
 
 fn support(context: &RuleContext<'_>) -> Support {
-    let daemon_sets = context.view.within(&Kind::DAEMON_SET, "kube-system");
-    let pod_labels = daemon_sets.filter_map(|object| Some(&object.workload()?.pod_labels));
-    let provider = Provider::of(context.view.git_version(), &Vec::from_iter(pod_labels));
-    let end = |release: Option<KubeVersion>| provider.support_ends.get(&release?).copied();
+    let dates_of = |release: Option<KubeVersion>| {
+        release.map(|release| provider::support_dates(&context.view, release)).unwrap_or_default()
+    };
     // Only ranges go out of date.
     let with_ranges = BUILT_IN.iter().filter(|row| !row.ranges.is_empty());
-    let path = context.path();
+    let running = dates_of(context.path().running);
+    let target = dates_of(context.path().target);
     Support {
-        by: &provider.name,
-        release_ends: end(path.running),
-        target_ends: end(path.target),
+        by: &provider::of(&context.view).name,
+        release_ends: running.standard_ends,
+        target_ends: target.standard_ends,
+        release_extended_ends: running.extended_ends,
+        target_extended_ends: target.extended_ends,
         tables_read: with_ranges.filter_map(|row| row.read).fold(PLATFORMS.read, Ord::min),
     }
 }

@@ -2,7 +2,7 @@
 
 use super::evaluation::Evaluation;
 use crate::{
-    analysis::{installer, rollout::roll::Roll},
+    analysis::{installer, provider, requests::kubeadm, rollout::roll::Roll},
     finding::report::{Report, Skipped, Unchecked},
     k8s::{identity::Kept, version::KubeVersion},
     knowledge::upgrade_path::UpgradePath,
@@ -10,6 +10,7 @@ use crate::{
     snapshot::{
         Snapshot,
         inputs::{Gap, GapCause, Input},
+        view::View,
     },
     text::{list, printable},
 };
@@ -139,9 +140,24 @@ pub fn untried_installer(context: &RuleContext<'_>, is_strict: bool) -> Option<U
     let refusers = list(installer::untried_refusers(context), MOST_REFUSERS_NAMED);
     let reason =
         format!("{refusers} could refuse them; --rehearse tries them, as an administrator");
-    let entry =
-        Unchecked { cause: GapCause::NotAsked, ..entry("kubeadm's writes", &reason, is_strict) };
+    let is_kubeadm = kubeadm::settings(&context.view).is_some();
+    let subject = if is_kubeadm { "kubeadm's writes" } else { "the Plans' pods" };
+    let entry = Unchecked { cause: GapCause::NotAsked, ..entry(subject, &reason, is_strict) };
     (!refusers.is_empty()).then_some(entry)
+}
+
+/// For the gate, a dump, an older file, or a kubeconfig that some other tool wrote.
+pub fn unasked_cloud(snapshot: &Snapshot) -> Option<Unchecked> {
+    if snapshot.read_at(&Input::Cloud).is_some() || !snapshot.gaps_in(&Input::Cloud).is_empty() {
+        return None;
+    }
+    let provider = provider::of(&View::new(snapshot));
+    let reason = format!(
+        "`upgate audit` asks {} through a kubeconfig that `{}` wrote",
+        provider.name,
+        provider.writes_kubeconfig.as_ref()?
+    );
+    Some(entry(&Input::Cloud.to_string(), &reason, false))
 }
 
 /// The hops of an audit that lie outside upgate's tables, or at their edge.

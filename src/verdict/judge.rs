@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     addons, affected, config_use,
-    coverage::{Coverage, beyond_the_roll, beyond_upgate, untried_installer},
+    coverage::{Coverage, beyond_the_roll, beyond_upgate, unasked_cloud, untried_installer},
     evaluation::{Evaluation, Graded},
     findings::FindingWriter,
     introduced, rollout, stalling,
@@ -166,6 +166,7 @@ impl<'a> Judge<'a> {
         }
         addons::describe(&then, &mut report);
         report.already_broken = already_broken::all(&then.view);
+        report.unchecked.extend(unasked_cloud(observed));
         report.unchecked.extend(beyond_upgate(path));
         let pools = NodePools::of(&then);
         report.unchecked.extend(rollout::unread_settings(&pools));

@@ -23,7 +23,8 @@ fn gap(subject: &str, cause: GapCause, reason: String) -> Gap {
 
 pub fn gaps(view: &View<'_>, target: KubeVersion) -> Vec<(Input, Gap)> {
     let mut gaps = Vec::new();
-    let unversioned = view.nodes().filter(|(_, node)| node.kubelet().is_none());
+    let unversioned =
+        view.nodes().filter(|(_, node)| node.kubelet().is_none() && !node.is_virtual());
     let unversioned = list(unversioned.map(|(id, _)| &id.name), 5);
     if !unversioned.is_empty() {
         let reason = format!("no version that can be read is reported for {unversioned}");

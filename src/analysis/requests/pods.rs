@@ -124,6 +124,14 @@ pub fn replacement(view: &View, controller: &Object, workload: &Workload) -> Req
         .within(&RequestNamespace::find(view, controller.id.namespace()))
 }
 
+/// The creation of a pod, with labels that are not known, by a Job of an installer.
+pub fn of_job(view: &View, namespace: &str) -> Request {
+    let labels = KnownLabels::some(Labels::default());
+    let pod = creation(Impact::SystemObject, labels, "a pod that upgrades a node");
+    Request { actor: Actor::Controller("job-controller"), ..pod }
+        .within(&RequestNamespace::find(view, namespace))
+}
+
 pub fn eviction(view: &View, namespace: &str) -> Request {
     Request::new(Impact::SystemObject, EVICTION, Actor::Installer, "draining a node")
         .within(&RequestNamespace::find(view, namespace))

@@ -210,7 +210,7 @@ impl<'a, 'c> SecurityJudge<'a, 'c> {
     }
 
     /// False only if the API server enforces Pod Security, and shows no sign of any exemption.
-    fn may_exempt(&self) -> bool {
+    pub fn may_exempt(&self) -> bool {
         *self.may_exempt.get_or_init(|| {
             let view = &self.context.view;
             let activity = view.consult::<ServerCounters>().map(|counters| counters.pod_security);

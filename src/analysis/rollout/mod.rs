@@ -4,6 +4,7 @@ pub mod autoscalers;
 pub mod budget_index;
 pub mod budget_pods;
 pub mod budget_state;
+pub mod cloud_pools;
 pub mod downtime;
 pub mod drain_problem;
 pub mod insecure_pods;

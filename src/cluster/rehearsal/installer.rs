@@ -1,15 +1,16 @@
-//! The writes that kubeadm's upgrade needs, each as a dry run by its real writer.
+//! The writes that an installer's upgrade needs, each as a dry run by its real writer.
 
 use serde_json::{Value, json};
 
 use super::{
     dry_run::{DryRunAnswer, DryRunWrite, Impersonated},
-    new_pod,
+    new_pod, plan_job,
     rehearser::{RehearsalStep, Rehearser},
 };
 use crate::{
     analysis::{
         installer::mirror_pods,
+        installer_pods::plans_at_work,
         requests::{
             kubeadm,
             request::{Actor, Request},
@@ -30,27 +31,45 @@ use crate::{
     },
 };
 
-const STEP: RehearsalStep = RehearsalStep {
+const OF_KUBEADM: RehearsalStep = RehearsalStep {
     subject: "the rehearsal of kubeadm's writes",
     permission: "a cluster administrator's access",
 };
+const OF_PLANS: RehearsalStep =
+    RehearsalStep { subject: "the rehearsal of the Plans' pods", ..OF_KUBEADM };
 
 struct Trial<'a> {
     rehearser: &'a Rehearser<'a>,
+    step: &'static RehearsalStep,
+    /// Whom the caller must be allowed to impersonate.
+    writers: &'static str,
     found: InstallerDryRuns,
+}
+
+async fn rehearse_plans(rehearser: &Rehearser<'_>, known: &Snapshot) -> InstallerDryRuns {
+    let plans = plans_at_work(&View::new(known));
+    let found = InstallerDryRuns { is_whole: !plans.is_empty(), refused: Vec::new() };
+    let mut trial = Trial { rehearser, step: &OF_PLANS, writers: "the Job controller", found };
+    for plan in plans {
+        trial.pod_of(InstallerStep::PlanPod, Kind::JOB, plan_job::like_those_of(plan.jobs)).await;
+    }
+    trial.found
 }
 
 pub async fn rehearse(rehearser: &Rehearser<'_>, known: &Snapshot) -> InstallerDryRuns {
     // A view cannot be held across an `await`, so each use makes its own.
     let view = || View::new(known);
-    let Some(settings) = kubeadm::settings(&view()) else { return InstallerDryRuns::default() };
+    let Some(settings) = kubeadm::settings(&view()) else {
+        return rehearse_plans(rehearser, known).await;
+    };
     let mirrors = Vec::from_iter(mirror_pods(&view()).map(|pod| (pod.id, pod.node)));
     let control_plane = view().nodes().find(|(_, node)| node.is_control_plane()).map(|(id, _)| id);
     let mut requests = kubeadm::requests(&view());
     requests.retain(|request| request.actor == Actor::Kubeadm && request.shape.kind != "Job");
 
     let found = InstallerDryRuns { is_whole: true, refused: Vec::new() };
-    let mut trial = Trial { rehearser, found };
+    let writers = "kubeadm's user and on the control plane's nodes";
+    let mut trial = Trial { rehearser, step: &OF_KUBEADM, writers, found };
     let job = kubeadm::health_check(settings);
     trial.write(InstallerStep::HealthCheck, Some(administrator()), Operation::Create, &job).await;
     trial.pod_of(InstallerStep::HealthCheckPod, Kind::JOB, job).await;
@@ -85,7 +104,7 @@ impl Trial<'_> {
             Err(answer) => answer,
         };
         self.found.is_whole &= answer == DryRunAnswer::Gone;
-        self.rehearser.judge(&STEP, answer, false).await;
+        self.rehearser.judge(self.step, answer, false).await;
         None
     }
 
@@ -161,7 +180,7 @@ impl Trial<'_> {
             Operation::Delete => DryRunWrite::Delete { path },
         };
         let (answer, as_writer) = self.rehearser.dry_runs.ask_as(writer.as_ref(), write).await;
-        let outcome = self.rehearser.judge(&STEP, answer, as_writer).await;
+        let outcome = self.rehearser.judge(self.step, answer, as_writer).await;
         self.found.is_whole &= as_writer && outcome != DryRun::NotMade;
         match outcome {
             DryRun::Refused(refusal, doubt) => {
@@ -180,9 +199,11 @@ impl Trial<'_> {
                 });
             }
             DryRun::Admitted { as_writer: false } => {
-                let reason = "the write was tried as you. It takes `impersonate` on kubeadm's \
-                              user and on the control plane's nodes";
-                self.rehearser.add_gap(STEP.subject, GapCause::NotGranted, reason.into()).await;
+                let reason = format!(
+                    "the write was tried as you. It takes `impersonate` on {}",
+                    self.writers
+                );
+                self.rehearser.add_gap(self.step.subject, GapCause::NotGranted, reason).await;
             }
             DryRun::Admitted { .. } | DryRun::NotMade => {}
         }

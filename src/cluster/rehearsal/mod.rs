@@ -3,6 +3,7 @@
 mod dry_run;
 mod installer;
 mod new_pod;
+mod plan_job;
 mod pods;
 mod rehearser;
 mod writes;

@@ -53,7 +53,7 @@ pub async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
     }
     let mut ready = Vec::new();
     let mut unready = Vec::new();
-    for (id, node) in View::new(reader.known).nodes() {
+    for (id, node) in View::new(reader.known).nodes().filter(|(_, node)| !node.is_virtual()) {
         if node.is_ready {
             ready.push(AskedNode { id: id.clone(), is_windows: node.is_windows() });
         } else {

@@ -13,16 +13,19 @@ use crate::{
     cluster::{list::Paging, path, reader::Reader},
     duration::parse_duration,
     k8s::{
+        identity::{Kind, ObjectRef},
         image::Image,
-        labels::{Requirement, Selector, SelectorOperator},
+        labels::{Labels, Requirement, Selector, SelectorOperator},
         metered,
+        placement::Toleration,
+        shared::SharedList,
         wire::Wire,
     },
     knowledge::{
         platform_table::Strategy,
         pool_settings::{AtDrainLimit, DrainLimit, Evictions, NodeCount, PoolSettings},
     },
-    snapshot::node_tools::UpgradePlan,
+    snapshot::node_tools::{PlanJobs, UpgradePlan},
 };
 
 /// Other Plans upgrade the operating system or Rancher's agent, and say nothing of this upgrade.
@@ -38,6 +41,10 @@ struct PlanSpec {
     upgrade: Option<UpgradeContainer>,
     drain: Option<DrainSpec>,
     job_active_deadline_secs: Option<u64>,
+    version: Option<String>,
+    tolerations: SharedList<Toleration>,
+    service_account_name: String,
+    priority_class_name: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -75,13 +82,16 @@ pub async fn plans(reader: &mut Reader<'_>) -> Option<Vec<UpgradePlan>> {
 fn plan_in(json: &str) -> serde_json::Result<Option<UpgradePlan>> {
     let Wire { metadata, spec, .. }: Wire<Option<PlanSpec>> =
         metered::from_str(json, metered::NAMESPACED)?;
-    let name = metadata.name.unwrap_or_default();
-    Ok(spec.and_then(|spec| spec.into_plan(&name)))
+    let labels = metadata.labels.clone();
+    let id = metadata.id(&Kind::new("upgrade.cattle.io/v1", "Plan"));
+    Ok(spec.and_then(|spec| spec.into_plan(id, labels)))
 }
 
 impl PlanSpec {
-    fn into_plan(self, name: &str) -> Option<UpgradePlan> {
-        let image = Image::parse(&self.upgrade.as_ref()?.image);
+    fn into_plan(self, id: ObjectRef, labels: Labels) -> Option<UpgradePlan> {
+        let name = &*id.name;
+        let written_image = self.upgrade?.image;
+        let image = Image::parse(&written_image);
         let upgrades_kubernetes =
             KUBERNETES_IMAGES.iter().any(|known| image.name().ends_with(known));
         if !upgrades_kubernetes || self.concurrency == 0 {
@@ -106,7 +116,18 @@ impl PlanSpec {
             operator: SelectorOperator::NotIn,
             values: vec!["disabled".into()],
         });
-        Some(UpgradePlan { nodes, settings })
+        // The controller tags an image with the version. A channel names that only later.
+        let version = self.version.map_or("v1".into(), |version| version.replace('+', "-"));
+        let has_tag = image.tag.is_some() || written_image.contains('@');
+        let jobs = PlanJobs {
+            image: if has_tag { written_image } else { format!("{written_image}:{version}") },
+            plan: id,
+            labels,
+            tolerations: self.tolerations,
+            service_account: self.service_account_name,
+            priority_class: self.priority_class_name,
+        };
+        Some(UpgradePlan { nodes, settings, jobs: Some(jobs) })
     }
 }
 
@@ -139,7 +160,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::{k8s::labels::Labels, testing::merged};
+    use crate::testing::merged;
 
     fn plan(fields: Value) -> Option<UpgradePlan> {
         let usual = json!({
@@ -156,7 +177,7 @@ mod tests {
         assert!(plan(json!({"concurrency": 0})).is_none());
         assert!(plan(json!({"nodeSelector": null})).is_none());
 
-        let UpgradePlan { nodes, settings } = plan(json!({"cordon": true})).unwrap();
+        let UpgradePlan { nodes, settings, .. } = plan(json!({"cordon": true})).unwrap();
         assert_eq!(settings.strategy, Some(Strategy::None));
         let left_out = Labels::default().with("plan.upgrade.cattle.io/agents", "disabled");
         assert!(nodes.matches(&Labels::default()) && !nodes.matches(&left_out));

@@ -119,8 +119,14 @@ fn support_lines(report: &Report) -> Vec<String> {
     };
     let today = TimeZone::UTC.to_datetime(audited.time).date();
     let mut ends = Vec::new();
-    ends.extend(audited.release.map(|release| end_of(release, support.release_ends, today)));
-    ends.extend(audited.target.map(|target| end_of(target, support.target_ends, today)));
+    for (release, standard, extended) in [
+        (audited.release, support.release_ends, support.release_extended_ends),
+        (audited.target, support.target_ends, support.target_extended_ends),
+    ] {
+        let extension = extended.map(|end| format!(" (extended support: {end})"));
+        let end_of = |release| end_of(release, standard, today) + &extension.unwrap_or_default();
+        ends.extend(release.map(end_of));
+    }
     ends.dedup();
     vec![format!(
         "{} ({}); upgate's tables were read on {} or later",

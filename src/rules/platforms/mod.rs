@@ -1,4 +1,7 @@
-//! Models of stock clusters, on which an audit finds nothing.
+//! Models of stock clusters, on which an audit finds nothing, and each platform's preconditions.
+
+mod clouds;
+mod installers;
 
 use crate::{
     k8s::identity::Kind,

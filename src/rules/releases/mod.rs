@@ -1,6 +1,7 @@
 //! What the target release no longer supports.
 
 pub mod addon_unsupported;
+mod cloud_preconditions;
 pub mod downgrade;
 pub mod node_unsupported;
 pub mod platform_not_upgradeable;

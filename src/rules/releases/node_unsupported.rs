@@ -5,19 +5,22 @@ use crate::{
         fix::{Command, Effect, Fix},
     },
     k8s::{
+        karpenter::ImageChoice,
         node::Node,
         version::{KubeVersion, Version},
     },
-    knowledge::{
-        platform_table::LastImage, platforms::keeps_cgroup_v1, pool_managers::PoolManager,
-        releases::dropped::Dropped,
-    },
+    knowledge::{last_images::LastImage, platforms::keeps_cgroup_v1, releases::dropped::Dropped},
     rules::{
         group::{self, Group},
         rule::{Check, Example, Rule},
         rule_context::RuleContext,
     },
-    snapshot::releases::{Kubelet, Kubelets},
+    snapshot::{
+        cloud::CloudState,
+        karpenter::KarpenterState,
+        releases::{Kubelet, Kubelets},
+        view::View,
+    },
 };
 
 pub static RULE: Rule = Rule {
@@ -50,9 +53,11 @@ enum NodeProblem {
 fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let Some(target) = context.path().target else { return Vec::new() };
     let kubelets = context.view.consult::<Kubelets>();
-    let causes = context.view.nodes().flat_map(|(id, node)| {
+    let nodes = context.view.nodes().filter(|(_, node)| !node.is_virtual());
+    let causes = nodes.flat_map(|(id, node)| {
         let kubelet = kubelets.and_then(|kubelets| kubelets.settings.get(&*id.name));
-        causes(node, kubelet, target).into_iter().map(|cause| (cause, id.clone()))
+        let image = ending_image(&context.view, node, target).map(NodeProblem::Image);
+        causes(node, kubelet, target).into_iter().chain(image).map(|cause| (cause, id.clone()))
     });
     let may_keep_v1 = kubelets.is_some_and(|kubelets| kubelets.may_keep_cgroup_v1);
     let groups = group::by_cause(context, RULE.name, causes);
@@ -82,11 +87,22 @@ fn causes(node: &Node, kubelet: Option<&Kubelet>, target: KubeVersion) -> Vec<No
     } else {
         node.is_cordoned.then_some(NodeProblem::Cordoned)
     };
-    let last_image = PoolManager::of(node).last_images.iter().find(|last| {
-        let is_ahead = node.kubelet() < Some(last.gone_from) && last.gone_from <= target;
-        is_ahead && node.info.os_image == last.os_image
-    });
-    refusals.chain(last_image.map(NodeProblem::Image)).chain(out_of_service).collect()
+    refusals.chain(out_of_service).collect()
+}
+
+/// A pool's definition says what the next node runs, so it comes before what this one does.
+fn ending_image(view: &View<'_>, node: &Node, target: KubeVersion) -> Option<&'static LastImage> {
+    let of_pool =
+        view.consult::<CloudState>().and_then(|cloud| cloud.pool_of(node)?.image.as_ref());
+    let last = match of_pool {
+        Some(image) => LastImage::of_pool(image)?,
+        None => LastImage::of_node(node)?,
+    };
+    let karpenter = view.consult::<KarpenterState>();
+    let class = karpenter.and_then(|state| state.class_of(state.pool_of(node)?));
+    // `pool-will-not-roll` judges an alias.
+    let has_alias = class.is_some_and(|class| matches!(class.image, ImageChoice::Alias { .. }));
+    (!has_alias && last.ends_between(node.kubelet()?, target)).then_some(last)
 }
 
 fn fault(cause: NodeProblem, nodes: Group, may_keep_v1: bool) -> Fault {
@@ -125,9 +141,8 @@ fn fault(cause: NodeProblem, nodes: Group, may_keep_v1: bool) -> Fault {
             let fault = nodes.fault(format!("runs {name} before {least}"), message, fix);
             fault.biting_in(release).only_a_warning(caveat)
         }
-        NodeProblem::Image(LastImage { os_image, gone_from, successor }) => {
-            let message =
-                format!("There is no {os_image} image of {gone_from}, to roll {nodes} to.");
+        NodeProblem::Image(LastImage { name, gone_from, successor, .. }) => {
+            let message = format!("There is no {name} image of {gone_from}, to roll {nodes} to.");
             let fix = Fix::new(format!("Move those nodes to {successor} first."));
             nodes.fault("has an image that ends", message, fix).biting_in(*gone_from)
         }
@@ -192,6 +207,36 @@ mod tests {
         };
         assert_eq!(on("Amazon Linux 2", 32), ["error Node a 1.33"]);
         assert!(on("Amazon Linux 2", 31).is_empty() && on("Amazon Linux 2023.6", 32).is_empty());
+    }
+
+    #[test]
+    fn an_image_ends_under_whatever_rolls_the_node_and_only_on_its_own_platform() {
+        let gone_from = |label: (&str, &str), suffix: &str, image: &str| {
+            let fields = json!({
+                "metadata": {"labels": {label.0: label.1}},
+                "status": {"nodeInfo": {"osImage": image}},
+            });
+            let node = merged(node("a", &format!("v1.32.0{suffix}")), fields);
+            let report = audit_to(&cluster(32, &[node], &[]), KubeVersion(39));
+            let mut findings = report.findings.into_iter();
+            let ending = findings.find(|finding| finding.rule == RULE.name && finding.is_error());
+            ending.map(|finding| finding.release.unwrap().0)
+        };
+        let on_aks = ("kubernetes.azure.com/agentpool", "a");
+        let sku = |name| ("kubernetes.azure.com/os-sku-requested", name);
+        for (label, suffix, image, expected) in [
+            (("karpenter.sh/nodepool", "a"), "-eks-113cf36", "Amazon Linux 2", Some(33)),
+            (("kops.k8s.io/instancegroup", "a"), "", "Amazon Linux 2", None),
+            (on_aks, "", "Windows Server 2019 Datacenter", Some(33)),
+            (on_aks, "", "Windows Server 2022 Datacenter", Some(37)),
+            (("kubernetes.io/os", "windows"), "", "Windows Server 2019 Datacenter", None),
+            (sku("Ubuntu2204"), "", "Ubuntu 22.04.5 LTS", Some(37)),
+            (sku("AzureLinux3"), "", "Microsoft Azure Linux 3.0", Some(37)),
+            (sku("Ubuntu2404"), "", "Ubuntu 24.04.2 LTS", Some(39)),
+            (sku("Ubuntu"), "", "Ubuntu 22.04.5 LTS", None),
+        ] {
+            assert_eq!(gone_from(label, suffix, image), expected, "{label:?} {image}");
+        }
     }
 
     #[test]

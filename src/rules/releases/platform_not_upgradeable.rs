@@ -1,3 +1,4 @@
+use super::cloud_preconditions;
 use crate::{
     analysis::fault::Fault,
     finding::{
@@ -17,7 +18,10 @@ pub static RULE: Rule = Rule {
     summary: "The platform says that it will refuse the upgrade",
     what: "OpenShift's ClusterVersion has `Upgradeable=False`. On a VKS Supervisor, a workload \
            cluster with `SystemChecksSucceeded=False` is a warning, since that is another \
-           cluster's upgrade.",
+           cluster's upgrade. On EKS, GKE and AKS: the cloud calls the cluster failed, or the \
+           control plane's subnets have no free address. These are risks: another operation is \
+           under way; the cloud does not offer the release; on AKS, a client has used an API that \
+           the target removes. The cloud's own checks that have not passed are advice.",
     why: "The platform does not begin a minor upgrade until its own condition is met.",
     example: Example::Cluster {
         bad: "an installed operator allows no OpenShift after 4.20, and the cluster runs 4.20.",
@@ -42,7 +46,7 @@ fn check(context: &RuleContext<'_>) -> Vec<Fault> {
         let fault = Fault::new(object, "refuses an upgrade", message, fix).biting_in(first_hop?);
         Some(fault.only_a_warning_if(*is_of_another_cluster, other))
     };
-    refusals.filter_map(fault).collect()
+    refusals.filter_map(fault).chain(cloud_preconditions::faults(context)).collect()
 }
 
 #[cfg(test)]

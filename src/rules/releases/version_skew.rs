@@ -8,9 +8,12 @@ use crate::{
         identity::ObjectRef,
         version::{KubeVersion, Version},
     },
-    knowledge::releases::{
-        dropped::Dropped,
-        skew::{is_on_every_node, newest_server_for},
+    knowledge::{
+        providers::Provider,
+        releases::{
+            dropped::Dropped,
+            skew::{is_on_every_node, newest_server_for},
+        },
     },
     rules::{
         group::{self, Group},
@@ -23,10 +26,10 @@ pub static RULE: Rule = Rule {
     name: "version-skew",
     severity: Severity::Error,
     summary: "A component is too far from the next API server",
-    what: "A kubelet or kube-proxy more than three minor releases behind the next hop; a \
-           controller manager, scheduler or other API server more than one behind; or any of them \
-           ahead of it. A kubelet or kube-proxy that only a later hop leaves behind is a warning, \
-           and so is an etcd that needs a patch release before the target's default one.",
+    what: "A kubelet or kube-proxy more than three minor releases behind the next hop, or on GKE \
+           two; a controller manager, scheduler or other API server more than one behind; or any \
+           of them ahead of it. A kubelet or kube-proxy that only a later hop leaves behind is a \
+           warning, and so is an etcd that needs a patch release before the target's default one.",
     why: "Kubernetes supports and tests no wider skew, and kubeadm refuses to begin such an \
           upgrade.",
     example: Example::Cluster {
@@ -41,6 +44,8 @@ fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let Some((running, target)) = path.running.zip(path.target) else { return Vec::new() };
     let target = target.max(running);
     let next = path.hops().first().copied().unwrap_or(running);
+    // The providers that allow less than Kubernetes does show in the server's version alone.
+    let provider = Provider::of(context.view.git_version(), &[]);
     let nodes = context.view.nodes();
     let kubelets = nodes.filter_map(|(id, node)| Some((("kubelet", node.kubelet()?), id.clone())));
     let others = components(&context.view)
@@ -48,11 +53,12 @@ fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let is_skewed = |((name, release), _): &((&str, KubeVersion), ObjectRef)| {
         // Each hop upgrades the whole control plane, but may leave the nodes.
         let last = if is_on_every_node(name) { target } else { next };
-        *release > next || newest_server_for(name, *release) < last
+        *release > next || newest_server_for(name, *release, provider) < last
     };
     let groups = group::by_cause(context, RULE.name, kubelets.chain(others).filter(is_skewed));
-    let mut faults: Vec<Fault> =
-        groups.map(|((name, release), group)| skew(name, release, group, running, next)).collect();
+    let mut faults: Vec<Fault> = groups
+        .map(|((name, release), group)| skew(name, release, group, provider, running, next))
+        .collect();
     faults.extend(etcd(context, running, target));
     faults
 }
@@ -61,6 +67,7 @@ fn skew(
     name: &str,
     release: KubeVersion,
     group: Group,
+    provider: &Provider,
     running: KubeVersion,
     next: KubeVersion,
 ) -> Fault {
@@ -71,11 +78,15 @@ fn skew(
         let fix = Fix::new(format!("Take {name} back to {running} there."));
         return group.fault(state, message, fix).biting_in(next);
     }
-    let newest = newest_server_for(name, release);
+    let newest = newest_server_for(name, release, provider);
+    let on_provider = match provider.most_node_lag {
+        Some(_) => format!(" on {}", provider.name),
+        None => String::new(),
+    };
     let bites_in = KubeVersion(newest.0.saturating_add(1)).max(next);
     let message = format!(
-        "On {group}, {name} is {release}. That is supported with API servers up to {newest}, and \
-         not with {bites_in}."
+        "On {group}, {name} is {release}. That is supported{on_provider} with API servers up to \
+         {newest}, and not with {bites_in}."
     );
     let fix = if bites_in == next {
         format!("Upgrade {name} there to {running} before the API server.")
@@ -151,6 +162,34 @@ mod tests {
             );
             assert!(found(oldest).is_empty() && found(34).is_empty(), "{name}");
         }
+    }
+
+    #[test]
+    fn gke_lets_a_node_lag_by_two_releases_and_eks_by_three() {
+        let found = |server: &str, kubelet| {
+            let mut snapshot = cluster(33, &[node("a", kubelet)], &[]);
+            snapshot.git_version = Some(server.into());
+            apart_from_lag(audit(&snapshot))
+        };
+        let report = found("v1.33.5-gke.100", "v1.31.9-gke.100");
+        assert_eq!(lines(&report), ["error Node a 1.34"]);
+        let message = &report.findings[0].message;
+        assert!(message.contains("supported on GKE with API servers up to 1.33"), "{message}");
+        assert_eq!(lines(&found("v1.33.5-gke.100", "v1.32.9-gke.100")), [""; 0]);
+        assert_eq!(lines(&found("v1.33.5-eks-113cf36", "v1.31.9-eks-113cf36")), [""; 0]);
+    }
+
+    #[test]
+    fn a_virtual_node_has_no_kubelet_to_lag() {
+        let labelled = json!({"metadata": {"labels": {"type": "virtual-kubelet"}}});
+        let nodes = [
+            node("real", "v1.34.0"),
+            node("aci", "v1.25.0-vk-azure-aci-1.6.2"),
+            merged(node("other", "v1.15.2"), labelled),
+        ];
+        let report = audit(&cluster(34, &nodes, &[]));
+        assert!(report.findings.is_empty(), "{:?}", report.findings);
+        assert!(report.is_complete(), "{:?}", report.unchecked);
     }
 
     #[test]

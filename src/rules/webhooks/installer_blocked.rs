@@ -3,16 +3,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::json;
 
 use super::faults::{self, refused_steps};
+use super::installer_pods::{self, allow_privileged_pods, lift_taint};
 use crate::{
     analysis::{
         fault::Fault,
-        installer, refusers,
+        installer,
+        installer_pods::blocked,
+        refusers,
         webhooks::{
             remedy::{Remedy, sparing_the_writer_of},
             webhook_rule::WebhookRule,
         },
     },
-    finding::fix::{Command, Effect, Fix, Patch},
+    finding::fix::{Command, Fix, Patch},
     k8s::{
         admission_policy::AdmissionPolicy,
         identity::{Kind, ObjectRef},
@@ -22,20 +25,25 @@ use crate::{
         rule::{Check, Example, Rule},
         rule_context::RuleContext,
     },
-    snapshot::rehearsal::RefusedStep,
+    snapshot::rehearsal::{InstallerStep, RefusedStep},
 };
 
 pub static RULE: Rule = Rule {
     name: WebhookRule::Installer.name(),
     severity: WebhookRule::Installer.severity(),
-    summary: "kubeadm cannot finish its upgrade",
+    summary: "The installer cannot finish its upgrade",
     what: "On a cluster that kubeadm upgrades: a policy, webhook, quota, limit range or Pod \
            Security level that refuses one of kubeadm's writes, the pod of its health check or of \
            an add-on, or a mirror pod of the control plane. Only `--rehearse` finds those. Every \
            audit finds a mirror pod that is missing, and taints that keep the health check off \
-           every node.",
+           every node. On k3s and RKE2: a Plan whose pods Pod Security refuses, or that does not \
+           tolerate a taint of its nodes; `--rehearse` tries such a pod too. The controller that \
+           carries out the upgrade, as for Plans, Karpenter or OpenShift, is scaled to zero or has \
+           no node for its next pod. OpenShift's machine-config daemon is refused, or is missing \
+           from a node.",
     why: "`kubeadm upgrade apply` fails in its preflight checks, rolls back after five minutes, \
-          or stops with the control plane already upgraded.",
+          or stops with the control plane already upgraded. Other installers wait at the node \
+          on which their pod does not run.",
     example: Example::Cluster {
         bad: "a policy wants an `owner` label on every DaemonSet. kubeadm writes kube-proxy anew, \
               without the label that you gave it.",
@@ -50,7 +58,8 @@ fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     for step in refused_steps::all(context) {
         let cause = &step.refusal.cause;
         let refuser = cause.policy().or_else(|| refusers::refuser(view, cause, &step.namespace));
-        let refuser = refuser.unwrap_or_else(|| ObjectRef::global(Kind::CLUSTER, "kubeadm"));
+        let unnamed = if step.step == InstallerStep::PlanPod { "admission" } else { "kubeadm" };
+        let refuser = refuser.unwrap_or_else(|| ObjectRef::global(Kind::CLUSTER, unnamed));
         by_refuser.entry(refuser).or_default().push(step);
     }
     let mut faults = Vec::new();
@@ -66,19 +75,19 @@ fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     }
     faults.extend(installer::missing_mirrors(view).into_iter().map(missing_mirrors));
     faults.extend(installer::taint_against_health_check(view).map(tainted));
+    faults.extend(blocked(context).into_iter().map(installer_pods::fault));
     faults
 }
 
-/// kubeadm's objects cannot be edited, so it is always the refuser that gives way.
+/// An installer's objects cannot be edited, so it is always the refuser that gives way.
 fn fix(context: &RuleContext<'_>, refuser: &ObjectRef, steps: &[&RefusedStep]) -> Fix {
     match steps[0].refusal.cause {
         RefusalCause::Policy { .. } => spare_writers(context, refuser, steps),
-        RefusalCause::PodSecurity => {
-            let label = "pod-security.kubernetes.io/enforce=privileged";
-            let command = ["kubectl", "label", "namespace", &refuser.name, label, "--overwrite"];
-            Fix::new("The control plane's pods meet no other level: ")
-                .run(Command::new(Effect::Destroys, command))
-                .say(".")
+        RefusalCause::PodSecurity => Fix::new("The installer's pods meet no other level: ")
+            .run(allow_privileged_pods(&refuser.name))
+            .say("."),
+        RefusalCause::Missing(_) => {
+            Fix::new("Create it, or name another in the installer's settings.")
         }
         _ if refuser.namespace.is_some() => Fix::new("Set it aside until the upgrade has ended: ")
             .run(Command::set_aside(refuser, format!("{}.yaml", refuser.name)))
@@ -121,9 +130,8 @@ fn tainted((node, key): (&ObjectRef, &str)) -> Fault {
         "Every node that is not cordoned has a taint that kubeadm's health check does not \
          tolerate, such as {key} on {node}. kubeadm upgrade fails its preflight checks."
     );
-    let command = ["kubectl", "taint", "node", &node.name, &format!("{key}-")];
     let fix = Fix::new("Give kubeadm --ignore-preflight-errors=CreateJob, or lift one taint: ")
-        .run(Command::new(Effect::NeedsDecision, command))
+        .run(lift_taint(node, key))
         .say(".");
     Fault::new(node, "repels kubeadm's health check", message, fix)
 }
@@ -136,7 +144,7 @@ mod tests {
         snapshot::{
             Snapshot,
             node_tools::{KubeadmSettings, NodeTools},
-            rehearsal::{DryRunDoubt, InstallerDryRuns, InstallerStep, Rehearsal},
+            rehearsal::{DryRunDoubt, InstallerDryRuns, Rehearsal},
         },
         testing::{assert_reports, audit, check, live, observing, verdicts},
     };

@@ -2,6 +2,7 @@
 
 mod faults;
 pub mod installer_blocked;
+mod installer_pods;
 #[cfg(test)]
 mod tests;
 pub mod vks_listed_webhook;

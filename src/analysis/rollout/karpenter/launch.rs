@@ -21,9 +21,8 @@ use crate::{
         wire::Condition,
     },
     knowledge::{
-        karpenter::{
-            INSTANCE_TYPE, LastFamily, describes_instance_type, is_well_known, normalized,
-        },
+        karpenter::{INSTANCE_TYPE, describes_instance_type, is_well_known, normalized},
+        last_images::LastImage,
         upgrade_path::UpgradePath,
     },
     snapshot::karpenter::KarpenterState,
@@ -101,7 +100,7 @@ impl<'p> Demand<'p> {
 
 /// The release on the path from which the class's family of images is no longer built.
 pub fn end_of_image(class: &NodeClass, path: UpgradePath) -> Option<KubeVersion> {
-    let gone_from = LastFamily::of(&class.image)?.gone_from;
+    let gone_from = LastImage::of_class(&class.image)?.gone_from;
     (path.target.max(path.running) >= Some(gone_from)).then_some(gone_from)
 }
 

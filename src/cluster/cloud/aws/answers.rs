@@ -17,6 +17,10 @@ use crate::{
 
 /// <https://docs.aws.amazon.com/eks/latest/userguide/update-cluster.html>
 const MOST_CONTROL_PLANE_ADDRESSES: u64 = 5;
+/// Such an issue stays until the group next adds a node, however long ago its cause has gone:
+/// <https://github.com/aws/containers-roadmap/issues/2326>.
+const FAILED_LAUNCHES: [&str; 3] =
+    ["AsgInstanceLaunchFailures", "InstanceLimitExceeded", "InsufficientFreeAddresses"];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -60,7 +64,9 @@ struct Issue {
 
 /// Clusters, node groups and add-ons share their words for a status.
 fn trouble(status: &str, health: &Health) -> Option<CloudTrouble> {
+    let may_be_stale = |issue: &Issue| FAILED_LAUNCHES.contains(&issue.code.as_str());
     let condition = match status {
+        "DEGRADED" if health.issues.iter().all(may_be_stale) => CloudCondition::Impaired,
         "ACTIVE" if health.issues.is_empty() => return None,
         "CREATING" | "PENDING" | "UPDATING" | "DELETING" => CloudCondition::Busy,
         "DEGRADED" | "FAILED" | "CREATE_FAILED" | "DELETE_FAILED" => CloudCondition::Broken,

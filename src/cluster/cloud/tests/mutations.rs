@@ -132,7 +132,7 @@ fn any_answer_gives_a_state_or_a_gap() {
         judged += u64::from(outcome.unwrap_or_else(|_| panic!("seed {cases}")));
         cases += 1;
     }
-    #[expect(clippy::print_stdout, reason = "the sweep's counts go into docs/platforms.md")]
+    #[expect(clippy::print_stdout, reason = "a sweep says how far it got")]
     {
         println!("{cases} cases, of which {judged} reached the rules");
     }

@@ -139,6 +139,14 @@ fn eks_gives_its_node_groups() {
 }
 
 #[test]
+fn a_launch_that_once_failed_does_not_prove_that_the_next_will() {
+    let code = "/nodegroup/health/issues/0/code";
+    let fixture = eks().editing("--nodegroup-name=jobs", code, json!("AsgInstanceLaunchFailures"));
+    let trouble = whole(&fixture).pools[1].trouble.clone().unwrap();
+    assert_eq!(trouble.condition, CloudCondition::Impaired);
+}
+
+#[test]
 fn eks_gives_its_addons_opinions_and_dates_in_either_spelling() {
     let state = whole(&eks());
     assert_eq!(state.control_plane_addresses.unwrap().free, 207);

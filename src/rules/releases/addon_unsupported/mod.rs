@@ -1,3 +1,5 @@
+mod managed;
+
 use super::timing::weigh;
 use crate::{
     analysis::{
@@ -31,7 +33,8 @@ pub static RULE: Rule = Rule {
            version is older than upgate's table; the version is too new even for the target. These \
            are advice: the version is too new only for the running release; the project has ended; \
            a Helm release's chart has a `kubeVersion` that excludes the target. An add-on that the \
-           platform ships and upgrades itself is only listed.",
+           platform ships and upgrades itself is only listed. One that you update through the \
+           cloud is a risk if the cloud does not list its version for the next hop.",
     why: "An add-on that breaks often runs on until its pod is moved, in the middle of the roll. \
           Outside a stated range it is only untested. A chart that excludes the release can no \
           longer be upgraded to or reconciled, though its pods run on.",
@@ -69,6 +72,7 @@ fn in_manifest(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
 fn in_cluster(context: &RuleContext<'_>) -> Vec<Fault> {
     let addons = context.installed_addons().iter();
     let mut faults = Vec::from_iter(addons.filter_map(|addon| of_addon(context, addon)));
+    faults.extend(managed::faults(context));
     if let Some(releases) = context.view.observed::<HelmReleases>() {
         faults.extend(releases.revisions.iter().filter_map(|revision| of_chart(context, revision)));
     }

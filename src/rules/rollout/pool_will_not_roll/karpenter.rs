@@ -24,7 +24,7 @@ use crate::{
         identity::ObjectRef,
         karpenter::{ImageChoice, KarpenterPool},
     },
-    knowledge::karpenter::LastFamily,
+    knowledge::last_images::LastImage,
     rules::rule_context::RuleContext,
     text::{list, shorten},
 };
@@ -203,7 +203,7 @@ fn wording<'h>(hold: &'h Hold<'_>) -> Wording<'h> {
                 "{} asks for {}, which has no image from {release} on, so it cannot \
                  add a node either",
                 class.id,
-                LastFamily::of(&class.image).map_or("a family", |family| family.name)
+                LastImage::of_class(&class.image).map_or("a family", |last| &last.name)
             ),
         },
         HoldCause::ImagePinned(class) => Wording {

@@ -18,7 +18,7 @@ use crate::{
         karpenter::{DRIFTED, KarpenterPool, POOL_LABEL},
         quantity::Quantity,
     },
-    knowledge::karpenter::LastFamily,
+    knowledge::last_images::LastImage,
 };
 
 const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
@@ -45,7 +45,8 @@ pub fn fix(context: &Context<'_>, hold: &Hold<'_>) -> Fix {
             Fix::new("Mend the network, role or user data in its NodeClass.")
         }
         HoldCause::ImageEnds { class, .. } => {
-            let successor = LastFamily::of(&class.image).map_or("", |family| family.successor);
+            let alias = LastImage::of_class(&class.image).and_then(|last| last.alias.as_ref());
+            let successor = alias.map_or("", |alias| &alias.successor);
             let terms = json!([{"alias": format!("{successor}@latest")}]);
             let spec = json!({"spec": {"amiSelectorTerms": terms, "amiFamily": null}});
             let words = "Before the upgrade, port its userData, and move to the family's \

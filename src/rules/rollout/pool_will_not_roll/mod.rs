@@ -1,5 +1,6 @@
 //! The rule `pool-will-not-roll`. Each platform's causes are put into words in a file of their own.
 
+mod cloud;
 mod condition_fix;
 mod karpenter;
 mod karpenter_fixes;
@@ -23,7 +24,9 @@ pub static RULE: Rule = Rule {
            pods; a pod for which no NodePool can launch a node, because of a label, a taint, a \
            limit or a NodeClass that is not ready; and an image that is pinned, or is not built \
            for the target. On OpenShift: a MachineConfigPool that is paused or degraded, or whose \
-           cordoned nodes use up its `maxUnavailable`, and a ClusterOperator that is failing. It \
+           cordoned nodes use up its `maxUnavailable`, and a ClusterOperator that is failing. On \
+           EKS, GKE and AKS: a pool that the cloud calls unhealthy or busy, that has too few free \
+           addresses for its surge, or whose surge takes it past the platform's largest size. It \
            is a risk where it ends by itself, as when the nodes expire, and the finding gives the \
            date. `upgate status` reports it for the nodes that are behind.",
     why: "Nothing is cordoned and nothing fails, so the nodes stay old until their skew stops a \
@@ -36,7 +39,8 @@ pub static RULE: Rule = Rule {
 };
 
 /// Each fault names the nodes that it holds among its victims, or none if it holds them all.
-const CAUSES: &[fn(&RuleContext<'_>) -> Vec<Fault>] = &[karpenter::faults, openshift::faults];
+const CAUSES: &[fn(&RuleContext<'_>) -> Vec<Fault>] =
+    &[karpenter::faults, openshift::faults, cloud::faults];
 
 fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let mut faults = Vec::from_iter(CAUSES.iter().flat_map(|faults_of| faults_of(context)));

@@ -1,4 +1,4 @@
-//! The writes of kubeadm's upgrade that a rehearsal saw refused.
+//! The writes of an installer's upgrade that a rehearsal saw refused.
 
 use super::webhook_fault::WebhookFault;
 use crate::{
@@ -37,6 +37,7 @@ pub fn fault(refuser: &ObjectRef, steps: &[&RefusedStep], fix: Fix) -> Option<Fa
             "kubeadm upgrade fails, with the control plane already upgraded"
         }
         InstallerStep::AddonPod => "The add-on loses its pods when kubeadm upgrades it",
+        InstallerStep::PlanPod => "The Plan upgrades a node by such a pod, so it upgrades none",
     };
     let message = format!(
         "{refuser} refused a dry run of {}: \"{}\". {consequence}.",
@@ -49,7 +50,9 @@ pub fn fault(refuser: &ObjectRef, steps: &[&RefusedStep], fix: Fix) -> Option<Fa
             "apply the fix, or try the upgrade on a test cluster",
         )
     });
-    let fault = Fault::new(refuser, "refuses kubeadm's writes", message, fix);
+    let is_of_plan = first.step == InstallerStep::PlanPod;
+    let state = if is_of_plan { "refuses a Plan's pods" } else { "refuses kubeadm's writes" };
+    let fault = Fault::new(refuser, state, message, fix);
     Some(match first.doubt.map(dry_run_doubt::caveat).or(guess) {
         Some(caveat) => fault.only_a_warning(caveat),
         None => fault,

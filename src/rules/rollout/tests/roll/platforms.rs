@@ -45,7 +45,7 @@ fn brief(roll: &AssumedRoll) -> String {
 
 fn with_plan(settings: PoolSettings) -> NodeTools {
     let settings = PoolSettings { source: "Plan agents".into(), ..settings };
-    let plans = vec![UpgradePlan { nodes: Selector::default(), settings }];
+    let plans = vec![UpgradePlan { nodes: Selector::default(), settings, jobs: None }];
     NodeTools { plans, ..NodeTools::default() }
 }
 
