@@ -1,7 +1,7 @@
-.PHONY: demo test test-fast lint bench docs oracle oracle-slow oracle-kubeadm release-data
+.PHONY: demo test test-fast lint bench docs oracle oracle-slow oracle-kubeadm oracle-clouds release-data
 
 # With UPGATE_CORPUS set, the tests that need real add-ons' manifests run too.
-CORPUS_TESTS := $(if $(UPGATE_CORPUS),--include-ignored --skip slow:: --skip kubeadm_upgrades::)
+CORPUS_TESTS := $(if $(UPGATE_CORPUS),--include-ignored --skip slow:: --skip kubeadm_upgrades:: --skip clouds::moto::)
 
 # `make demo KEEP=1` leaves the cluster up until you press Enter.
 demo:
@@ -41,12 +41,18 @@ ifeq ($(ONLY),kubeadm)
 else
 	UPGATE_SWEEP=1 cargo test --locked --test cluster -- --nocapture $(if $(ONLY),$(ONLY)::oracle $(ONLY)::filters $(ONLY)::pod_security $(ONLY)::conversions,::oracle ::filters ::pod_security ::conversions differential::)
 	$(if $(filter rolls,$(ONLY)),cargo test --locked --test cluster -- --ignored --nocapture rolls::slow::)
-	$(if $(ONLY),,$(MAKE) oracle-slow oracle-kubeadm)
+	$(if $(ONLY),,$(MAKE) oracle-slow oracle-kubeadm oracle-clouds)
 endif
 
 oracle-kubeadm:
 	@test "$$(id -u)" = 0 || { echo 'The kubeadm clusters need root, for their namespaces.' >&2; exit 1; }
 	cargo test --locked --test cluster -- --ignored --nocapture kubeadm_upgrades::
+
+# The real `aws` against moto, and four minutes of mangled answers.
+oracle-clouds:
+	@test "$$(id -u)" = 0 || { echo 'The network with no way out needs root.' >&2; exit 1; }
+	cargo test --locked --test cluster -- --ignored --nocapture clouds::moto::
+	UPGATE_SWEEP=1 cargo test --locked --lib -- --nocapture cloud::tests::mutations::
 
 oracle-slow: target/released/target/debug/upgate
 	UPGATE_RELEASED=$(CURDIR)/target/released cargo test --locked --test cluster -- --ignored --nocapture slow::

@@ -11,6 +11,7 @@ pub mod corpus;
 pub mod fleet;
 pub mod gate;
 pub mod kubeadm;
+pub mod namespaces;
 pub mod net;
 pub mod nodes;
 pub mod objects;

@@ -62,6 +62,16 @@ pub fn check_jsonschema() -> PathBuf {
     find("check-jsonschema", "check-jsonschema", "0.35.0", None)
 }
 
+/// Run it only in a network with no way out.
+pub fn aws() -> PathBuf {
+    find("aws", "awscli", "2.36.47", None)
+}
+
+/// A stand-in for AWS's APIs.
+pub fn moto_server() -> PathBuf {
+    find("moto_server", "moto", "5.1.22", None)
+}
+
 pub fn prometheus() -> PathBuf {
     find("prometheus", "prometheus", "2.34.0", None)
 }

@@ -5,14 +5,13 @@ mod image;
 pub mod node;
 
 use std::{
-    fs::{self, File},
+    fs,
     ops::Deref,
-    os::{fd::AsFd, unix::fs::symlink},
+    os::unix::fs::symlink,
     path::{Path, PathBuf},
     process::Command,
 };
 
-use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -20,6 +19,7 @@ use self::node::{GATEWAY, Node, PAUSE};
 use super::{
     admin::Admin,
     client::Client,
+    namespaces,
     process::{Daemon, Ran, run, sh, upgate_binary},
     seats::{self, Seat},
     tools, wait_until,
@@ -265,13 +265,9 @@ fn prepare(folder: &Path, releases: &[&str]) {
 }
 
 fn enter_own_network(folder: &Path) {
-    let holder = node::holder("-n", &folder.join("holder.log"));
-    let network = File::open(format!("/proc/{}/ns/net", holder.id())).unwrap();
-    move_into_link_name_space(network.as_fd(), Some(LinkNameSpaceType::Network)).unwrap();
-    assert_eq!(sh("ip route"), "", "the network has a way out");
+    namespaces::enter_closed_network(folder);
     sh(&format!(
-        "ip link set lo up
-        ip link add nodes up type bridge
+        "ip link add nodes up type bridge
         ip address add {GATEWAY}/24 dev nodes
         echo 1 >/proc/sys/net/ipv4/ip_forward"
     ));

@@ -10,6 +10,7 @@ use std::{
 use serde_json::json;
 
 use crate::harness::{
+    namespaces::holder,
     process::{Daemon, Ran, run, sh},
     wait_for, wait_until,
 };
@@ -28,15 +29,6 @@ pub struct Node {
     init: String,
     /// Every process of the node ends with these.
     _processes: [Daemon; 2],
-}
-
-/// Starts a process in new namespaces, and returns once it is in them.
-pub fn holder(options: &str, log: &Path) -> Daemon {
-    let holder = Daemon::start(Command::new("unshare").args([options, "sleep", "7200"]), log);
-    wait_until("the namespaces exist", || {
-        fs::read_to_string(format!("/proc/{}/comm", holder.id())).is_ok_and(|it| it == "sleep\n")
-    });
-    holder
 }
 
 impl Node {
