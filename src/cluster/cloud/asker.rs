@@ -16,6 +16,7 @@ use tokio::sync::Semaphore;
 
 use super::values;
 use crate::{
+    mask,
     program::{ProgramError, ProgramLimits},
     snapshot::inputs::{Gap, GapCause},
 };
@@ -44,7 +45,7 @@ pub struct CloudProgram {
     pub path: String,
     /// Passed in every call, such as the region.
     pub flags: Vec<Flag>,
-    /// The kubeconfig's, and any credentials. No gap repeats their values.
+    /// The kubeconfig's, and any credentials. No gap repeats any but a profile or a region.
     pub environment: BTreeMap<String, String>,
     /// The variables that keep it from prompting, paging or phoning home.
     pub settings: &'static [(&'static str, &'static str)],
@@ -224,8 +225,10 @@ fn in_words(error: &ProgramError, program: &CloudProgram, call: &CloudCall) -> S
             format!("was refused; it takes the permission {}", call.permission)
         }
         ProgramError::Failed(said) => {
-            let private = program.environment.values().map(String::as_str);
-            format!("failed: {}", values::message(&crate::mask::values(cause_in(said), private)))
+            let is_public = |name: &str| name.ends_with("_PROFILE") || name.ends_with("_REGION");
+            let private = program.environment.iter().filter(|(name, _)| !is_public(name));
+            let private = private.map(|(_, value)| value.as_str());
+            format!("failed: {}", values::message(&mask::values(cause_in(said), private)))
         }
         ProgramError::TooMuchOutput(_) | ProgramError::Io(_) => format!("failed: {error}"),
     }

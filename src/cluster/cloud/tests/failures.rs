@@ -68,12 +68,12 @@ fn a_refusal_names_the_permission_and_costs_only_its_own_part() {
 #[test]
 fn another_failure_is_quoted_without_its_preamble_or_any_credential() {
     let said = "WARNING: a new version is out\nERROR: no token from https://me:hush@sso.example, \
-                for the session made-up-session";
+                for the session made-up-session of production";
     let asked = saying(&eks().with_arguments(&["--role-arn=auditor"]), "list-insights", said);
     assert_eq!(
         asked.gap_lines(),
         ["EKS's upgrade insights: `aws eks list-insights` failed: ERROR: no token from \
-          https://***@sso.example, for the session ***"]
+          https://***@sso.example, for the session *** of production"]
     );
 }
 
