@@ -293,7 +293,7 @@ fn the_clouds_dates_come_before_the_tables_and_extended_support_takes_a_plan() {
 fn aks_may_refuse_after_the_use_of_a_removed_api_unless_it_is_forced() {
     let risks = |objects, skips_validation| {
         let api = ["flowcontrol.apiserver.k8s.io", "v1beta3", "flowschemas"].map(String::from);
-        let mut cluster = observing(snapshot(objects), DeprecatedRequests(vec![api]));
+        let mut cluster = observing(snapshot(objects), DeprecatedRequests(vec![api.into()]));
         cluster.release = Some(KubeVersion(31));
         let cloud = CloudState { skips_validation, ..CloudState::default() };
         Vec::from_iter(audit(&observing(cluster, cloud)).risks().map(|risk| risk.message.clone()))
