@@ -71,7 +71,7 @@ pub fn taint_against_health_check<'a>(view: &View<'a>) -> Option<(&'a ObjectRef,
     open.map(repelling).collect::<Option<Vec<_>>>()?.into_iter().next()
 }
 
-/// What could refuse one of kubeadm's writes or a Plan's pod, unless a rehearsal has tried them all.
+/// What could refuse kubeadm's writes or a Plan's pod, unless a rehearsal has tried them all.
 pub fn untried_refusers(context: &Context<'_>) -> Vec<ObjectRef> {
     let view = &context.view;
     let mut requests = kubeadm::requests(view);

@@ -1,7 +1,6 @@
 //! Models of stock clusters, on which an audit finds nothing, and each platform's preconditions.
 
-mod clouds;
-mod installers;
+mod tests;
 
 use crate::{
     k8s::identity::Kind,

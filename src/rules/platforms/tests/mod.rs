@@ -1,0 +1,4 @@
+//! Each platform's own preconditions.
+
+mod clouds;
+mod installers;
