@@ -56,6 +56,7 @@ oracle-clouds:
 
 oracle-slow: target/released/target/debug/upgate
 	UPGATE_RELEASED=$(CURDIR)/target/released cargo test --locked --test cluster -- --ignored --nocapture slow::
+	UPGATE_SWEEP=1 cargo test --locked --lib dump::tests::fuzz
 
 # The last release, from which upgate's own upgrade is tested.
 RELEASED := 8f9c44b

@@ -12,6 +12,7 @@ mod idle;
 mod install;
 mod kubent;
 mod large;
+mod link;
 mod memory;
 mod policies;
 mod rehearsal;
@@ -54,6 +55,9 @@ fn main() {
     // `large` includes this part, so it runs only by name.
     if chosen.iter().any(|name| name == "large-gate") {
         large::measure_gate();
+    }
+    if runs("link") {
+        link::compare();
     }
     if runs("fleet") {
         fleet::compare();

@@ -449,3 +449,58 @@ fn a_webhooks_finding_keeps_its_fingerprints() {
     assert_eq!(finding["fingerprint"], "f7d2b2022244c3be");
     assert_eq!(finding["harms"], json!(["b9987af8e08b49b9"]));
 }
+
+/// `name` is a file of the folder `clusters`, which lies beside the corpus.
+fn audit_published(name: &str, flags: &[&str]) -> harness::process::Ran {
+    let folder = corpus::folder().expect("UPGATE_CORPUS names the corpus").join("../clusters");
+    let file = folder.join(format!("{name}.json.gz")).display().to_string();
+    upgate(&[&["audit", "--from", &file], flags].concat(), "")
+}
+
+#[test]
+#[ignore = "needs UPGATE_CORPUS"]
+fn published_clusters_get_their_verdicts() {
+    // Each lacks a kind that a verdict needs, or is older than upgate's tables.
+    for (name, words) in [
+        ("k3s-1.31", "validatingwebhookconfigurations"),
+        ("k0s-1.31", "apiservices"),
+        ("minikube-1.26", "ingress-nginx 1.5.1"),
+        ("kurl-1.23", "dockershim"),
+        ("doks-1.21", "DigitalOcean"),
+        ("openshift-aws-1.21", "MachineConfigPool"),
+    ] {
+        let ran = audit_published(name, &[]);
+        let verdict = ran.stdout.lines().last().unwrap_or_default();
+        assert!(verdict.starts_with("Cannot tell") && verdict.contains(": 0 errors"), "{ran:?}");
+        assert!(ran.code == 2 && ran.stdout.contains(words), "{name}: {}", ran.stdout);
+        if ["k3s-1.31", "k0s-1.31", "openshift-aws-1.21"].contains(&name) {
+            assert!(ran.stdout.lines().count() <= 25, "{name}: {}", ran.stdout);
+        }
+    }
+
+    let none_of = "apiservices,poddisruptionbudgets,\
+                   validatingwebhookconfigurations,mutatingwebhookconfigurations";
+    for name in ["k3s-1.31", "k0s-1.31"] {
+        let ran = audit_published(name, &["--dumped", none_of]).ok();
+        assert!(ran.stdout.contains("\nSafe to upgrade to 1.32"), "{name}: {}", ran.stdout);
+    }
+
+    let harvester = audit_published("harvester-1.21", &["-o", "json"]);
+    let has_error = |rule: &str, words: &str| {
+        harvester.findings().iter().any(|finding| {
+            let message = finding["message"].as_str().unwrap();
+            finding["rule"] == rule && finding["severity"] == "error" && message.contains(words)
+        })
+    };
+    assert_eq!((harvester.code, &harvester.json()["verdict"]), (1, &json!("do-not-upgrade")));
+    assert!(has_error("volume-would-be-lost", "prometheus-rancher-monitoring-prometheus-db"));
+    assert!(has_error("pod-cannot-start", "rancher-monitoring-grafana"));
+}
+
+#[test]
+fn a_dump_may_come_through_a_pipe_and_manifests_are_no_cluster() {
+    let ran = upgate(&["audit", "--from", "/dev/stdin"], clash());
+    assert!(ran.code != 0 && ran.stdout.contains("the dump has no nodes"), "{ran:?}");
+    upgate(&["audit", "--from", SAVED, "--from", "/dev/stdin"], clash())
+        .fails_with("is a saved cluster");
+}

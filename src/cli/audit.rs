@@ -52,6 +52,9 @@ pub struct AuditArgs {
     threshold: ThresholdArgs,
     #[command(flatten)]
     output: Output,
+    /// Show advice with its fixes, and each note on a line of its own
+    #[arg(long, short)]
+    verbose: bool,
 }
 
 /// What is asked of each cluster.
@@ -139,7 +142,7 @@ struct Outcomes {
 }
 
 pub fn audit(session: &Session, args: &AuditArgs) -> Result<Exit, CliError> {
-    let printer = Printer::new(&args.threshold, &args.output)?;
+    let printer = Printer::new(&args.threshold, &args.output)?.brief_unless(args.verbose);
     let Outcomes { is_fleet, clusters } =
         if args.from.is_empty() { audit_live(session, args)? } else { audit_files(session, args)? };
     match &clusters[..] {

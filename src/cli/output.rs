@@ -72,7 +72,7 @@ fn style_for(stream: &impl IsTerminal) -> Style {
         _ if stream.is_terminal() => terminal_size().map(|(Width(columns), _)| columns.into()),
         _ => None,
     };
-    Style { colour: stream.is_terminal() && !is_declined, width }
+    Style { colour: stream.is_terminal() && !is_declined, width, is_brief: false }
 }
 
 /// Shows what is being read, on standard error if that is a terminal, until it is dropped.
@@ -86,6 +86,7 @@ pub fn progress() -> impl Fn(&str) + Send + Sync {
 pub struct Printer {
     format: Format,
     threshold: threshold::Threshold,
+    is_brief: bool,
 }
 
 impl Printer {
@@ -104,11 +105,16 @@ impl Printer {
             FailOn::Warning => Some(Gravity::Advice),
             FailOn::Never => None,
         };
-        Self { format: Format::Text, threshold: threshold::Threshold { least, baseline: None } }
+        let threshold = threshold::Threshold { least, baseline: None };
+        Self { format: Format::Text, threshold, is_brief: false }
+    }
+
+    pub fn brief_unless(self, is_verbose: bool) -> Self {
+        Self { is_brief: !is_verbose, ..self }
     }
 
     pub fn print(&self, subject: Subject<'_>) -> Result<Exit, CliError> {
-        let style = style_for(&io::stdout());
+        let style = Style { is_brief: self.is_brief, ..style_for(&io::stdout()) };
         to_stdout(report::render(subject, self.format, &self.threshold, style).as_bytes())?;
         Ok(self.exit_for(subject))
     }

@@ -86,6 +86,6 @@ impl Session {
             let reason = format!("{}; --config can name the same file", gap.reason);
             snapshot.add_gap(input, Gap { reason, ..gap });
         }
-        Config::default().read_from("the defaults")
+        Config::default().read_from(Config::DEFAULTS)
     }
 }

@@ -77,3 +77,28 @@ where
     drop(sender);
     parser.await.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use flate2::{Compression, write::GzEncoder};
+
+    use super::*;
+    use crate::cluster::page;
+
+    fn gzipped(text: &str) -> Response<Body> {
+        let mut packer = GzEncoder::new(Vec::new(), Compression::fast());
+        packer.write_all(text.as_bytes()).unwrap();
+        let response = Response::builder().header(CONTENT_ENCODING, "gzip");
+        response.body(packer.finish().unwrap().into()).unwrap()
+    }
+
+    #[tokio::test]
+    async fn gzip_is_unpacked_and_the_limit_counts_what_comes_out() {
+        assert_eq!(whole_body(gzipped("forbidden")).await.unwrap(), "forbidden");
+        let bomb = format!(r#"{{"items":["{}"]}}"#, "x".repeat(2 * MAX_OBJECT_BYTES));
+        let refusal = stream(gzipped(&bomb), |body| page::read(body, |_| {})).await.unwrap_err();
+        assert!(refusal.contains("16 MiB"), "{refusal}");
+    }
+}

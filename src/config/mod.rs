@@ -111,6 +111,9 @@ pub enum ConfigError {
 }
 
 impl Config {
+    /// The source of the config where there is none.
+    pub const DEFAULTS: &str = "the defaults";
+
     pub fn load(path: &Path, rules: &[KnownRule]) -> Result<Self, ConfigError> {
         let read =
             || io::read_to_string(io::Read::take(decoded(fs::File::open(path)?), MAX_BYTES + 1));

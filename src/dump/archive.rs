@@ -14,7 +14,7 @@ use zip::ZipArchive;
 
 use super::{
     error::DumpError,
-    limits::{Limits, Tally},
+    limits::{LimitUse, Limits},
 };
 
 /// Enough to tell one format from another, even through gzip.
@@ -89,7 +89,7 @@ impl Opened {
     }
 
     pub(super) fn each_file(self, limits: Limits, visit: &mut Visit<'_>) -> Result<(), DumpError> {
-        let mut walk = Walk { root: &self.path, files: Tally::new(limits.files), limits, visit };
+        let mut walk = Walk { root: &self.path, files: LimitUse::new(limits.files), limits, visit };
         match self.file {
             None => walk.folder(),
             Some(file) if file.head.starts_with(ZIP) => walk.zip(file.rest),
@@ -113,7 +113,7 @@ impl Opened {
 struct Walk<'a, 'v> {
     root: &'a Path,
     limits: Limits,
-    files: Tally,
+    files: LimitUse,
     visit: &'a mut Visit<'v>,
 }
 
@@ -176,7 +176,7 @@ impl Walk<'_, '_> {
     }
 
     fn tar(&mut self, input: impl Read) -> Result<(), DumpError> {
-        let size = Tally::new(self.limits.archive_bytes);
+        let size = LimitUse::new(self.limits.archive_bytes);
         let until_next_file = Cell::new(MOST_TAR_HEADER_BYTES);
         let mut archive = tar::Archive::new(Rationed { input, left: &until_next_file });
         for entry in archive.entries().map_err(|error| self.damaged(error))? {

@@ -10,7 +10,7 @@ use super::{
     error::DumpError,
     json,
     layout::{Bundle, FileRole, built_in_kind, role_of},
-    limits::{Limits, TalliedReader, Tally},
+    limits::{CountedReader, LimitUse, Limits},
     noise::Syntax,
     yaml,
 };
@@ -46,8 +46,8 @@ pub struct UnreadFile {
 pub struct Collector<'a> {
     limits: Limits,
     progress: Progress<'a>,
-    text: Tally,
-    memory: Tally,
+    text: LimitUse,
+    memory: LimitUse,
     collected: Collected,
 }
 
@@ -56,8 +56,8 @@ impl<'a> Collector<'a> {
         Self {
             limits,
             progress,
-            text: Tally::new(limits.text_bytes),
-            memory: Tally::new(limits.kept_bytes),
+            text: LimitUse::new(limits.text_bytes),
+            memory: LimitUse::new(limits.kept_bytes),
             collected: Collected::default(),
         }
     }
@@ -74,7 +74,7 @@ impl<'a> Collector<'a> {
                 None if resource.contains('.') => resource.clone(),
                 None => return Err(DumpError::UnknownResource(resource.clone())),
             };
-            self.collected.listed(name, None);
+            self.collected.listed(name, None).is_vouched_for = true;
         }
         Ok(())
     }
@@ -136,16 +136,16 @@ impl<'a> Collector<'a> {
     ) -> Result<Result<(), String>, DumpError> {
         let input: Box<dyn Read> =
             if role.is_gzipped { Box::new(MultiGzDecoder::new(input)) } else { Box::new(input) };
-        let mut input = TalliedReader { input, tally: &self.text };
+        let mut input = CountedReader { input, usage: &self.text };
         let mut contents = FileContents::new(role, &self.memory);
         let outcome = if role.holds_errors {
             errors_in(&mut input)
         } else {
             parse(&mut input, role, &mut contents).map(|()| into.add(role, contents))
         };
-        for (tally, what) in [(&self.text, "JSON and YAML"), (&self.memory, "objects")] {
-            if tally.is_passed() {
-                let limit = format!("{} of {what}", tally.in_gib());
+        for (usage, what) in [(&self.text, "JSON and YAML"), (&self.memory, "objects")] {
+            if usage.is_passed() {
+                let limit = format!("{} of {what}", usage.in_gib());
                 return Err(DumpError::PastLimit(root.into(), limit));
             }
         }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     layout::{Bundle, FileRole},
-    limits::Tally,
+    limits::LimitUse,
     noise::{Start, WithoutNoise},
 };
 use crate::{
@@ -22,7 +22,7 @@ const OVERHEAD_BYTES: u64 = 200;
 
 pub struct FileContents<'a> {
     role: &'a FileRole,
-    memory: &'a Tally,
+    memory: &'a LimitUse,
     /// The items of the list that is being read. Its kind may come after them.
     items: Vec<Box<str>>,
     pub objects: Vec<DumpedObject>,
@@ -67,7 +67,7 @@ pub fn text_of(
 }
 
 impl<'a> FileContents<'a> {
-    pub fn new(role: &'a FileRole, memory: &'a Tally) -> Self {
+    pub fn new(role: &'a FileRole, memory: &'a LimitUse) -> Self {
         Self {
             role,
             memory,
@@ -146,7 +146,7 @@ impl<'a> FileContents<'a> {
     fn to_keep(&self, json: &str) -> Result<Box<str>, String> {
         let mut json = compact(json);
         if self.role.bundle == Some(Bundle::Rancher) {
-            json = with_empty_values_restored(&json);
+            json = with_values_restored(&json);
         }
         if json.len() > MAX_OBJECT_BYTES {
             return Err(too_large());
@@ -173,9 +173,10 @@ fn compact(json: &str) -> String {
     json.lines().map(str::trim_ascii).collect()
 }
 
-/// Rancher's collector writes `"null"` for each null and each empty string. See `toObjCommon` in
+/// Rancher's collector writes `"null"` for each null and each empty string, and takes every number
+/// for a fraction. See `toObjCommon` in
 /// <https://github.com/rancher/support-bundle-kit/blob/master/pkg/manager/collectors/common.go>.
-fn with_empty_values_restored(json: &str) -> String {
+fn with_values_restored(json: &str) -> String {
     /// The fields of built-in kinds that an API server writes as null.
     const NULLABLE: [&str; 7] =
         ["drivers", "endpoints", "ports", "storedVersions", "conditions", "rules", "imageIDs"];
@@ -187,6 +188,11 @@ fn with_empty_values_restored(json: &str) -> String {
                 *value = Value::Null;
             }
             Value::String(text) if text == "null" => text.clear(),
+            Value::Number(number) if number.is_f64() => {
+                if let Some(whole) = number.as_f64().filter(|number| number.fract() == 0.0) {
+                    *value = (whole as i64).into();
+                }
+            }
             Value::Array(items) => items.iter_mut().for_each(|item| restore("", item)),
             Value::Object(members) => {
                 members.iter_mut().for_each(|(key, member)| restore(key, member));

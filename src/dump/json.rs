@@ -61,6 +61,9 @@ fn object(
     let mut is_list = false;
     let mut other_members = String::new();
     window.each_between(*b"{}", |window| {
+        if window.peek()? != b'"' {
+            return Err(Error::custom("expected a key in quotes"));
+        }
         let key = window.value(|json| Ok(json.to_owned()))?;
         window.expect(b':')?;
         if key == "\"items\"" {

@@ -133,8 +133,7 @@ pub fn weigh<'a>(
         let gap = match gap.cause {
             GapCause::BeyondDump if is_needed => Gap {
                 cause: GapCause::NotInDump,
-                reason: "the dump has none; add them, or name with --dumped those that the \
-                         cluster has none of"
+                reason: "the dump has none; if the cluster has none either, name them in --dumped"
                     .into(),
                 ..gap.clone()
             },
@@ -152,9 +151,10 @@ pub fn weigh<'a>(
     for (input, gap) in weighed {
         snapshot.add_gap(&input, gap);
     }
+    let time = recording.taken_at.strftime("%Y-%m-%d %H:%M UTC");
+    let reason = format!("only a running cluster shows that, and this is a dump of {time}");
     for input in live_only {
-        let gap = Gap::of(input, GapCause::BeyondDump, "only a running cluster shows that");
-        snapshot.add_gap(input, gap);
+        snapshot.add_gap(input, Gap::of(input, GapCause::BeyondDump, &reason));
     }
 }
 

@@ -28,12 +28,12 @@ impl Limits {
 }
 
 /// How much of one limit has been used.
-pub struct Tally {
+pub struct LimitUse {
     limit: u64,
     used: Cell<u64>,
 }
 
-impl Tally {
+impl LimitUse {
     pub fn new(limit: u64) -> Self {
         Self { limit, used: Cell::new(0) }
     }
@@ -58,15 +58,15 @@ impl Tally {
 }
 
 /// Fails once it has read more than is allowed.
-pub struct TalliedReader<'a, R> {
+pub struct CountedReader<'a, R> {
     pub input: R,
-    pub tally: &'a Tally,
+    pub usage: &'a LimitUse,
 }
 
-impl<R: Read> Read for TalliedReader<'_, R> {
+impl<R: Read> Read for CountedReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.input.read(buffer)?;
-        if self.tally.spend(length as u64) {
+        if self.usage.spend(length as u64) {
             Ok(length)
         } else {
             Err(io::Error::other("it is too large"))

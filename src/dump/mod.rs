@@ -15,6 +15,8 @@ mod layout;
 mod limits;
 mod moment;
 mod noise;
+#[cfg(test)]
+mod tests;
 mod yaml;
 
 use std::{path::PathBuf, sync::Arc};

@@ -107,8 +107,10 @@ impl<R: BufRead> WithoutNoise<R> {
 
 fn is_message(line: &[u8]) -> bool {
     // Such as `W0102 15:04:05.000000`, from client-go's logger.
-    if let [b'I' | b'W' | b'E', date @ .., b' '] = line.get(..6).unwrap_or_default() {
-        return date.iter().all(u8::is_ascii_digit);
+    if let [b'I' | b'W' | b'E', date @ .., b' '] = line.get(..6).unwrap_or_default()
+        && date.iter().all(u8::is_ascii_digit)
+    {
+        return true;
     }
     MESSAGES.iter().any(|start| line.starts_with(start.as_bytes()))
 }

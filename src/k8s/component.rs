@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::image::Image;
 
 pub const API_SERVER: &str = "kube-apiserver";
-const NAMES: [&str; 4] = [API_SERVER, "kube-controller-manager", "kube-scheduler", "kube-proxy"];
+pub const KUBE_PROXY: &str = "kube-proxy";
+const NAMES: [&str; 4] = [API_SERVER, "kube-controller-manager", "kube-scheduler", KUBE_PROXY];
 /// Images that hold every component.
 const BUNDLES: [&str; 2] = ["hyperkube", "hardened-kubernetes"];
 

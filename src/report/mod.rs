@@ -4,6 +4,7 @@
 //! from that: findings and notes, merged and in order. Each format is one module that lays it out.
 
 pub mod baseline;
+mod brief;
 mod digest;
 mod fleet_progress;
 mod grouping;
@@ -16,6 +17,7 @@ mod paragraphs;
 pub mod progress;
 mod sarif;
 mod script;
+mod shareable;
 pub mod subject;
 pub mod summary;
 mod table;
@@ -26,7 +28,10 @@ pub mod text;
 pub mod threshold;
 mod wrap;
 
-use self::{digest::Digest, subject::Subject, text::Style, threshold::Threshold};
+use self::{
+    digest::Digest, shareable::without_local_paths, subject::Subject, text::Style,
+    threshold::Threshold,
+};
 use crate::finding::report::Report;
 
 #[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
@@ -42,15 +47,22 @@ pub enum Format {
 }
 
 pub fn render(subject: Subject<'_>, format: Format, threshold: &Threshold, style: Style) -> String {
-    let digest = Digest::of(subject, threshold);
+    let lay_out = |subject: Subject<'_>| lay_out(&Digest::of(subject, threshold), format, style);
     match format {
-        Format::Text => text::render(&digest, style),
-        Format::Json => json::render(&digest),
-        Format::Sarif => sarif::render(&digest),
-        Format::Junit => junit::render(&digest),
-        Format::Markdown => markdown::render(&digest),
-        Format::Html => html::render(&digest),
-        Format::Script => script::render(&digest),
+        Format::Markdown | Format::Html => without_local_paths(subject, lay_out),
+        _ => lay_out(subject),
+    }
+}
+
+fn lay_out(digest: &Digest<'_>, format: Format, style: Style) -> String {
+    match format {
+        Format::Text => text::render(digest, style),
+        Format::Json => json::render(digest),
+        Format::Sarif => sarif::render(digest),
+        Format::Junit => junit::render(digest),
+        Format::Markdown => markdown::render(digest),
+        Format::Html => html::render(digest),
+        Format::Script => script::render(digest),
     }
 }
 

@@ -8,6 +8,7 @@ use crate::{
         progress::{NodeActivity, NodeUnderWay, Tier, UpgradeProgress, UpgradeState},
         report::Verdict,
     },
+    k8s::component::KUBE_PROXY,
     text::{counted, list, printable},
 };
 
@@ -109,16 +110,69 @@ fn activity(node: &NodeUnderWay) -> String {
 /// What is so at present, in lines that stay the same for as long as it is.
 pub fn lines(progress: &UpgradeProgress) -> Vec<String> {
     let mut lines = Vec::from_iter(progress.platform.clone());
-    for Tier { name, total, upgraded, ready, .. } in
-        progress.components.iter().chain(&progress.pools)
-    {
-        lines.push(format!("{name}: {upgraded} of {total} upgraded, {ready} ready"));
-    }
+    lines.extend(progress.components.iter().chain(&progress.pools).map(tier_line));
     for node in &progress.nodes_under_way {
-        lines.push(format!("node {}: {}", node.name, activity(node)));
+        let activity = match node.activity {
+            // The count of its pods would make a new line for each eviction.
+            NodeActivity::Draining => "cordoned".into(),
+            _ => activity(node),
+        };
+        lines.push(format!("node {}: {activity}", node.name));
     }
     for id in &progress.returning {
         lines.push(printable(&format!("waiting for {id}")).into());
     }
     lines
+}
+
+fn tier_line(Tier { name, total, upgraded, ready, .. }: &Tier) -> String {
+    match name.as_str() {
+        // It runs on every node, so its counts change several times for each of them.
+        KUBE_PROXY if *upgraded == 0 => format!("{name}: not upgraded yet"),
+        KUBE_PROXY if upgraded < total => format!("{name}: being upgraded"),
+        KUBE_PROXY => format!("{name}: upgraded"),
+        _ => format!("{name}: {upgraded} of {total} upgraded, {ready} ready"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn a_log_gets_no_line_for_each_count_of_kube_proxy_or_of_a_nodes_pods() {
+        let at_step = |step: usize| UpgradeProgress {
+            state: UpgradeState::Upgrading,
+            goal: None,
+            goal_patch: None,
+            platform: None,
+            components: vec![Tier {
+                name: KUBE_PROXY.into(),
+                total: 100,
+                upgraded: step,
+                ready: 100 - step % 2,
+                done: step,
+            }],
+            pools: Vec::new(),
+            nodes_under_way: vec![NodeUnderWay {
+                name: "a".into(),
+                kubelet: None,
+                is_ready: true,
+                activity: NodeActivity::Draining,
+                pods_left: 101 - step,
+                since: None,
+            }],
+            returning: Vec::new(),
+        };
+        let printed = BTreeSet::from_iter((0..=100).flat_map(|step| lines(&at_step(step))));
+        let expected = [
+            "kube-proxy: being upgraded",
+            "kube-proxy: not upgraded yet",
+            "kube-proxy: upgraded",
+            "node a: cordoned",
+        ];
+        assert_eq!(Vec::from_iter(printed), expected);
+    }
 }

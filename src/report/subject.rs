@@ -15,7 +15,7 @@ pub enum Subject<'a> {
     Fleet(&'a [ClusterOutcome]),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Checked {
     pub installs: Vec<InstallOutcome>,
     /// What belongs to no one install.
@@ -23,6 +23,7 @@ pub struct Checked {
     pub target: Option<KubeVersion>,
 }
 
+#[derive(Clone)]
 pub struct InstallOutcome {
     /// `None` if plain files are all that was checked.
     pub name: Option<Arc<str>>,
@@ -32,6 +33,7 @@ pub struct InstallOutcome {
     pub report: Report,
 }
 
+#[derive(Clone)]
 pub struct ClusterOutcome {
     pub context: String,
     /// The error is why the cluster could not be audited.

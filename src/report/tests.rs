@@ -154,6 +154,40 @@ fn text_groups_by_cause_and_wraps_all_but_commands_and_the_verdict() {
 }
 
 #[test]
+fn a_brief_report_has_errors_in_full_and_a_line_for_each_rule_of_advice() {
+    let mut report = troubled();
+    report.config = Some(ConfigUse { source: "the defaults".into(), notes: Vec::new() });
+    let another = Unchecked { subject: "dry runs".into(), ..report.unchecked[0].clone() };
+    report.unchecked.push(another);
+    let brief = |threshold: &Threshold| {
+        let style = Style { is_brief: true, ..Style::PLAIN };
+        super::render(Subject::Audit(&report), Format::Text, threshold, style)
+    };
+    insta::assert_snapshot!("brief", brief(&ON_ERRORS));
+    let on_advice = Threshold { least: Some(Gravity::Advice), baseline: None };
+    assert!(brief(&on_advice).contains("Read the API server's log."));
+}
+
+#[test]
+fn a_report_for_others_names_the_context_and_no_local_path() {
+    let mut clusters = fleet();
+    clusters[0].report = Ok(troubled());
+    for report in clusters.iter_mut().flat_map(|cluster| &mut cluster.report) {
+        let kubeconfig = Some("/home/me/.kube/prod".into());
+        report.aim_fixes_at(&Destination { kubeconfig, context: Some("prod".into()) });
+        report.config = Some(ConfigUse { source: "/home/me/upgate.yaml".into(), notes: vec![] });
+    }
+    for subject in [Subject::Fleet(&clusters), Subject::Audit(clusters[0].report.as_ref().unwrap())]
+    {
+        assert!(render(subject, Format::Text).contains("--kubeconfig /home/me/.kube/prod"));
+        for page in [Format::Html, Format::Markdown].map(|format| render(subject, format)) {
+            assert!(page.contains("--context prod") && page.contains("upgate.yaml"), "{page}");
+            assert!(!page.contains("/home/me"), "{page}");
+        }
+    }
+}
+
+#[test]
 fn a_fleet_is_a_table_and_what_its_clusters_share_is_stated_once() {
     let fleet = fleet();
     insta::assert_snapshot!("fleet-text", render(Subject::Fleet(&fleet), Format::Text));

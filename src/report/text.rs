@@ -4,6 +4,7 @@ use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Padding, Rende
 use textwrap::core::display_width;
 
 use super::{
+    brief,
     digest::{Digest, FindingGroup},
     notes::Note,
     paragraphs::{Paragraph, paragraphs},
@@ -20,16 +21,20 @@ use crate::{
 /// Of more findings than this with one fix, the rest are only named.
 const MOST_TOLD: usize = 5;
 const COLUMN_GAP: usize = 2;
+/// Of a line that goes on from the one above.
+const INDENT: &str = "  ";
 
 #[derive(Clone, Copy)]
 pub struct Style {
     pub colour: bool,
     /// `None` leaves each message on one line, for logs and `grep`.
     pub width: Option<usize>,
+    /// Whether advice and notes are folded.
+    pub is_brief: bool,
 }
 
 impl Style {
-    pub const PLAIN: Style = Style { colour: false, width: None };
+    pub const PLAIN: Style = Style { colour: false, width: None, is_brief: false };
 
     /// Printable `text`, for a place that is `margin` columns in.
     fn fit(self, text: &str, margin: usize) -> String {
@@ -51,10 +56,15 @@ impl Style {
         lines.collect::<Vec<_>>().join("\n")
     }
 
+    fn fit_line(self, text: &str) -> String {
+        self.width.map_or_else(|| text.into(), |width| wrapped(text, width, INDENT)) + "\n"
+    }
+
     fn fit_note(self, note: &Note<'_>) -> String {
-        const INDENT: &str = "  ";
-        let Some(width) = self.width else { return format!("{note}\n") };
-        let mut lines = wrapped(&format!("{}: {}", note.prefix(), note.text), width, INDENT) + "\n";
+        if self.width.is_none() {
+            return format!("{note}\n");
+        }
+        let mut lines = self.fit_line(&format!("{}: {}", note.prefix(), note.text));
         if let Some(remedy) = note.first_remedy() {
             lines += &textwrap::indent(&(self.fit_fix(remedy, INDENT.len()) + "\n"), INDENT);
         }
@@ -75,10 +85,19 @@ pub(super) fn render(digest: &Digest<'_>, style: Style) -> String {
     for table in tables::opening(digest.subject) {
         text += &format!("{}\n", columns(&table));
     }
-    for group in digest.groups() {
-        text += &format!("{}\n\n", diagnostic(digest, &group, style));
+    let is_folded =
+        |group: &FindingGroup<'_, '_>| style.is_brief && brief::is_folded(digest, group);
+    let (folded, in_full): (Vec<_>, Vec<_>) = digest.groups().into_iter().partition(is_folded);
+    for group in &in_full {
+        text += &format!("{}\n\n", diagnostic(digest, group, style));
     }
-    text.extend(digest.notes.iter().map(|note| style.fit_note(note)));
+    if !folded.is_empty() {
+        text.extend(folded.iter().map(|group| style.fit_line(&brief::advice_line(group))));
+        text += &style.fit_line("Add --verbose to see that advice in full, with its fixes.");
+        text.push('\n');
+    }
+    let notes = if style.is_brief { &brief::notes(digest) } else { &digest.notes };
+    text.extend(notes.iter().map(|note| style.fit_note(note)));
     // The verdict is the last line and is never wrapped, since scripts read it.
     format!("{text}{}\n", summary::sentence(digest))
 }

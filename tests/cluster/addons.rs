@@ -48,7 +48,7 @@ fn an_object_stored_as_alpha_cannot_be_read_by_the_target_until_it_is_deleted() 
     let class = object("resource.k8s.io/v1alpha3", "DeviceClass", "gpu", json!({"spec": {}}));
     cluster.kubectl(&["create", "-f", "-"], &class.to_string()).ok();
     let is_found = |target| {
-        let report = cluster.upgate(&["audit", "--target-version", target], "").stdout;
+        let report = cluster.upgate(&["audit", "-v", "--target-version", target], "").stdout;
         report.contains("DeviceClass gpu was written as")
     };
     assert!(is_found("1.34") && !is_found("1.33"));

@@ -16,6 +16,7 @@ mod corpus;
 mod crds;
 mod differential;
 mod drains;
+mod dumps;
 mod faults;
 mod fleet;
 mod helm;

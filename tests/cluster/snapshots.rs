@@ -65,9 +65,10 @@ fn unpacked(file: &str) -> String {
 }
 
 #[test]
-fn a_saved_snapshot_gives_the_live_report_and_holds_no_private_value() {
+fn a_dump_or_a_snapshot_gives_the_live_report_and_a_snapshot_holds_no_private_value() {
     let cluster = Nodes::cluster();
     fill(&cluster, &Nodes::start(&cluster));
+    crate::dumps::assert_dumps_give_the_live_findings(&cluster);
     let file = &cluster.path("saved.json.gz").display().to_string();
     let contexts =
         kubeconfig(&[("up", &cluster, &cluster.url()), ("down", &cluster, "https://127.0.0.1:1")]);
@@ -182,7 +183,7 @@ fn what_a_denial_or_a_failed_call_quotes_is_masked() {
 
     let file = &cluster.path("saved.json.gz").display().to_string();
     for flags in [&[][..], &["--rehearse"]] {
-        let report = cluster.upgate(&[&["audit", "--save", file], flags].concat(), "").stdout;
+        let report = cluster.upgate(&[&["audit", "-v", "--save", file], flags].concat(), "").stdout;
         for text in [report, unpacked(file)] {
             assert!(!text.contains(PLANTED), "{text}");
             assert!(text.contains("use a Secret for ***"), "{text}");

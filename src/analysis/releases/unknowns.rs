@@ -3,7 +3,7 @@
 use super::components::components;
 use crate::{
     k8s::{component::API_SERVER, identity::Kind, version::KubeVersion},
-    knowledge::releases::dropped::Dropped,
+    knowledge::{platform_table::Strategy, pool_managers::PoolManager, releases::dropped::Dropped},
     snapshot::{
         inputs::{
             Gap,
@@ -31,7 +31,7 @@ pub fn gaps(view: &View<'_>, target: KubeVersion) -> Vec<(Input, Gap)> {
         gaps.push(gap("kubelet versions", Unreadable, reason));
     }
     if let Some(oldest) = view.nodes().filter_map(|(_, node)| node.kubelet()).min() {
-        gaps.extend(hidden_on_hosts(oldest, target));
+        gaps.extend(hidden_on_hosts(view, oldest, target));
         gaps.extend(view.observed::<Pods>().into_iter().flat_map(|_| hidden_in_pods(view)));
     }
     let of_nodes = gaps.into_iter().map(|gap| (Input::Objects(Kind::NODE), gap));
@@ -43,7 +43,19 @@ pub fn gaps(view: &View<'_>, target: KubeVersion) -> Vec<(Input, Gap)> {
     of_nodes.chain(unrehearsed).collect()
 }
 
-fn hidden_on_hosts(oldest_kubelet: KubeVersion, target: KubeVersion) -> Vec<Gap> {
+/// Whether the user has no say in the flags of any node's components.
+fn platform_writes_flags(view: &View<'_>) -> bool {
+    view.nodes().all(|(_, node)| PoolManager::of(node).writes_node_options)
+}
+
+/// A cloud that replaces all nodes, and shows none of the control plane, runs that too.
+fn is_control_plane_hosted(view: &View<'_>) -> bool {
+    view.nodes().all(|(_, node)| {
+        !node.is_control_plane() && PoolManager::of(node).strategy == Strategy::Replace
+    })
+}
+
+fn hidden_on_hosts(view: &View<'_>, oldest_kubelet: KubeVersion, target: KubeVersion) -> Vec<Gap> {
     let mut gaps = Vec::new();
     let mut flags = Vec::new();
     for (release, dropped) in Dropped::between(oldest_kubelet, target) {
@@ -59,7 +71,7 @@ fn hidden_on_hosts(oldest_kubelet: KubeVersion, target: KubeVersion) -> Vec<Gap>
             _ => {}
         }
     }
-    if !flags.is_empty() {
+    if !flags.is_empty() && !platform_writes_flags(view) {
         let flags = flags.join(", ");
         let reason = format!("no API shows them; a kubelet of {target} exits on {flags}");
         gaps.push(gap("kubelet flags", Unknowable, reason));
@@ -69,7 +81,8 @@ fn hidden_on_hosts(oldest_kubelet: KubeVersion, target: KubeVersion) -> Vec<Gap>
 
 fn hidden_in_pods(view: &View<'_>) -> Vec<Gap> {
     let mut gaps = Vec::new();
-    if components(view).all(|component| component.name != API_SERVER) {
+    let is_the_users = !platform_writes_flags(view) && !is_control_plane_hosted(view);
+    if is_the_users && components(view).all(|component| component.name != API_SERVER) {
         let reason = "it does not run as pods in kube-system".into();
         gaps.push(gap("the control plane's versions and flags", Unknowable, reason));
     }
@@ -80,4 +93,34 @@ fn hidden_in_pods(view: &View<'_>) -> Vec<Gap> {
         gaps.push(gap("component versions", Unknowable, reason));
     }
     gaps
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        snapshot::Snapshot,
+        testing::{with_objects, with_pods},
+    };
+
+    fn subjects_on_a_node_with(label: &str) -> Vec<String> {
+        let node = json!({
+            "metadata": {"name": "a", "labels": {label: "pool"}},
+            "spec": {},
+            "status": {"nodeInfo": {"kubeletVersion": "v1.33.1"}},
+        });
+        let cluster = with_pods(with_objects(Snapshot::default(), &Kind::NODE, &[node]), &[]);
+        let gaps = gaps(&View::new(&cluster), KubeVersion(34));
+        gaps.into_iter().map(|(_, gap)| gap.subject).collect()
+    }
+
+    #[test]
+    fn what_the_platform_sets_is_not_the_users_to_check() {
+        let control_plane = "the control plane's versions and flags";
+        assert_eq!(subjects_on_a_node_with("team"), ["kubelet flags", control_plane]);
+        assert_eq!(subjects_on_a_node_with("eks.amazonaws.com/nodegroup"), ["kubelet flags"]);
+        assert_eq!(subjects_on_a_node_with("doks.digitalocean.com/node-pool"), [""; 0]);
+    }
 }

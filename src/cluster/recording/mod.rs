@@ -32,6 +32,8 @@ pub struct RecordedKind {
     pub objects: BTreeMap<ObjectKey, Box<str>>,
     /// True if it was listed across the cluster, and not one namespace at a time.
     pub is_from_all_namespaces: bool,
+    /// True if the user says that the dump has all of them.
+    pub is_vouched_for: bool,
     /// Those that it was listed in, one at a time.
     pub namespaces: BTreeSet<String>,
 }
@@ -90,7 +92,7 @@ impl Recording {
         if self.may_lack_anything || self.doubtful_namespaces.contains(namespace) {
             return false;
         }
-        if namespace.is_empty() {
+        if namespace.is_empty() || recorded.is_vouched_for {
             return true;
         }
         // Dumps often have only a chosen few of these three kinds.
@@ -98,10 +100,8 @@ impl Recording {
             // Kubernetes puts these two into every namespace.
             "serviceaccounts" => recorded.get(namespace, "default").is_some(),
             "configmaps" => recorded.get(namespace, "kube-root-ca.crt").is_some(),
-            "secrets" => {
-                let is_helms = |name: &str| name.starts_with("sh.helm.release.");
-                recorded.within(namespace).any(|(key, _)| !is_helms(&key.name))
-            }
+            // Nothing shows whether some were taken out before the dump was shared.
+            "secrets" => false,
             _ => recorded.is_from_all_namespaces || recorded.namespaces.contains(namespace),
         }
     }

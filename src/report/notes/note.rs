@@ -22,6 +22,7 @@ pub enum Topic {
 }
 
 /// All of its text is printable.
+#[derive(Clone)]
 pub struct Note<'a> {
     pub topic: Topic,
     /// The rules that were skipped, or the one whose finding is exempted.
@@ -34,6 +35,7 @@ pub struct Note<'a> {
     pub blocks_verdict: bool,
 }
 
+#[derive(Clone)]
 pub struct GapRemedy<'a> {
     /// `None` outside a fleet.
     pub cluster: Option<&'a str>,

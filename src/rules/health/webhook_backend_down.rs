@@ -88,7 +88,7 @@ pub(super) fn is_down(context: &RuleContext<'_>, backend: &Backend) -> bool {
 fn diagnose<'a>(context: &RuleContext<'_>, backend: &'a Backend) -> Option<BackendProblem<'a>> {
     let view = &context.view;
     if let Some(service) = &backend.service {
-        if view.get(&service.id()).is_none() {
+        if view.get(&service.id()).is_none() && view.has_listed(&Kind::SERVICE) {
             return Some(BackendProblem::NoService(service));
         }
         if view.observed::<DeadBackends>().is_some_and(|dead| dead.0.contains(service)) {

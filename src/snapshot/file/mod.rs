@@ -136,6 +136,10 @@ pub fn begins_snapshot(head: &[u8]) -> bool {
     let mut start = Vec::new();
     // The stream breaks off with `head`, after it has given what it has.
     MultiGzDecoder::new(head).take(64).read_to_end(&mut start).ok();
+    if start.is_empty() {
+        // One that was unpacked is then told so.
+        start = head.into();
+    }
     start.retain(|byte| !byte.is_ascii_whitespace());
     let is_first = |key: &&str| start.starts_with(format!("{{\"{key}\"").as_bytes());
     ["upgateSnapshot", "writtenBy", "audit"].iter().any(is_first)

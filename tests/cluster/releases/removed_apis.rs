@@ -83,7 +83,7 @@ fn what_is_found_on_1_31_breaks_on_1_32_unless_it_is_fixed() {
     ];
     assert_eq!(summary(&audit, RULE), [&errors[..], &warnings].concat());
     assert_eq!(audit.code, 1);
-    let text = cluster.upgate(&["audit"], "").stdout;
+    let text = cluster.upgate(&["audit", "--verbose"], "").stdout;
     assert!(!format!("{audit:?}{text}").contains(PASSWORD));
     let same_release = cluster.upgate(&["audit", "-o", "json", "--target-version=1.31"], "");
     assert_eq!(summary(&same_release, RULE), [""; 0]);
