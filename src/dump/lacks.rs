@@ -128,8 +128,11 @@ pub fn weigh<'a>(
     let needed = needed_inputs(snapshot);
     let mut weighed = Vec::new();
     for (input, gap) in snapshot.gaps() {
-        // Claims are asked for only where a pod uses one.
-        let is_needed = needed.contains(input) || gap.subject == "persistentvolumeclaims";
+        // Claims are asked for only where a pod uses one, and a platform's pools, which are custom
+        // resources, only where it is installed.
+        let is_needed = needed.contains(input)
+            || gap.subject == "persistentvolumeclaims"
+            || (*input == Input::Pools && gap.subject.contains('.'));
         let gap = match gap.cause {
             GapCause::BeyondDump if is_needed => Gap {
                 cause: GapCause::NotInDump,

@@ -12,7 +12,9 @@ const BOM: &[u8] = b"\xef\xbb\xbf";
 /// `kubectl cluster-info dump` prints each container's log between these.
 const LOG_START: &[u8] = b"==== START logs for ";
 const LOG_END: &[u8] = b"==== END logs for ";
-const MESSAGES: [&str; 6] = [
+const MESSAGES: [&str; 7] = [
+    // Around a dump that was pasted into a ticket.
+    "```",
     "Warning: ",
     "WARNING: ",
     "error: ",

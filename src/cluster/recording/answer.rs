@@ -27,6 +27,12 @@ struct Address<'a> {
 }
 
 impl<'a> Address<'a> {
+    /// As `--dumped` takes it: only a custom resource needs its group.
+    fn resource_for_users(&self) -> String {
+        let is_built_in = BuiltInKind::all().any(|row| row.group() == self.group);
+        resource_name(if is_built_in { "" } else { self.group }, self.resource)
+    }
+
     fn of(segments: &[&'a str]) -> Option<Self> {
         let (group, rest) = match segments {
             ["", "api", _version, rest @ ..] => ("", rest),
@@ -69,7 +75,7 @@ impl Recording {
             return Err(if self.predates(&address) {
                 not_found()
             } else {
-                lacks(address.resource)
+                lacks(&address.resource_for_users())
             });
         };
         if let Some(json) = recorded.get(address.namespace, address.name) {
@@ -77,7 +83,7 @@ impl Recording {
         }
         let is_across_the_cluster = address.namespace.is_empty() && address.name.is_empty();
         if !is_across_the_cluster && !self.is_whole(&resource, address.namespace) {
-            return Err(lacks(&format!("some {}", address.resource)));
+            return Err(lacks(&format!("some {}", address.resource_for_users())));
         }
         if !address.name.is_empty() {
             return Err(not_found());

@@ -75,13 +75,14 @@ fn every_form_gives_the_same_findings_at_the_dumps_own_time() {
                     E0801 10:00:00.000000 7 memcache.go:287] couldn't get resource list\n";
     let singly = Vec::from_iter(objects().iter().map(|object| as_yaml(&list(&[object.clone()]))));
     let backslashes = rancher().into_iter().map(|(path, text)| (path.replace('/', "\\"), text));
-    let forms: [(&str, Vec<u8>); 16] = [
+    let forms: [(&str, Vec<u8>); 17] = [
         ("one line", whole.to_string().into()),
         ("YAML", yaml.clone().into()),
         ("flow YAML", format!("---\n{whole}").into()),
         ("gzip", gzip(json.as_bytes())),
         ("PowerShell's JSON", utf16(&format!("{warnings}{json}"))),
         ("PowerShell's YAML", utf16(&format!("{warnings}{yaml}"))),
+        ("Markdown", format!("```yaml\n{yaml}```\n").into()),
         ("a warning below", format!("{json}Error from server (Forbidden): no\n").into()),
         ("appended lists", singly.join("\u{feff}").into()),
         ("documents", Vec::from_iter(objects().iter().map(as_yaml)).join("---\n").into()),
@@ -150,6 +151,16 @@ fn a_kind_that_was_asked_for_and_has_no_objects_is_no_gap() {
     assert_eq!(report_without(is_budget_or_at_fault, &asked).verdict(), Verdict::Safe);
     let refusal = audit_file(Limits::STATED, b"", &["pdb"]).unwrap_err();
     assert!(refusal.contains("\"pdb\" is not one"), "{refusal}");
+}
+
+#[test]
+fn there_is_no_verdict_without_the_pools_of_a_platform_that_is_installed() {
+    let text = list(&objects()).to_string().replace("upgrade.cattle.io", "karpenter.sh");
+    let text = text.replace("\"Plan\",\"plural\"", "\"NodePool\",\"plural\"");
+    let gaps =
+        |dumped| blocking_gaps(&audit_file(Limits::STATED, text.as_bytes(), dumped).unwrap());
+    assert!(matches!(&gaps(&[])[..], [gap] if gap.starts_with("nodepools.karpenter.sh: ")));
+    assert_eq!(gaps(&["nodepools.karpenter.sh"]), [""; 0]);
 }
 
 #[test]
