@@ -42,11 +42,15 @@ pub fn assert_dumps_give_the_live_findings(cluster: &Cluster) {
     let kinds = documented_kinds();
     let version =
         cluster.write("version.json", &cluster.kubectl(&["version", "-o", "json"], "").stdout);
+    // kubectl cannot print the control character of this cluster's faulty CRD as YAML.
+    let crds = cluster.kubectl(&["get", "crds", "-o", "json"], "").ok().stdout;
+    let crds = cluster.write("crds.json", &crds);
+    let others = kinds.replace(",customresourcedefinitions", "");
     for format in ["json", "yaml"] {
-        let get = ["get", "-A", "--show-managed-fields", "-o", format, &kinds];
+        let get = ["get", "-A", "--show-managed-fields", "-o", format, &others];
         let got = cluster.kubectl(&get, "").ok();
         let file = cluster.write("dump", &(got.stderr + &got.stdout));
-        let flags = ["--from", &file, "--from", &version, "--dumped", &kinds];
+        let flags = ["--from", &file, "--from", &crds, "--from", &version, "--dumped", &kinds];
         let dumped = upgate(&[&["audit", "-o", "json"], &flags[..]].concat(), "");
         assert_eq!(findings(&dumped), expected, "{}", dumped.json()["unchecked"]);
         assert!(!dumped.stdout.contains("--dumped"), "{}", dumped.json()["unchecked"]);
