@@ -70,7 +70,9 @@ mod tests {
                 "spec": {"containers": [{"name": "main"}]},
                 "status": {
                     "phase": phase,
-                    "conditions": [{"type": "Ready", "status": "False", "lastTransitionTime": since}],
+                    "conditions": [
+                        {"type": "Ready", "status": "False", "lastTransitionTime": since},
+                    ],
                     "containerStatuses": [{"name": "main", "state": {"waiting": waiting}}],
                 },
             })

@@ -144,8 +144,8 @@ fn advice(cause: DowntimeCause, workloads: &str) -> String {
     let budget = "a budget with maxUnavailable: 1";
     let DowntimeCause::Pods(cause) = cause else {
         return format!(
-            "A drain shuts down {workloads}: set evictionStrategy: LiveMigrate where the machine is \
-             LiveMigratable, or plan for the downtime."
+            "A drain shuts down {workloads}: set evictionStrategy: LiveMigrate where the machine \
+             is LiveMigratable, or plan for the downtime."
         );
     };
     match cause {

@@ -55,7 +55,7 @@ fn without_fixes(
     faults
 }
 
-/// Every install of that add-on would get it, and its user has changed nothing that they could undo.
+/// Every install of that add-on would get it, and its user has no change of their own to undo.
 fn is_advice_on_a_stock_webhook(
     context: &RuleContext<'_>,
     subject: &Object,
