@@ -9,11 +9,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 /// Of what a program writes to standard error. The rest is read and dropped.
 const MOST_DIAGNOSTIC_BYTES: u64 = 1 << 20;
 const EXIT_POLL_INTERVAL: Duration = Duration::from_millis(1);
+const STOP_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug)]
 pub struct ProgramLimits {
@@ -27,6 +28,8 @@ pub enum ProgramError {
     NotFound,
     #[error("it did not end within {0:?}")]
     TimedOut(Duration),
+    #[error("it stopped to ask something at the terminal; sign in before you run upgate")]
+    Prompted,
     #[error("it printed more than {0} MiB")]
     TooMuchOutput(u64),
     /// With what it wrote to standard error, or else with its exit status.
@@ -40,6 +43,7 @@ pub enum ProgramError {
 /// every process that it has started.
 pub fn output(mut command: Command, limits: ProgramLimits) -> Result<Vec<u8>, ProgramError> {
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    // A group of its own can be killed as a whole.
     command.process_group(0);
     let mut child = command.spawn().map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => ProgramError::NotFound,
@@ -66,12 +70,19 @@ fn collect(child: &mut Child, limits: ProgramLimits) -> Result<Vec<u8>, ProgramE
         io::copy(&mut stderr, &mut io::sink())?;
         Ok(kept)
     })?;
-    let finished = |pipe: Receiver<io::Result<Vec<u8>>>| {
-        let time_left = deadline.saturating_duration_since(Instant::now());
-        pipe.recv_timeout(time_left).map_err(|_| ProgramError::TimedOut(limits.time))
+    let pid = Pid::from_child(child);
+    let finished = |pipe: Receiver<io::Result<Vec<u8>>>| loop {
+        match pipe.recv_timeout(STOP_POLL_INTERVAL) {
+            Ok(bytes) => return bytes.map_err(ProgramError::Io),
+            Err(_) if is_stopped(pid) => return Err(ProgramError::Prompted),
+            Err(_) if Instant::now() >= deadline => {
+                return Err(ProgramError::TimedOut(limits.time));
+            }
+            Err(_) => {}
+        }
     };
 
-    let output = finished(output)??;
+    let output = finished(output)?;
     if output.len() as u64 > most_bytes {
         return Err(ProgramError::TooMuchOutput(limits.output_mebibytes));
     }
@@ -79,8 +90,15 @@ fn collect(child: &mut Child, limits: ProgramLimits) -> Result<Vec<u8>, ProgramE
     if status.success() {
         return Ok(output);
     }
-    let said = String::from_utf8_lossy(&finished(diagnostics)??).trim().to_owned();
+    let said = String::from_utf8_lossy(&finished(diagnostics)?).trim().to_owned();
     Err(ProgramError::Failed(if said.is_empty() { status.to_string() } else { said }))
+}
+
+/// Only the foreground group may read from the terminal. The system stops any other that tries, as
+/// Git does for a password, and `aws` for an MFA code.
+fn is_stopped(pid: Pid) -> bool {
+    let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    waitid(WaitId::Pid(pid), options).is_ok_and(|change| change.is_some())
 }
 
 fn read_up_to(pipe: impl Read, most_bytes: u64) -> io::Result<Vec<u8>> {
@@ -131,6 +149,7 @@ mod tests {
         assert_eq!(script(chatty, Duration::from_secs(60)).unwrap(), b"done\n");
         assert_eq!(failure_of("echo partial; echo broken >&2; exit 1"), "broken");
         assert_eq!(failure_of("exit 3"), "exit status: 3");
+        assert!(failure_of("kill -STOP $$").starts_with("it stopped to ask"));
         assert_eq!(failure_of("yes"), "it printed more than 1 MiB");
 
         let limits = ProgramLimits { time: Duration::from_secs(60), output_mebibytes: 1 };

@@ -230,7 +230,9 @@ fn in_words(error: &ProgramError, program: &CloudProgram, call: &CloudCall) -> S
             let private = private.map(|(_, value)| value.as_str());
             format!("failed: {}", values::message(&mask::values(cause_in(said), private)))
         }
-        ProgramError::TooMuchOutput(_) | ProgramError::Io(_) => format!("failed: {error}"),
+        ProgramError::Prompted | ProgramError::TooMuchOutput(_) | ProgramError::Io(_) => {
+            format!("failed: {error}")
+        }
     }
 }
 
