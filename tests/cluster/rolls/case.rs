@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::harness::objects::{merged, object, workload};
 
 pub const HOST: &str = "kubernetes.io/hostname";
+pub const BY_HAND: &str = "by-hand";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Strategy {
@@ -12,6 +13,43 @@ pub enum Strategy {
     Replace,
     /// Every other node is replaced, and shows it by a platform's label.
     Mixed,
+    Eks {
+        at_once: usize,
+    },
+    EksMinimal,
+    Gke {
+        surge: usize,
+        unavailable: usize,
+    },
+    GkeBlueGreen,
+    Aks {
+        surge: usize,
+    },
+}
+
+impl Strategy {
+    /// The key of the label that names a node's pool.
+    fn pool_label(self) -> Option<&'static str> {
+        match self {
+            Self::InPlace | Self::Replace => None,
+            Self::Mixed => Some("doks.digitalocean.com/node-pool"),
+            Self::Eks { .. } | Self::EksMinimal => Some("eks.amazonaws.com/nodegroup"),
+            Self::Gke { .. } | Self::GkeBlueGreen => Some("cloud.google.com/gke-nodepool"),
+            Self::Aks { .. } => Some("kubernetes.azure.com/agentpool"),
+        }
+    }
+
+    /// What the cloud would say of the pool, as the config's `rollout.pools` has it.
+    pub fn pool_settings(self) -> Option<Value> {
+        Some(match self {
+            Self::InPlace | Self::Replace => return None,
+            Self::Mixed => json!({"surge": 1}),
+            Self::Eks { at_once: surge } | Self::Aks { surge } => json!({"surge": surge}),
+            Self::EksMinimal => json!({"surge": 0}),
+            Self::Gke { surge, unavailable } => json!({"surge": surge, "unavailable": unavailable}),
+            Self::GkeBlueGreen => json!({"surge": "100%", "cordonsFirst": true, "atOnce": 1}),
+        })
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -69,6 +107,11 @@ pub fn on_lost_label() -> Value {
     json!({"nodeSelector": {"passing": "yes"}})
 }
 
+/// The nodes of the first zone get this label from kubectl, and no new node has it.
+pub fn on_label_set_by_hand() -> Value {
+    json!({"nodeSelector": {BY_HAND: "yes"}})
+}
+
 /// A volume and its claim, as the controller would have bound them.
 pub fn bound_volume(space: &str, name: &str, volume: Value) -> [Value; 2] {
     let spec = json!({"accessModes": ["ReadWriteMany"], "volumeName": name,
@@ -88,15 +131,21 @@ pub fn bound_volume(space: &str, name: &str, volume: Value) -> [Value; 2] {
 
 impl Case {
     pub fn replaces(&self, node: usize) -> bool {
-        self.strategy == Strategy::Replace
-            || (self.strategy == Strategy::Mixed && node.is_multiple_of(2))
+        match self.strategy {
+            Strategy::InPlace => false,
+            Strategy::Mixed => node.is_multiple_of(2),
+            _ => true,
+        }
     }
 
     pub fn node(&self, space: &str, node: usize) -> Value {
         let (zone, cpus) = self.nodes[node];
-        let mut labels = json!({"case": space, "zone": format!("z{zone}")});
-        if self.strategy == Strategy::Mixed && self.replaces(node) {
-            labels["eks.amazonaws.com/nodegroup"] = space.into();
+        let zone = format!("z{zone}");
+        let mut labels = json!({"case": space, "zone": zone, "topology.kubernetes.io/zone": zone});
+        if let Some(key) = self.strategy.pool_label()
+            && self.replaces(node)
+        {
+            labels[key] = space.into();
         }
         json!({"metadata": {"labels": labels}, "status": {"allocatable": {"cpu": cpus}}})
     }

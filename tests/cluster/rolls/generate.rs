@@ -4,8 +4,8 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::case::{
-    Case, HOST, Strategy, Workload, cpu, name_of, on_first_node, on_lost_label, relation, spread,
-    with_local_volume,
+    Case, HOST, Strategy, Workload, cpu, name_of, on_first_node, on_label_set_by_hand,
+    on_lost_label, relation, spread, with_local_volume,
 };
 use crate::harness::objects::merged;
 
@@ -21,6 +21,18 @@ pub fn case(rng: &mut Rng) -> Case {
         workloads: (0..rng.usize(2..=4)).map(|at| workload(rng, at)).collect(),
         nodes,
     }
+}
+
+/// The same, on one pool of like nodes that a platform rolls in one of these ways.
+pub fn platform_case(rng: &mut Rng, strategies: &[Strategy]) -> Case {
+    let mut case = case(rng);
+    case.strategy = *rng.choice(strategies).unwrap();
+    let size = rng.choice([4, 8, 8]).unwrap();
+    case.nodes.iter_mut().for_each(|(_, cpus)| *cpus = size);
+    if rng.u8(..8) == 0 {
+        case.workloads[0].spec = merged(cpu(100), &on_label_set_by_hand());
+    }
+    case
 }
 
 fn workload(rng: &mut Rng, at: usize) -> Workload {

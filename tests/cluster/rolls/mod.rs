@@ -5,5 +5,6 @@ mod filters;
 mod generate;
 mod oracle;
 mod real;
+mod script;
 mod slow;
 mod starts;

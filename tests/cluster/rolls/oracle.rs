@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::{
     case::{
-        Case, HOST, Strategy, Workload, cpu, name_of, on_first_node, on_lost_label, relation,
-        spread, with_local_volume,
+        BY_HAND, Case, HOST, Strategy, Workload, cpu, name_of, on_first_node, on_label_set_by_hand,
+        on_lost_label, relation, spread, with_local_volume,
     },
     generate,
     real::{OnStall, Rolls, space_of},
@@ -23,7 +23,7 @@ const CASES_PER_SERVER: usize = 40;
 const SWEEP_SEEDS: std::ops::Range<u64> = 1..5;
 
 #[derive(Debug, Default)]
-struct Score {
+pub struct Score {
     clusters: BTreeMap<Strategy, usize>,
     errors_on_clean_rolls: usize,
     failed_rolls: usize,
@@ -37,6 +37,25 @@ struct Score {
 }
 
 impl Score {
+    /// Audits these cases on a server of their own, and then rolls them.
+    pub fn add_rolls(&mut self, seed: u64, cases: impl FnOnce(&mut Rng) -> Vec<Case>) {
+        let cluster = Nodes::cluster();
+        let mut rng = Rng::with_seed(seed);
+        let rolls = Rolls::prepare(&cluster, cases(&mut rng));
+        let findings = rolls.audit();
+        let failed = rolls.roll(&mut rng, OnStall::GoOn);
+        for (at, case) in rolls.cases.iter().enumerate() {
+            self.add(&format!("{seed}:{}", space_of(at)), case, &findings[at], &failed[at]);
+        }
+    }
+
+    #[track_caller]
+    pub fn assert_meets_the_standard(&self) {
+        assert_eq!((self.errors_on_clean_rolls, self.failed_without_finding), (0, 0));
+        assert!(self.failed_rolls_with_error * 10 >= self.failed_rolls * 9);
+        assert!(self.clean_with_finding * 10 <= self.clean);
+    }
+
     fn add(&mut self, space: &str, case: &Case, findings: &[Value], failed: &BTreeSet<String>) {
         *self.clusters.entry(case.strategy).or_default() += 1;
         let is_error = |finding: &&Value| finding["severity"] == "error";
@@ -91,6 +110,12 @@ fn known_cases() -> Vec<(Case, &'static str)> {
         (in_place(2, on_lost_label()), "Give a node the labels"),
         (in_place(2, on_first_node()), "Select nodes by a label"),
         (case(Strategy::Replace, 1, with_local_volume()), "Upgrade the node that has its volume"),
+        (case(Strategy::EksMinimal, 6, cpu(3000)), "Let the pool add new nodes"),
+        (
+            case(Strategy::Gke { surge: 1, unavailable: 0 }, 1, on_label_set_by_hand()),
+            "Put the label",
+        ),
+        (case(Strategy::Aks { surge: 1 }, 6, cpu(3000)), ""),
         (in_place(3, relation("podAntiAffinity", HOST, "SELF")), ""),
         (case(Strategy::Replace, 6, cpu(3000)), ""),
     ]
@@ -115,6 +140,12 @@ fn mend(rolls: &mut Rolls, at: usize, fix: &str) {
         "Select" => {
             let any_host = json!({"spec": {"template": {"spec": {"nodeSelector": {HOST: null}}}}});
             cluster.patch(&case.workload(&space, 0), "", &any_host).ok();
+        }
+        "Let" => case.strategy = Strategy::Eks { at_once: 1 },
+        "Put" => {
+            let any_node =
+                json!({"spec": {"template": {"spec": {"nodeSelector": {BY_HAND: null}}}}});
+            cluster.patch(&case.workload(&space, 0), "", &any_node).ok();
         }
         "Upgrade" => case.strategy = Strategy::InPlace,
         _ => panic!("{fix}"),
@@ -168,18 +199,8 @@ fn known_rolls_fail_as_predicted_and_finish_after_the_fix() {
 fn sweep() {
     let mut score = Score::default();
     for seed in SWEEP_SEEDS {
-        let (cluster, mut rng) = (Nodes::cluster(), Rng::with_seed(seed));
-        let rolls = Rolls::prepare(
-            &cluster,
-            (0..CASES_PER_SERVER).map(|_| generate::case(&mut rng)).collect(),
-        );
-        let (findings, failed) = (rolls.audit(), rolls.roll(&mut rng, OnStall::GoOn));
-        for (at, case) in rolls.cases.iter().enumerate() {
-            score.add(&format!("{seed}:{}", space_of(at)), case, &findings[at], &failed[at]);
-        }
+        score.add_rolls(seed, |rng| (0..CASES_PER_SERVER).map(|_| generate::case(rng)).collect());
     }
     println!("{score:#?}");
-    assert_eq!((score.errors_on_clean_rolls, score.failed_without_finding), (0, 0));
-    assert!(score.failed_rolls_with_error * 10 >= score.failed_rolls * 9);
-    assert!(score.clean_with_finding * 10 <= score.clean);
+    score.assert_meets_the_standard();
 }

@@ -1,14 +1,17 @@
 //! Rolls many cases side by side, with the real scheduler, controllers and eviction API.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     thread,
     time::{Duration, Instant},
 };
 
 use serde_json::{Value, json};
 
-use super::case::{Case, Strategy, name_of};
+use super::{
+    case::{BY_HAND, Case, Strategy, name_of},
+    script::{self, Step},
+};
 use crate::harness::{
     client::location,
     cluster::Cluster,
@@ -17,10 +20,11 @@ use crate::harness::{
     wait_until,
 };
 
-/// A pod that has found no node for this long, while nothing changed, finds none. The scheduler
-/// tries it again within two seconds of a change.
+/// A pod that has found no node for this long, while nothing changed, is not waited for. The
+/// scheduler tries it again within two seconds of a change.
 const PATIENCE: Duration = Duration::from_secs(4);
 const LONGEST_START: Duration = Duration::from_mins(10);
+const LONGEST_STEP: Duration = Duration::from_mins(3);
 const TICK: Duration = Duration::from_millis(200);
 
 pub struct Rolls<'a> {
@@ -59,6 +63,11 @@ impl<'a> Rolls<'a> {
                 rolls
                     .nodes
                     .add_with(&format!("{space}-{at}"), &merged(case.node(&space, at), &passing));
+            }
+            if case.workloads.iter().any(|workload| workload.spec.to_string().contains(BY_HAND)) {
+                let first_zone = format!("case={space},zone=z0");
+                let label = format!("{BY_HAND}=yes");
+                cluster.kubectl(&["label", "nodes", "-l", &first_zone, &label], "").ok();
             }
             cluster.put_all(&case.basis(&space));
         }
@@ -125,7 +134,11 @@ impl<'a> Rolls<'a> {
         let audit = |flags: &[&str]| {
             self.cluster.upgate(&[&["audit", "-o", "json"], flags].concat(), "").findings()
         };
-        let by_platform = audit(&["--save", &file]);
+        let settings =
+            self.named().filter_map(|(space, case)| Some((space, case.strategy.pool_settings()?)));
+        let config = json!({"rollout": {"pools": BTreeMap::from_iter(settings)}});
+        let config = self.cluster.write("config.json", &config.to_string());
+        let by_platform = audit(&["--save", &file, "--config", &config]);
         let by_replacement = audit(&["--from", &file, "--rollout", "replace"]);
         let of_case = |(space, case): (String, &Case)| {
             let all =
@@ -137,27 +150,21 @@ impl<'a> Rolls<'a> {
 
     /// By case, the workloads that stalled a drain or ended with fewer pods.
     pub fn roll(&self, rng: &mut fastrand::Rng, on_stall: OnStall) -> Vec<BTreeSet<String>> {
-        let mut rolls = Vec::from_iter(self.named().map(|(space, case)| {
-            let mut left = Vec::from_iter(0..case.nodes.len());
-            rng.shuffle(&mut left);
-            left.sort_by_key(|&at| case.replaces(at));
-            let (seen, failed) = (Vec::new(), BTreeSet::new());
-            Roll {
-                rolls: self,
-                case,
-                space,
-                left,
-                stage: Stage::Idle,
-                seen,
-                changed_at: Instant::now(),
-                failed,
-            }
+        let mut rolls = Vec::from_iter(self.named().map(|(space, case)| Roll {
+            rolls: self,
+            case,
+            steps: script::of(case, &space, rng),
+            space,
+            seen: Vec::new(),
+            changed_at: Instant::now(),
+            retried_beside: None,
+            failed: BTreeSet::new(),
         }));
-        while rolls.iter().any(|roll| roll.stage != Stage::Over) {
-            for roll in rolls.iter_mut().filter(|roll| roll.stage != Stage::Over) {
+        while rolls.iter().any(|roll| !roll.steps.is_empty()) {
+            for roll in &mut rolls {
                 roll.advance();
                 if on_stall == OnStall::Stop && !roll.failed.is_empty() {
-                    roll.stage = Stage::Over;
+                    roll.steps.clear();
                 }
             }
             thread::sleep(TICK);
@@ -166,124 +173,147 @@ impl<'a> Rolls<'a> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Stage {
-    Idle,
-    Joining(usize),
-    Draining(usize),
-    Over,
-}
-
 struct Roll<'a> {
     rolls: &'a Rolls<'a>,
     case: &'a Case,
     space: String,
-    left: Vec<usize>,
-    stage: Stage,
+    /// Those that are left.
+    steps: VecDeque<Step>,
     seen: Vec<PodState>,
     changed_at: Instant,
+    /// The pods that were running when the waiting ones were last made again, in this step.
+    retried_beside: Option<Vec<PodState>>,
     failed: BTreeSet<String>,
 }
 
 impl Roll<'_> {
     fn advance(&mut self) {
-        let pods = self.rolls.nodes.pods_in(&self.space);
-        if pods != self.seen {
-            (self.seen, self.changed_at) = (pods, Instant::now());
+        while let Some(step) = self.steps.front().cloned() {
+            let pods = self.rolls.nodes.pods_in(&self.space);
+            if pods != self.seen {
+                self.seen = pods;
+                self.changed_at = Instant::now();
+            }
+            let is_hanging = self.changed_at.elapsed() > LONGEST_STEP;
+            assert!(!is_hanging, "{} hangs at {step:?}: {:#?}", self.space, self.seen);
+            if !self.try_step(&step) {
+                return;
+            }
+            self.steps.pop_front();
+            self.changed_at = Instant::now();
+            self.retried_beside = None;
         }
-        let quiet = self.changed_at.elapsed();
-        assert!(
-            quiet < Duration::from_secs(90),
-            "{} hangs at {:?}: {:#?}",
-            self.space,
-            self.stage,
-            self.seen
-        );
+    }
+
+    /// Returns whether the step is over.
+    fn try_step(&mut self, step: &Step) -> bool {
+        match step {
+            Step::Rest if self.steps.len() == 1 => return self.count_losses(),
+            Step::Rest => return self.is_at_rest(),
+            Step::Create { name, like } => {
+                // Waiting pods must not take the room of the DaemonSet's.
+                let closed = json!({"spec": {"unschedulable": self.case.daemon_cpu > 0}});
+                let node = merged(self.case.node(&self.space, *like), &closed);
+                self.rolls.nodes.add_with(name, &node);
+            }
+            Step::Open(_) if self.case.daemon_cpu == 0 => {}
+            Step::Open(name) => {
+                if !self.seen.iter().any(|pod| pod.node == *name && pod.app == "agent") {
+                    return false;
+                }
+                self.cordon(name, true);
+                self.cordon(name, false);
+            }
+            Step::Cordon(name) => self.cordon(name, true),
+            Step::Uncordon(name) => self.cordon(name, false),
+            Step::Drain(names) => return self.drain(names, false),
+            Step::ForceOut(name) => return self.drain(std::slice::from_ref(name), true),
+            Step::Remove(name) => {
+                self.rolls.cluster.begin_deleting(&node(name));
+                let left = Vec::from_iter(self.seen.iter().filter(|pod| pod.node == *name));
+                left.iter().for_each(|pod| self.delete(pod));
+                return left.is_empty();
+            }
+        }
+        true
+    }
+
+    fn count_losses(&mut self) -> bool {
+        let lacking = self.lacking();
+        if !self.is_at_rest() || (!lacking.is_empty() && !self.is_sure_that_none_fits()) {
+            return false;
+        }
+        self.failed.extend(lacking);
+        true
+    }
+
+    /// Returns whether the nodes are empty, and the replacements have come to rest.
+    fn drain(&mut self, nodes: &[String], is_forced: bool) -> bool {
+        let cluster = self.rolls.cluster;
+        let is_leaving =
+            |pod: &&PodState| nodes.contains(&pod.node) && pod.owner_kind != "DaemonSet";
+        let left = Vec::from_iter(self.seen.iter().filter(is_leaving).cloned());
+        let is_at_rest = self.is_at_rest();
+        let mut refused_apps = BTreeSet::new();
+        for held in left.iter().filter(|pod| !pod.is_terminating) {
+            if refused_apps.contains(&held.app) || self.evict(held) {
+                continue;
+            }
+            refused_apps.insert(&held.app);
+            let budget = budget(&format!("{}/{}", self.space, held.app), json!({}));
+            if is_at_rest && self.lacking().contains(&held.app) {
+                if is_forced {
+                    self.delete(held);
+                } else if self.is_sure_that_none_fits() {
+                    self.failed.insert(held.app.clone());
+                    cluster.begin_deleting(&budget);
+                }
+                // Either may change what the other workloads' pods fit.
+                self.changed_at = Instant::now();
+                return false;
+            } else if is_at_rest && self.changed_at.elapsed() > PATIENCE {
+                // If a StatefulSet's pod is back before the controller has seen it go, the
+                // budget counts it as evicted for two minutes.
+                cluster.patch(&budget, "/status", &json!({"status": {"disruptedPods": null}}));
+            }
+        }
+        left.is_empty() && is_at_rest
+    }
+
+    /// False if its budget refuses.
+    fn evict(&self, held: &PodState) -> bool {
+        let name = format!("{}/{}", self.space, held.name);
+        let eviction = object("policy/v1", "Eviction", &name, json!({}));
+        let path = location(&pod(&name, json!({}))) + "/eviction";
+        self.rolls.cluster.post(&path, &eviction).status != 429
+    }
+
+    fn delete(&self, doomed: &PodState) {
+        let name = format!("{}/{}", self.space, doomed.name);
+        self.rolls.cluster.begin_deleting(&pod(&name, json!({})));
+    }
+
+    fn is_at_rest(&self) -> bool {
         let lacking = self.lacking();
         let is_waiting =
             |app: &String| self.seen.iter().any(|pod| pod.app == *app && !pod.is_ready);
-        let is_at_rest = self.seen.iter().all(is_settled)
+        self.seen.iter().all(is_settled)
             && lacking.iter().all(is_waiting)
-            && (lacking.is_empty() || quiet >= PATIENCE);
-        let cluster = self.rolls.cluster;
-        let next = match self.stage {
-            Stage::Idle if is_at_rest => match self.left.pop() {
-                Some(at) => {
-                    if self.case.replaces(at) {
-                        self.rolls
-                            .nodes
-                            .add_with(&(self.name(at) + "-new"), &self.case.node(&self.space, at));
-                    }
-                    Stage::Joining(at)
-                }
-                None => {
-                    self.failed.extend(lacking);
-                    Stage::Over
-                }
-            },
-            Stage::Joining(at) if !self.case.replaces(at) || self.has_joined(at) => {
-                self.cordon(at, true);
-                Stage::Draining(at)
-            }
-            Stage::Draining(at) => {
-                let name = self.name(at);
-                let (daemons, left): (Vec<_>, Vec<_>) = self
-                    .seen
-                    .iter()
-                    .filter(|pod| pod.node == name)
-                    .partition(|pod| pod.owner_kind == "DaemonSet");
-                let mut refused_apps = BTreeSet::new();
-                for held in left.iter().filter(|pod| !pod.is_terminating) {
-                    if refused_apps.contains(&held.app) {
-                        continue;
-                    }
-                    let target = pod(&format!("{}/{}", self.space, held.name), json!({}));
-                    let eviction = object(
-                        "policy/v1",
-                        "Eviction",
-                        &format!("{}/{}", self.space, held.name),
-                        json!({}),
-                    );
-                    let is_refused =
-                        cluster.post(&(location(&target) + "/eviction"), &eviction).status == 429;
-                    refused_apps.extend(is_refused.then_some(&held.app));
-                    let budget = budget(&format!("{}/{}", self.space, held.app), json!({}));
-                    if is_refused && is_at_rest && lacking.contains(&held.app) {
-                        self.failed.insert(held.app.clone());
-                        cluster.begin_deleting(&budget);
-                    } else if is_refused && is_at_rest && quiet > PATIENCE {
-                        // If a StatefulSet's pod is back before the controller has seen it go, the
-                        // budget counts it as evicted for two minutes.
-                        cluster.patch(
-                            &budget,
-                            "/status",
-                            &json!({"status": {"disruptedPods": null}}),
-                        );
-                    }
-                }
-                if !left.is_empty() || !is_at_rest {
-                    return;
-                }
-                if self.case.replaces(at) {
-                    cluster.delete(&node(&name));
-                    for daemon in daemons {
-                        cluster.begin_deleting(&pod(
-                            &format!("{}/{}", self.space, daemon.name),
-                            json!({}),
-                        ));
-                    }
-                } else {
-                    self.cordon(at, false);
-                }
-                Stage::Idle
-            }
-            _ => return,
-        };
-        (self.stage, self.changed_at) = (next, Instant::now());
+            && (lacking.is_empty() || self.changed_at.elapsed() >= PATIENCE)
     }
 
-    fn name(&self, node: usize) -> String {
-        format!("{}-{node}", self.space)
+    /// On a busy machine, a pod can be Pending only because the scheduler has not tried it again.
+    /// So the waiting pods are made anew, and count once those too have found no node.
+    fn is_sure_that_none_fits(&mut self) -> bool {
+        let (running, waiting): (Vec<_>, Vec<_>) =
+            self.seen.iter().cloned().partition(|pod| pod.is_ready);
+        if self.retried_beside.as_ref() == Some(&running) {
+            return true;
+        }
+        waiting.iter().for_each(|pod| self.delete(pod));
+        self.retried_beside = Some(running);
+        self.changed_at = Instant::now();
+        false
     }
 
     /// The workloads with fewer ready pods than they want.
@@ -292,22 +322,16 @@ impl Roll<'_> {
         for pod in self.seen.iter().filter(|pod| pod.is_ready && !pod.is_terminating) {
             *ready.entry(&pod.app).or_default() += 1;
         }
-        let wanted =
-            self.case.workloads.iter().enumerate().map(|(at, own)| (name_of(at), own.replicas));
-        wanted
-            .filter(|(name, replicas)| ready.get(&**name).unwrap_or(&0) < replicas)
-            .map(|it| it.0)
-            .collect()
+        let workloads = self.case.workloads.iter().enumerate();
+        let lacking = workloads.filter(|(at, workload)| {
+            ready.get(&*name_of(*at)).copied().unwrap_or(0) < workload.replicas
+        });
+        lacking.map(|(at, _)| name_of(at)).collect()
     }
 
-    fn has_joined(&self, node: usize) -> bool {
-        let copy = self.name(node) + "-new";
-        self.case.daemon_cpu == 0
-            || self.seen.iter().any(|pod| pod.node == copy && pod.app == "agent")
-    }
-
-    fn cordon(&self, at: usize, is_cordoned: bool) {
-        let (cluster, node) = (self.rolls.cluster, node(&self.name(at)));
+    fn cordon(&self, name: &str, is_cordoned: bool) {
+        let cluster = self.rolls.cluster;
+        let node = node(name);
         cluster.patch(&node, "", &json!({"spec": {"unschedulable": is_cordoned}})).ok();
         wait_until("the taint follows the cordon", || {
             cluster.read(&node).body.contains("io/unschedulable") == is_cordoned

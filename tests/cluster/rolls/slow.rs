@@ -1,4 +1,5 @@
-//! The audit's verdicts against real rolls of clusters that are too large for a search.
+//! The audit's verdicts against real rolls of clusters that are too large for a search, and against
+//! rolls by the steps of each cloud.
 
 use std::{collections::BTreeMap, ops::Range};
 
@@ -6,7 +7,9 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{
+    case::Strategy,
     generate,
+    oracle::Score,
     real::{OnStall, Rolls, space_of},
 };
 use crate::harness::nodes::Nodes;
@@ -15,6 +18,7 @@ const CASES_PER_SERVER: usize = 10;
 /// Each seed has a server of its own.
 const USUAL_SEEDS: Range<u64> = 101..103;
 const CRAMPED_SEEDS: Range<u64> = 201..203;
+const CASES_PER_PLATFORM: usize = 30;
 
 /// What the audit would say of one case's cluster alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -69,4 +73,34 @@ fn verdicts_on_large_clusters_agree_with_real_rolls() {
     assert_eq!(finished.get(&Verdict::DoNotUpgrade), None);
     assert!(finished.get(&Verdict::AtRisk).unwrap_or(&0) * 5 <= finished.values().sum());
     assert!(!stalled.is_empty() && !finished.is_empty());
+}
+
+fn roll_platform(seed: u64, strategies: &[Strategy]) {
+    let mut score = Score::default();
+    score.add_rolls(seed, |rng| {
+        (0..CASES_PER_PLATFORM).map(|_| generate::platform_case(rng, strategies)).collect()
+    });
+    println!("{score:#?}");
+    score.assert_meets_the_standard();
+}
+
+#[test]
+#[ignore = "`make oracle` runs it"]
+fn verdicts_agree_with_the_steps_of_eks() {
+    let usual = Strategy::Eks { at_once: 1 };
+    roll_platform(301, &[usual, usual, Strategy::Eks { at_once: 2 }, Strategy::EksMinimal]);
+}
+
+#[test]
+#[ignore = "`make oracle` runs it"]
+fn verdicts_agree_with_the_steps_of_gke() {
+    let surging = |surge, unavailable| Strategy::Gke { surge, unavailable };
+    let ways = [surging(1, 0), surging(1, 0), surging(0, 1), surging(1, 1), Strategy::GkeBlueGreen];
+    roll_platform(302, &ways);
+}
+
+#[test]
+#[ignore = "`make oracle` runs it"]
+fn verdicts_agree_with_the_steps_of_aks() {
+    roll_platform(303, &[1, 1, 2, 0].map(|surge| Strategy::Aks { surge }));
 }
