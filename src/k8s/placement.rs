@@ -182,13 +182,16 @@ impl Placement {
         terms.map(|term| [&of_selector[..], &term.match_expressions].concat()).collect()
     }
 
-    /// The keys of all the node labels that have a say in where it runs.
+    /// The keys of the node labels that it selects by.
     pub fn tested_labels(&self) -> impl Iterator<Item = &str> {
         let selected = self.node_selector.iter().map(|(key, _)| key);
-        let by_affinity = self.node_affinity.iter().flat_map(NodeSelector::tested_labels);
+        selected.chain(self.node_affinity.iter().flat_map(NodeSelector::tested_labels))
+    }
+
+    /// The keys of the labels that a node must have for its spread or its affinity to other pods.
+    pub fn needed_topologies(&self) -> impl Iterator<Item = &str> {
         let spread_over = self.spread.iter().map(|spread| &*spread.topology_key);
-        let shared = self.affinity.iter().map(|term| &*term.topology_key);
-        selected.chain(by_affinity).chain(spread_over).chain(shared)
+        spread_over.chain(self.affinity.iter().map(|term| &*term.topology_key))
     }
 
     fn each_term_has(&self, is_wanted: impl Fn(&NodeRequirement) -> bool) -> bool {

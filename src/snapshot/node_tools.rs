@@ -30,6 +30,9 @@ pub struct NodeTools {
     /// Cluster API's, by the name of a node's MachineSet or control plane.
     #[serde(default)]
     pub machine_pools: BTreeMap<String, PoolSettings>,
+    /// Those of them that are paused, by the same names.
+    #[serde(default)]
+    pub paused_machine_pools: BTreeMap<String, PausedPool>,
     /// `None` unless `kubeadm upgrade` is what upgrades the cluster.
     pub kubeadm: Option<KubeadmSettings>,
 }
@@ -65,6 +68,17 @@ pub struct PlanJobs {
     pub tolerations: SharedList<Toleration>,
     pub service_account: String,
     pub priority_class: String,
+}
+
+/// A MachineDeployment or a control plane that Cluster API leaves as it is.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PausedPool {
+    pub id: ObjectRef,
+    /// By `spec.paused`.
+    pub by_field: bool,
+    /// By `cluster.x-k8s.io/paused`, with any value.
+    pub by_annotation: bool,
 }
 
 /// A group of nodes that the Cluster Autoscaler scales.

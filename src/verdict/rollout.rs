@@ -101,9 +101,10 @@ fn reason(policy: &RollPolicy<'_>) -> String {
 /// For each platform, the pools whose own settings were not read.
 pub fn unread_settings(pools: &NodePools<'_>) -> Vec<Unchecked> {
     let mut by_manager: BTreeMap<&PoolManager, Vec<&str>> = BTreeMap::new();
-    for NodePool { policy, .. } in &pools.all {
+    for NodePool { policy, nodes, .. } in &pools.all {
         let is_the_platforms = policy.follows_manager() && !policy.manager.leaves_roll_to_owner;
-        if is_the_platforms && has_default_pace(policy) {
+        let has_settings = policy.manager.exception_for(nodes[0].node).is_none();
+        if is_the_platforms && has_settings && has_default_pace(policy) {
             by_manager.entry(policy.manager).or_default().push(policy.pool);
         }
     }

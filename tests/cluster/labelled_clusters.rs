@@ -168,3 +168,50 @@ fn each_platform_gets_its_verdict() {
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
+
+#[test]
+fn cluster_api_gives_its_own_pools_their_settings() {
+    const SELF_MANAGED: &str = "
+apiVersion: v1
+kind: Node
+metadata:
+  name: a
+  annotations: {cluster.x-k8s.io/owner-name: md-x, cluster.x-k8s.io/cluster-namespace: default}
+status: {nodeInfo: {kubeletVersion: v1.34.0}}
+---
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: MachineSet
+metadata:
+  name: md-x
+  namespace: default
+  ownerReferences:
+  - {apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineDeployment, name: md, uid: a,
+     controller: true}
+---
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: MachineDeployment
+metadata: {name: md, namespace: default, annotations: {cluster.x-k8s.io/paused: ''}}
+spec: {paused: true, rollout: {strategy: {rollingUpdate: {maxSurge: 3}}}}
+---
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: MachineDeployment
+metadata: {name: of-another-cluster, namespace: default}
+spec: {paused: true}
+";
+    let cluster = Cluster::start();
+    objects_in(SELF_MANAGED).iter().for_each(|object| create(&cluster, object));
+    let audit = || cluster.upgate(&["audit", "-o", "json"], "");
+    let pauses = || {
+        let mut findings = audit().findings();
+        findings.retain(|finding| finding["rule"] == "pool-will-not-roll");
+        findings
+    };
+    let pool = &audit().json()["rollout"][0];
+    assert_eq!(pool["surge"], 3, "{pool}");
+    assert_eq!(pool["sources"]["surge"], "MachineDeployment md");
+
+    let [paused] = &pauses()[..] else { panic!("{:#?}", pauses()) };
+    assert_eq!(paused["object"]["name"], "md");
+    cluster.run_fix(paused["fix"].as_str().unwrap());
+    assert_eq!(pauses(), [] as [Value; 0]);
+}

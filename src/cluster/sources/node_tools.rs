@@ -1,5 +1,7 @@
 //! The settings of the tools that add and upgrade a cluster's nodes.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::api::core::v1::ConfigMap;
 
 use super::{cluster_api, cluster_autoscaler, kubeadm, upgrade_plans};
@@ -21,13 +23,19 @@ pub async fn read(reader: &mut Reader<'_>) -> Result<(), ApiError> {
     let autoscaler_groups = autoscaler_status
         .and_then(|config_map| cluster_autoscaler::groups_in(config_map.data?.get("status")?));
     let plans = upgrade_plans::plans(reader).await.unwrap_or_default();
-    let machine_pools = cluster_api::pools(reader).await;
+    let mut machine_pools = BTreeMap::new();
+    let mut paused_machine_pools = BTreeMap::new();
+    for (owner, pool) in cluster_api::pools(reader).await {
+        paused_machine_pools.extend(pool.paused.map(|paused| (owner.clone(), paused)));
+        machine_pools.insert(owner, pool.settings);
+    }
     reader.found.observe(NodeTools {
         has_autoscaler,
         autoscaler_groups,
         autoscaler_seen_at,
         plans,
         machine_pools,
+        paused_machine_pools,
         kubeadm,
     });
     Ok(())

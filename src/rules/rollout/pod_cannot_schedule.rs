@@ -164,7 +164,8 @@ fn caveat(doubt: RollDoubt, unplaced: &Unplaced) -> Caveat {
             "apply the fix, unless those pods may be lost",
         ),
         RollDoubt::Chance => risk(
-            "the order of the nodes, the nodes that are added, or the scheduler's choices may spare it",
+            "the order of the nodes, the nodes that are added, or the scheduler's choices may \
+             spare it",
             "apply the fix",
         ),
         RollDoubt::Surge => risk(

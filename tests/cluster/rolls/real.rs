@@ -211,21 +211,15 @@ impl Roll<'_> {
             Step::Rest if self.steps.len() == 1 => return self.count_losses(),
             Step::Rest => return self.is_at_rest(),
             Step::Create { name, like } => {
-                // Waiting pods must not take the room of the DaemonSet's.
                 let closed = json!({"spec": {"unschedulable": self.case.daemon_cpu > 0}});
                 let node = merged(self.case.node(&self.space, *like), &closed);
                 self.rolls.nodes.add_with(name, &node);
             }
-            Step::Open(_) if self.case.daemon_cpu == 0 => {}
-            Step::Open(name) => {
-                if !self.seen.iter().any(|pod| pod.node == *name && pod.app == "agent") {
-                    return false;
-                }
-                self.cordon(name, true);
-                self.cordon(name, false);
+            Step::AwaitDaemon(name) => {
+                return self.seen.iter().any(|pod| pod.node == *name && pod.app == "agent");
             }
-            Step::Cordon(name) => self.cordon(name, true),
-            Step::Uncordon(name) => self.cordon(name, false),
+            Step::Cordon(name) => return self.cordon(name, true),
+            Step::Uncordon(name) => return self.cordon(name, false),
             Step::Drain(names) => return self.drain(names, false),
             Step::ForceOut(name) => return self.drain(std::slice::from_ref(name), true),
             Step::Remove(name) => {
@@ -329,12 +323,10 @@ impl Roll<'_> {
         lacking.map(|(at, _)| name_of(at)).collect()
     }
 
-    fn cordon(&self, name: &str, is_cordoned: bool) {
-        let cluster = self.rolls.cluster;
-        let node = node(name);
-        cluster.patch(&node, "", &json!({"spec": {"unschedulable": is_cordoned}})).ok();
-        wait_until("the taint follows the cordon", || {
-            cluster.read(&node).body.contains("io/unschedulable") == is_cordoned
-        });
+    /// Returns whether the node's taint has followed.
+    fn cordon(&self, name: &str, is_cordoned: bool) -> bool {
+        let change = json!({"spec": {"unschedulable": is_cordoned}});
+        let changed = self.rolls.cluster.patch(&node(name), "", &change).ok();
+        changed.body.contains("io/unschedulable") == is_cordoned
     }
 }

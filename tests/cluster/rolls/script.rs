@@ -14,13 +14,13 @@ use super::case::{Case, Strategy};
 pub enum Step {
     /// Waits until every pod runs, or has found no node.
     Rest,
-    /// A node like the case's node of this number. It takes only DaemonSet pods yet.
+    /// A node like the case's node of this number. It is cordoned if it is to get a DaemonSet's
+    /// pod, so that no waiting pod takes that one's room.
     Create {
         name: String,
         like: usize,
     },
-    /// Lets a new node take pods, once it has its DaemonSet's.
-    Open(String),
+    AwaitDaemon(String),
     Cordon(String),
     Uncordon(String),
     /// Evicts the pods of these nodes side by side.
@@ -172,7 +172,12 @@ impl Script<'_> {
     fn join(&mut self, nodes: &[NewNode]) {
         let create = |NewNode { name, like }| Step::Create { name, like };
         self.steps.extend(nodes.iter().cloned().map(create));
-        self.steps.extend(nodes.iter().map(|node| Step::Open(node.name.clone())));
+        if self.case.daemon_cpu > 0 {
+            // The cordon's taint comes a moment later, and must not outlast the cordon.
+            for step in [Step::AwaitDaemon, Step::Cordon, Step::Uncordon] {
+                self.steps.extend(nodes.iter().map(|node| step(node.name.clone())));
+            }
+        }
     }
 
     fn cordon_and_drain(&mut self, names: &[String]) {

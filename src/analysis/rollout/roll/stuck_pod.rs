@@ -60,15 +60,21 @@ impl LostLabel {
     /// Of several, the least certain: if that label stays, the pod may get through.
     fn of(model: &RollModel<'_, '_>, shape: ShapeId) -> Option<Self> {
         let pod = model.scheduler.shapes[shape];
-        let keys = BTreeSet::from_iter(pod.tested_labels());
-        let old_hosts =
-            model.scheduler.eligible(shape).iter().filter(|&&host| !model.is_lasting(host));
+        let selected_keys = BTreeSet::from_iter(pod.tested_labels());
+        let topologies = BTreeSet::from_iter(pod.placement.needed_topologies());
+        let eligible = model.scheduler.eligible(shape);
         let mut found: Option<Self> = None;
-        for node in old_hosts.map(|&host| model.node(host)) {
-            let lost = node.changes.iter().flat_map(|changes| &changes.lost_labels);
-            for (&key, &loss) in lost.filter(|(key, _)| keys.contains(*key)) {
-                if found.as_ref().is_none_or(|known| known.loss < loss) {
-                    let is_for_volume = pod.placement.tested_labels().all(|tested| tested != key);
+        for &host in eligible.iter().filter(|&&host| !model.is_lasting(host)) {
+            let node = model.node(host);
+            let replacement = model.node_hosts[model.node_of_host[host]].replacement;
+            let is_place_lost =
+                replacement.is_some_and(|new| eligible.binary_search(&new).is_err());
+            for (&key, &loss) in node.changes.iter().flat_map(|changes| &changes.lost_labels) {
+                let is_topology = topologies.contains(key) && loss != LabelLoss::NamesImage;
+                let is_needed = is_topology || (is_place_lost && selected_keys.contains(key));
+                if is_needed && found.as_ref().is_none_or(|known| known.loss < loss) {
+                    let is_for_volume =
+                        !is_topology && pod.placement.tested_labels().all(|tested| tested != key);
                     let pool = node.pool.policy.pool.into();
                     found = Some(Self { key: key.into(), pool, loss, is_for_volume });
                 }

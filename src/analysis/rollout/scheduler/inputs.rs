@@ -61,7 +61,7 @@ pub struct BoundVolume<'a> {
 }
 
 impl PodShape<'_> {
-    /// The keys of the node labels that it or its volumes depend on.
+    /// The keys of the node labels that it or its volumes select by.
     pub fn tested_labels(&self) -> impl Iterator<Item = &str> {
         let volumes = || self.volumes.iter().map(|bound| bound.volume);
         let affinities = volumes().flat_map(|volume| volume.node_affinity.as_deref());
@@ -84,7 +84,8 @@ fn is_temporary(taint: &Taint) -> bool {
 }
 
 impl<'a> Host<'a> {
-    /// A new node like this one. Those of one node differ in `suffix`. No real node has such a name.
+    /// A new node like this one. Those of one node differ in `suffix`.
+    /// No real node has such a name.
     pub fn copy(&self, suffix: impl fmt::Display, changes: Option<Rc<NodeChanges<'a>>>) -> Self {
         Self { name: format!("{} ({suffix})", self.name).into(), changes, ..self.clone() }
     }

@@ -1,6 +1,7 @@
 //! The rule `pool-will-not-roll`. Each platform's causes are put into words in a file of their own.
 
 mod cloud;
+mod cluster_api;
 mod condition_fix;
 mod karpenter;
 mod karpenter_fixes;
@@ -26,7 +27,8 @@ pub static RULE: Rule = Rule {
            for the target. On OpenShift: a MachineConfigPool that is paused or degraded, or whose \
            cordoned nodes use up its `maxUnavailable`, and a ClusterOperator that is failing. On \
            EKS, GKE and AKS: a pool that the cloud calls unhealthy or busy, that has too few free \
-           addresses for its surge, or whose surge takes it past the platform's largest size. It \
+           addresses for its surge, or whose surge takes it past the platform's largest size. \
+           Under Cluster API: a MachineDeployment or a control plane that is paused. It \
            is a risk where it ends by itself, as when the nodes expire, and the finding gives the \
            date. `upgate status` reports it for the nodes that are behind.",
     why: "Nothing is cordoned and nothing fails, so the nodes stay old until their skew stops a \
@@ -40,7 +42,7 @@ pub static RULE: Rule = Rule {
 
 /// Each fault names the nodes that it holds among its victims, or none if it holds them all.
 const CAUSES: &[fn(&RuleContext<'_>) -> Vec<Fault>] =
-    &[karpenter::faults, openshift::faults, cloud::faults];
+    &[karpenter::faults, openshift::faults, cloud::faults, cluster_api::faults];
 
 fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let mut faults = Vec::from_iter(CAUSES.iter().flat_map(|faults_of| faults_of(context)));

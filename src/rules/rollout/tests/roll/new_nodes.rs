@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{assert_unplaced, platforms::EKS};
 use crate::{
-    analysis::rollout::roll::testing::Cluster,
+    analysis::rollout::roll::testing::{Cluster, spread},
     finding::report::Report,
     k8s::identity::Kind,
     snapshot::node_tools::NodeTools,
@@ -45,8 +45,8 @@ fn who_wrote_a_label_and_which_nodes_have_it_tell_whether_it_stays() {
     let by = |manager| labelled_by(manager, "dedicated");
     let nothing = || json!({});
     let mut made_by_kubectl = by("kubectl-create");
-    made_by_kubectl["metadata"]["managedFields"][0]["fieldsV1"]["f:metadata"]["f:labels"]["f:kubernetes.io/hostname"] =
-        json!({});
+    let written = &mut made_by_kubectl["metadata"]["managedFields"][0]["fieldsV1"];
+    written["f:metadata"]["f:labels"]["f:kubernetes.io/hostname"] = json!({});
     for (nodes, expected) in [
         (
             [by("kubectl-label"), by("kubectl-label")],
@@ -87,6 +87,20 @@ fn the_label_of_the_old_image_is_gone() {
     assert_unplaced(selecting("operator: In, values: [web]"), "error|names the image|other than");
     assert_unplaced(selecting("operator: In, values: [web, next]"), "risk");
     assert_unplaced(selecting("operator: Exists"), "");
+}
+
+#[test]
+fn a_lost_label_is_blamed_only_if_the_pod_needs_it() {
+    let by_hand = || labelled_by("kubectl-label", "dedicated");
+    let cluster = || pool(EKS, [by_hand(), by_hand()]);
+    let spread_over_it = cluster().guarding("web", "ab", &spread("dedicated", ""));
+    assert_unplaced(spread_over_it.report(""), "error|It needs the label dedicated");
+
+    let shunning = "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: \
+                    {nodeSelectorTerms: [{matchExpressions: [{key: dedicated, operator: NotIn, \
+                    values: [batch]}]}]}}}";
+    let report = cluster().guarding("web", "aabb", shunning).report("surge: 0");
+    assert_unplaced(report, "error|Let the pool add new nodes");
 }
 
 #[test]
