@@ -28,12 +28,31 @@ pub struct Score {
     errors_on_clean_rolls: usize,
     failed_rolls: usize,
     failed_rolls_with_error: usize,
+    /// Those without an error, in which each workload that failed had got through some plays.
+    failed_rolls_left_to_chance: usize,
+    chances: Chances,
     /// The rest count workloads.
     failed: usize,
     failed_with_error: usize,
     failed_without_finding: usize,
     clean: usize,
     clean_with_finding: usize,
+}
+
+/// The workloads that failed in some plays and not in others.
+#[derive(Debug, Default)]
+struct Chances {
+    failed: usize,
+    /// How many should have failed, by their findings' counts of plays.
+    expected: f64,
+    variance: f64,
+}
+
+/// `None` unless the finding says that chance decides.
+fn chance_of_failure(finding: &Value) -> Option<f64> {
+    let plays = &finding["doubt"]["plays"];
+    let chance = plays["failed"].as_f64()? / plays["total"].as_f64()?;
+    (chance < 1.0).then_some(chance)
 }
 
 impl Score {
@@ -52,7 +71,11 @@ impl Score {
     #[track_caller]
     pub fn assert_meets_the_standard(&self) {
         assert_eq!((self.errors_on_clean_rolls, self.failed_without_finding), (0, 0));
-        assert!(self.failed_rolls_with_error * 10 >= self.failed_rolls * 9);
+        // What chance decides must not be an error. Such risks answer for their odds instead.
+        let certain_failures = self.failed_rolls - self.failed_rolls_left_to_chance;
+        assert!(self.failed_rolls_with_error * 10 >= certain_failures * 9);
+        let Chances { failed, expected, variance } = self.chances;
+        assert!(failed as f64 <= (expected + 3.0 * variance.sqrt()).ceil());
         assert!(self.clean_with_finding * 10 <= self.clean);
     }
 
@@ -60,17 +83,27 @@ impl Score {
         *self.clusters.entry(case.strategy).or_default() += 1;
         let is_error = |finding: &&Value| finding["severity"] == "error";
         let errors = usize::from(findings.iter().any(|it| is_error(&it)));
+        let finding_about =
+            |name: &str| findings.iter().find(|finding| finding["object"]["name"] == name);
         if failed.is_empty() {
             self.errors_on_clean_rolls += errors;
         } else {
             self.failed_rolls += 1;
             self.failed_rolls_with_error += errors;
+            let is_by_chance =
+                failed.iter().all(|name| finding_about(name).and_then(chance_of_failure).is_some());
+            self.failed_rolls_left_to_chance += usize::from(errors == 0 && is_by_chance);
         }
         for (at, _) in case.workloads.iter().enumerate().filter(|(_, own)| own.replicas > 0) {
             let name = name_of(at);
-            let finding = findings.iter().find(|it| it["object"]["name"] == name);
+            let finding = finding_about(&name);
             let (has_failed, has_error) =
                 (failed.contains(&name), finding.filter(is_error).is_some());
+            if let Some(chance) = finding.and_then(chance_of_failure) {
+                self.chances.failed += usize::from(has_failed);
+                self.chances.expected += chance;
+                self.chances.variance += chance * (1.0 - chance);
+            }
             if has_failed {
                 self.failed += 1;
                 self.failed_with_error += usize::from(has_error);

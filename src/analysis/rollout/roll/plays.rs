@@ -19,7 +19,8 @@ const FEWEST_PLAYS: usize = 2;
 pub const MOST_PLAYS: usize = 32;
 /// How many times as often a scenario is played before its plays alone make an error.
 const THOROUGH_FACTOR: usize = 4;
-const _: () = assert!(MOST_PLAYS * THOROUGH_FACTOR <= u128::BITS as usize);
+const MOST_THOROUGH_PLAYS: usize = MOST_PLAYS * THOROUGH_FACTOR;
+const _: () = assert!(MOST_THOROUGH_PLAYS <= u128::BITS as usize);
 
 pub struct Plays<'a> {
     pub count: usize,
@@ -58,21 +59,26 @@ impl BitOr for PlaySet {
 
 /// How often a scenario is played as a rule.
 pub fn usual_count(scenario: &Scenario<'_>) -> usize {
-    (PODS_IN_ALL_PLAYS / scenario.pod_count().max(1)).clamp(FEWEST_PLAYS, MOST_PLAYS)
+    // A pod that must be near others can fail in only one roll of twenty, by where those land.
+    let seeks_others =
+        scenario.groups.iter().any(|group| !group.running.placement.affinity.is_empty());
+    let most = if seeks_others { MOST_THOROUGH_PLAYS } else { MOST_PLAYS };
+    (PODS_IN_ALL_PLAYS / scenario.pod_count().max(1)).clamp(FEWEST_PLAYS, most)
 }
 
 impl<'a> Plays<'a> {
     pub fn of(model: &RollModel<'_, 'a>) -> Self {
         let outages = vec![0; model.workloads.len()];
         let mut plays = Self { count: 0, failures: BTreeMap::new(), outages };
-        while plays.count < usual_count(model.scenario) {
+        for _ in 0..usual_count(model.scenario) {
             plays.add_one(model);
         }
         plays
     }
 
     pub fn play_thoroughly(&mut self, model: &RollModel<'_, 'a>) {
-        while self.count < usual_count(model.scenario) * THOROUGH_FACTOR {
+        let count = MOST_THOROUGH_PLAYS.min(usual_count(model.scenario) * THOROUGH_FACTOR);
+        while self.count < count {
             self.add_one(model);
         }
     }

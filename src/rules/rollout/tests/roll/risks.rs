@@ -131,3 +131,10 @@ fn an_autoscaler_that_has_backed_off_or_stopped_or_ignores_the_pod_excuses_nothi
     let snapshot = observing(full(&cpus(3)).snapshot(), stopped);
     assert_unplaced(Judge::new(&settings("")).audit(&snapshot), ERROR);
 }
+
+#[test]
+fn a_small_cluster_with_pod_affinity_is_played_more_often() {
+    let cluster = left_to_chance().running("near", "a", &pod_terms("podAffinity", "zone", "web"));
+    let finding = unplaced(cluster.report("")).remove(0);
+    assert_eq!(finding.doubt.unwrap().plays.unwrap().total, 128);
+}
