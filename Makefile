@@ -1,7 +1,7 @@
-.PHONY: demo test test-fast lint bench docs oracle oracle-slow oracle-kubeadm oracle-clouds release-data
+.PHONY: demo test test-fast lint bench docs oracle oracle-slow oracle-kubeadm oracle-clouds oracle-karpenter release-data
 
 # With UPGATE_CORPUS set, the tests that need real add-ons' manifests run too.
-CORPUS_TESTS := $(if $(UPGATE_CORPUS),--include-ignored --skip slow:: --skip kubeadm_upgrades:: --skip clouds::moto::)
+CORPUS_TESTS := $(if $(UPGATE_CORPUS),--include-ignored --skip slow:: --skip kubeadm_upgrades:: --skip karpenter::oracle --skip clouds::moto::)
 
 # `make demo KEEP=1` leaves the cluster up until you press Enter.
 demo:
@@ -53,6 +53,10 @@ oracle-clouds:
 	@test "$$(id -u)" = 0 || { echo 'The network with no way out needs root.' >&2; exit 1; }
 	cargo test --locked --test cluster -- --ignored --nocapture clouds::moto::
 	UPGATE_SWEEP=1 cargo test --locked --lib -- --nocapture cloud::tests::mutations::
+
+# A real Karpenter. docs/testing.md has the variables that name it.
+oracle-karpenter:
+	cargo test --locked --test cluster -- --ignored --nocapture karpenter::oracle
 
 oracle-slow: target/released/target/debug/upgate
 	UPGATE_RELEASED=$(CURDIR)/target/released cargo test --locked --test cluster -- --ignored --nocapture slow::

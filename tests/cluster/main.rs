@@ -22,6 +22,7 @@ mod fleet;
 mod helm;
 mod hold;
 mod installer_pods;
+mod karpenter;
 mod kubeadm_upgrades;
 mod labelled_clusters;
 mod load;

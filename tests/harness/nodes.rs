@@ -311,6 +311,7 @@ fn play_kubelet(client: &Client, seen: &Mutex<Seen>, event: &Value) {
         let status = json!({
             "containerStatuses": Vec::from_iter(containers.filter(|_| !completes)),
             "phase": if completes { "Succeeded" } else { "Running" },
+            "startTime": pod["metadata"]["creationTimestamp"],
             "conditions": [{"type": "Ready", "status": if is_ready { "True" } else { "False" }}],
         });
         client.patch(pod, "/status", &json!({"metadata": {"uid": uid}, "status": status}));
