@@ -7,7 +7,6 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::packed;
 use crate::{
     k8s::{
         karpenter::{KarpenterPool, NodeClaim, NodeClass, NodeLifetime, POOL_LABEL},
@@ -48,7 +47,7 @@ impl KarpenterState {
             settings: pools.iter().map(|pool| (pool.id.name.clone(), settings_of(pool))).collect(),
             pools: pools.into_iter().map(|pool| (pool.id.name.clone(), pool)).collect(),
             classes,
-            claims: claims.map(packed),
+            claims,
             blocked: BTreeMap::new(),
         }
     }

@@ -10,7 +10,7 @@ use crate::{
         identity::{Kind, ObjectRef},
         karpenter::{KarpenterPool, NodeClaim, NodeClass},
     },
-    snapshot::{inputs::GapCause, karpenter::KarpenterState},
+    snapshot::{inputs::GapCause, karpenter::KarpenterState, packed},
 };
 
 const GROUP: &str = "karpenter.sh";
@@ -59,7 +59,7 @@ async fn claims(reader: &mut Reader<'_>, kind: &Kind) -> Option<ClaimsByNode> {
         }
         Ok(())
     };
-    reader.fold(kind, (&path::all(kind), Paging::WHOLE), add).await
+    reader.fold(kind, (&path::all(kind), Paging::WHOLE), add).await.map(packed)
 }
 
 async fn reasons_for_waiting(

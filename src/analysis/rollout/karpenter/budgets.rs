@@ -6,7 +6,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    hold::{Ending, Hold, HoldCause},
+    hold::{Ending, HoldCause, NodeHold},
     nodes::OldNode,
     schedule::{Windows, next_gap},
 };
@@ -33,7 +33,7 @@ pub fn of_pool<'a>(
     state: &KarpenterState,
     pool: &'a KarpenterPool,
     nodes: &[&OldNode<'a>],
-) -> Option<Hold<'a>> {
+) -> Option<NodeHold<'a>> {
     zero_budgets(pool, nodes, context.view.audited_at())
         .or_else(|| no_spare_node(pool, nodes))
         .or_else(|| used_up(&context.view, state, pool, nodes))
@@ -43,7 +43,7 @@ fn zero_budgets<'a>(
     pool: &'a KarpenterPool,
     nodes: &[&OldNode<'a>],
     now: Timestamp,
-) -> Option<Hold<'a>> {
+) -> Option<NodeHold<'a>> {
     let is_zero = |budget: &DisruptionBudget| budget.covers_drift() && budget.is_zero();
     let zero = (0..pool.budgets.len()).filter(|&position| is_zero(&pool.budgets[position]));
     let (scheduled, standing): (Vec<_>, Vec<_>) =
@@ -59,16 +59,16 @@ fn zero_budgets<'a>(
         Some(Some(gap)) => (scheduled, Ending::At(gap)),
         None => (scheduled, Ending::Perhaps),
     };
-    Hold::of(pool, HoldCause::ZeroBudgets(positions), nodes, ending)
+    NodeHold::of(pool, HoldCause::ZeroBudgets(positions), nodes, ending)
 }
 
 /// See `staticdrift.go` beside `helpers.go`.
-fn no_spare_node<'a>(pool: &'a KarpenterPool, nodes: &[&OldNode<'a>]) -> Option<Hold<'a>> {
+fn no_spare_node<'a>(pool: &'a KarpenterPool, nodes: &[&OldNode<'a>]) -> Option<NodeHold<'a>> {
     let replicas = Quantity::ONE.times(pool.replicas?);
     if *pool.limits.get("nodes")? > replicas {
         return None;
     }
-    Hold::of(pool, HoldCause::NoSpareNode(replicas), nodes, Ending::by_expiry_of(nodes))
+    NodeHold::of(pool, HoldCause::NoSpareNode(replicas), nodes, Ending::by_expiry_of(nodes))
 }
 
 fn used_up<'a>(
@@ -76,7 +76,7 @@ fn used_up<'a>(
     state: &KarpenterState,
     pool: &'a KarpenterPool,
     nodes: &[&OldNode<'a>],
-) -> Option<Hold<'a>> {
+) -> Option<NodeHold<'a>> {
     let is_member = |node: &Node| node.labels.get(POOL_LABEL) == Some(&pool.id.name);
     let members = Vec::from_iter(view.nodes().filter(|(_, node)| is_member(node)));
     let is_stuck = |id: &ObjectRef, node: &Node| {
@@ -88,5 +88,5 @@ fn used_up<'a>(
     if stuck.is_empty() || stuck.len() < nodes_at_once(pool, members.len()) {
         return None;
     }
-    Hold::of(pool, HoldCause::BudgetUsedUp(stuck), nodes, Ending::Perhaps)
+    NodeHold::of(pool, HoldCause::BudgetUsedUp(stuck), nodes, Ending::Perhaps)
 }

@@ -15,7 +15,7 @@ use crate::{
     snapshot::karpenter::KarpenterState,
 };
 
-pub struct Hold<'a> {
+pub struct NodeHold<'a> {
     /// That of the first node.
     pub pool: &'a KarpenterPool,
     pub cause: HoldCause<'a>,
@@ -65,7 +65,7 @@ pub enum Ending {
     Never,
 }
 
-impl<'a> Hold<'a> {
+impl<'a> NodeHold<'a> {
     /// `None` if there are no nodes.
     pub(super) fn of(
         pool: &'a KarpenterPool,

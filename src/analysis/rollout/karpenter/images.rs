@@ -3,7 +3,7 @@
 //! See <https://karpenter.sh/docs/concepts/nodeclasses/#specamiselectorterms>.
 
 use super::{
-    hold::{Ending, Hold, HoldCause},
+    hold::{Ending, HoldCause, NodeHold},
     launch::end_of_image,
     nodes::OldNode,
 };
@@ -18,10 +18,10 @@ pub fn of_pool<'a>(
     state: &'a KarpenterState,
     pool: &'a KarpenterPool,
     nodes: &[&OldNode<'a>],
-) -> Option<Hold<'a>> {
+) -> Option<NodeHold<'a>> {
     let class = state.class_of(pool)?;
     if let Some(release) = end_of_image(class, context.path()) {
-        return Hold::of(pool, HoldCause::ImageEnds { class, release }, nodes, Ending::Never);
+        return NodeHold::of(pool, HoldCause::ImageEnds { class, release }, nodes, Ending::Never);
     }
     match &class.image {
         ImageChoice::Managed => return None,
@@ -30,7 +30,7 @@ pub fn of_pool<'a>(
     }
     // A node may not be ahead of the control plane, so the pin cannot be moved beforehand.
     if !matches!(context.moment, Moment::Status(_)) {
-        return Hold::of(pool, HoldCause::ImagePinned(class), nodes, Ending::Perhaps);
+        return NodeHold::of(pool, HoldCause::ImagePinned(class), nodes, Ending::Perhaps);
     }
     let is_undrifted =
         |node: &&OldNode<'_>| node.claim.is_some_and(|claim| claim.drifted_at().is_none());
@@ -41,5 +41,5 @@ pub fn of_pool<'a>(
     } else {
         Ending::Perhaps
     };
-    Hold::of(pool, HoldCause::ImagePinned(class), &undrifted, ending)
+    NodeHold::of(pool, HoldCause::ImagePinned(class), &undrifted, ending)
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    hold::{Ending, Hold, HoldCause},
+    hold::{Ending, HoldCause, NodeHold},
     nodes::{OldNode, OldNodes, run_for_ever},
 };
 use crate::{
@@ -22,17 +22,20 @@ use crate::{
 };
 
 /// A node's own mark holds it even if it has a drain limit.
-pub(super) fn on_nodes<'a>(pool: &'a KarpenterPool, nodes: &[&OldNode<'a>]) -> Option<Hold<'a>> {
+pub(super) fn on_nodes<'a>(
+    pool: &'a KarpenterPool,
+    nodes: &[&OldNode<'a>],
+) -> Option<NodeHold<'a>> {
     let marked =
         Vec::from_iter(nodes.iter().copied().filter(|old| old.node.is_not_to_be_disrupted));
-    Hold::of(pool, HoldCause::NodesMarked, &marked, Ending::by_expiry_of(&marked))
+    NodeHold::of(pool, HoldCause::NodesMarked, &marked, Ending::by_expiry_of(&marked))
 }
 
 /// One for each workload. Expiry does not end these: it begins a drain, which then waits for the
 /// same pods.
-pub(super) fn on_pods<'a>(view: &View<'a>, old: &OldNodes<'a>) -> Vec<Hold<'a>> {
+pub(super) fn on_pods<'a>(view: &View<'a>, old: &OldNodes<'a>) -> Vec<NodeHold<'a>> {
     let now = view.read_at(&Input::PODS);
-    let mut holds: BTreeMap<ObjectRef, Hold<'a>> = BTreeMap::new();
+    let mut holds: BTreeMap<ObjectRef, NodeHold<'a>> = BTreeMap::new();
     for set in view.pod_sets().iter().filter(|set| set.mark.is_some()) {
         for pod in set.active() {
             // With a drain limit, Karpenter takes the node all the same.
@@ -43,11 +46,11 @@ pub(super) fn on_pods<'a>(view: &View<'a>, old: &OldNodes<'a>) -> Vec<Hold<'a>> 
             let Some(ending) = protection_of(set, pod, now) else { continue };
             let workload = workloads::of_pod(view, set, pod);
             let cause = HoldCause::PodsMarked { workload: workload.clone() };
-            let empty = Hold { pool: node.pool, cause, nodes: Vec::new(), ending };
+            let empty = NodeHold { pool: node.pool, cause, nodes: Vec::new(), ending };
             holds.entry(workload).or_insert(empty).add(node, ending);
         }
     }
-    holds.into_values().map(Hold::sorted).collect()
+    holds.into_values().map(NodeHold::sorted).collect()
 }
 
 /// When the pod's mark ends. `None` if it has none, or that has run out.

@@ -27,26 +27,26 @@ mod schedule;
 mod stranded;
 
 use self::{
-    hold::{Ending, Hold, HoldCause},
+    hold::{Ending, HoldCause, NodeHold},
     nodes::OldNodes,
 };
 use crate::{analysis::context::Context, k8s::node::Node, snapshot::karpenter::KarpenterState};
 
 /// `is_old` says which nodes have yet to be replaced.
-pub fn holds<'a>(context: &Context<'a>, is_old: impl Fn(&Node) -> bool) -> Vec<Hold<'a>> {
+pub fn holds<'a>(context: &Context<'a>, is_old: impl Fn(&Node) -> bool) -> Vec<NodeHold<'a>> {
     let Some(state) = context.view.observed::<KarpenterState>() else { return Vec::new() };
     let old = OldNodes::of(context, state, is_old);
     let mut holds = Vec::new();
     for (pool, nodes) in old.by_pool() {
         let (managed, unclaimed): (Vec<_>, Vec<_>) =
             nodes.iter().partition(|node| node.claim.is_some() || state.claims.is_none());
-        holds.extend(Hold::of(pool, HoldCause::Unclaimed, &unclaimed, Ending::Perhaps));
+        holds.extend(NodeHold::of(pool, HoldCause::Unclaimed, &unclaimed, Ending::Perhaps));
         holds.extend(images::of_pool(context, state, pool, &managed));
         holds.extend(budgets::of_pool(context, state, pool, &managed));
         holds.extend(marks::on_nodes(pool, &managed));
         if let Some(condition) = &pool.failed_registration {
             let cause = HoldCause::NewNodesDoNotJoin(condition);
-            holds.extend(Hold::of(pool, cause, &managed, Ending::Perhaps));
+            holds.extend(NodeHold::of(pool, cause, &managed, Ending::Perhaps));
         }
     }
     holds.extend(marks::on_pods(&context.view, &old));

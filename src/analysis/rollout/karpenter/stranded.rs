@@ -10,7 +10,7 @@ use std::{
 };
 
 use super::{
-    hold::{Ending, Hold, HoldCause},
+    hold::{Ending, HoldCause, NodeHold},
     launch::{Demand, LaunchObstacle, end_of_image, obstacle, share_of},
     neighbours::{Neighbours, Places, Refuge},
     nodes::{OldNode, OldNodes, run_for_ever},
@@ -33,7 +33,7 @@ pub fn all<'a>(
     context: &Context<'a>,
     state: &'a KarpenterState,
     old: &OldNodes<'a>,
-) -> Vec<Hold<'a>> {
+) -> Vec<NodeHold<'a>> {
     // A pool whose image ends is reported for that, and takes no other pool's pods.
     let has_image = |pool: &&KarpenterPool| {
         state.class_of(pool).is_none_or(|class| end_of_image(class, context.path()).is_none())
@@ -60,7 +60,7 @@ pub fn all<'a>(
 type Groups<'a> = BTreeMap<(&'a str, Option<ObjectRef>), Group<'a>>;
 
 struct Group<'a> {
-    hold: Hold<'a>,
+    hold: NodeHold<'a>,
     /// The nodes with a pod that fits on no other node at all.
     locked: BTreeSet<&'a str>,
 }
@@ -105,7 +105,7 @@ impl<'a> Finder<'a, '_> {
             let workload = workloads::of_pod(view, set, pod);
             let key = (&*pool.id.name, (!in_own_pool.is_of_pool()).then(|| workload.clone()));
             let cause = HoldCause::Stranded { workload, obstacle: in_own_pool };
-            let hold = Hold { pool, cause, nodes: Vec::new(), ending };
+            let hold = NodeHold { pool, cause, nodes: Vec::new(), ending };
             let group = groups.entry(key).or_insert(Group { hold, locked: BTreeSet::new() });
             group.hold.add(node, ending);
             if ending == Ending::Never && refuge == Refuge::Nowhere {
@@ -152,7 +152,7 @@ fn zones_of(volume: &Volume) -> Option<NodeRequirement> {
 }
 
 impl<'a> Group<'a> {
-    fn into_hold(self, context: &Context<'a>, old: &OldNodes<'a>) -> Hold<'a> {
+    fn into_hold(self, context: &Context<'a>, old: &OldNodes<'a>) -> NodeHold<'a> {
         let mut hold = self.hold.sorted();
         if let HoldCause::Stranded {
             obstacle: LaunchObstacle::OverLimit { resource, limit, .. },

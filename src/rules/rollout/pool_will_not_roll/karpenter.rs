@@ -11,7 +11,7 @@ use crate::{
         fault::Fault,
         rollout::{
             karpenter::{
-                hold::{Ending, Hold, HoldCause},
+                hold::{Ending, HoldCause, NodeHold},
                 holds,
                 launch::LaunchObstacle,
             },
@@ -44,7 +44,7 @@ struct Wording<'h> {
 pub fn faults(context: &RuleContext<'_>) -> Vec<Fault> {
     let backlog = Backlog::of(context);
     // Several pools can share a NodeClass or a workload, which is still one cause.
-    let mut by_cause: BTreeMap<(ObjectRef, &str), Hold<'_>> = BTreeMap::new();
+    let mut by_cause: BTreeMap<(ObjectRef, &str), NodeHold<'_>> = BTreeMap::new();
     for hold in holds(context, |node| backlog.has(node)) {
         let Wording { object, state, .. } = wording(&hold);
         let key = (object.clone(), state);
@@ -57,7 +57,7 @@ pub fn faults(context: &RuleContext<'_>) -> Vec<Fault> {
     by_cause.values().map(|hold| fault(context, &backlog, hold)).collect()
 }
 
-fn fault(context: &Context<'_>, backlog: &Backlog<'_>, hold: &Hold<'_>) -> Fault {
+fn fault(context: &Context<'_>, backlog: &Backlog<'_>, hold: &NodeHold<'_>) -> Fault {
     let Wording { object, state, cause } = wording(hold);
     let nodes = list(&hold.nodes, MOST_NODES_NAMED);
     let will = if hold.ending == Ending::Perhaps { "may" } else { "will" };
@@ -101,7 +101,7 @@ fn is_karpenters_own_choice(cause: &HoldCause<'_>) -> bool {
     )
 }
 
-fn is_rolled_otherwise(context: &Context<'_>, hold: &Hold<'_>) -> bool {
+fn is_rolled_otherwise(context: &Context<'_>, hold: &NodeHold<'_>) -> bool {
     let mut policies =
         hold.nodes.iter().filter_map(|id| RollPolicy::of_node_named(context, &id.name));
     policies.all(|policy| policy.strategy.origin == SettingOrigin::User)
@@ -112,7 +112,7 @@ fn date(time: Timestamp) -> String {
 }
 
 /// `None` for an error.
-fn caveat(hold: &Hold<'_>) -> Option<Caveat> {
+fn caveat(hold: &NodeHold<'_>) -> Option<Caveat> {
     const WAIT: &str = "apply the fix, or allow that much time for the upgrade";
     Some(match hold.ending {
         Ending::Never => return None,
@@ -157,7 +157,7 @@ fn doubt(cause: &HoldCause<'_>) -> Caveat {
     Caveat::risk(hangs_on, "apply the fix")
 }
 
-fn wording<'h>(hold: &'h Hold<'_>) -> Wording<'h> {
+fn wording<'h>(hold: &'h NodeHold<'_>) -> Wording<'h> {
     let pool = &hold.pool.id;
     let of_pool = |state, cause| Wording { object: pool, state, cause };
     match &hold.cause {

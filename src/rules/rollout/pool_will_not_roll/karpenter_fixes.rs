@@ -8,7 +8,7 @@ use crate::{
     analysis::{
         context::Context,
         rollout::karpenter::{
-            hold::{Hold, HoldCause},
+            hold::{HoldCause, NodeHold},
             launch::{LaunchObstacle, share_of},
         },
     },
@@ -23,7 +23,7 @@ use crate::{
 
 const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 
-pub fn fix(context: &Context<'_>, hold: &Hold<'_>) -> Fix {
+pub fn fix(context: &Context<'_>, hold: &NodeHold<'_>) -> Fix {
     let pool = hold.pool;
     match &hold.cause {
         HoldCause::ZeroBudgets(positions) => {
@@ -108,7 +108,7 @@ fn unmark(workload: &ObjectRef) -> Fix {
     fix.say(TOO_LATE)
 }
 
-fn allow_launch(context: &Context<'_>, hold: &Hold<'_>, obstacle: &LaunchObstacle<'_>) -> Fix {
+fn allow_launch(context: &Context<'_>, hold: &NodeHold<'_>, obstacle: &LaunchObstacle<'_>) -> Fix {
     let pool = hold.pool;
     let nodes = || hold.nodes.iter().filter_map(|id| context.view.node(&id.name));
     match obstacle {
