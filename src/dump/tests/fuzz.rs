@@ -138,7 +138,7 @@ fn no_damaged_dump_makes_upgate_panic_or_hang() {
     for seed in (0..).take_while(has_time) {
         let bytes = samples.damaged(seed);
         let (sender, outcome) = mpsc::channel();
-        thread::spawn(move || sender.send(audit_file(Limits::STATED, &bytes, &[])));
+        thread::spawn(move || sender.send(audit_file(Limits::STATED, &bytes, &[])).is_ok());
         let outcome = outcome.recv_timeout(HANG).unwrap_or_else(|error| panic!("{seed}: {error}"));
         // A panic on one of upgate's own threads comes back as an error or a gap.
         let said = format!("{outcome:?}");

@@ -73,7 +73,8 @@ fn every_form_gives_the_same_findings_at_the_dumps_own_time() {
 
     let warnings = "PS C:\\> kubectl get -A\nWarning: v1 Endpoints is deprecated in v1.33+\n\
                     E0801 10:00:00.000000 7 memcache.go:287] couldn't get resource list\n";
-    let singly = Vec::from_iter(objects().iter().map(|object| as_yaml(&list(&[object.clone()]))));
+    let singly =
+        Vec::from_iter(objects().iter().map(|object| as_yaml(&list(std::slice::from_ref(object)))));
     let backslashes = rancher().into_iter().map(|(path, text)| (path.replace('/', "\\"), text));
     let forms: [(&str, Vec<u8>); 17] = [
         ("one line", whole.to_string().into()),
