@@ -106,8 +106,10 @@ impl<'a> Collector<'a> {
         match bundle {
             Some(bundle) => {
                 laid_out.bundles.push(bundle);
-                let stated = loose.recording.git_version.filter(|_| bundle == Bundle::Rancher);
-                laid_out.recording.git_version = laid_out.recording.git_version.or(stated);
+                // This bundle states its version in a file outside its layout.
+                if bundle == Bundle::Rancher && laid_out.recording.git_version.is_none() {
+                    laid_out.recording.git_version = loose.recording.git_version;
+                }
             }
             None => laid_out.absorb(loose),
         }
@@ -189,7 +191,7 @@ impl Collected {
             };
             !objects.iter().any(is_elsewhere)
         });
-        if let Some(resource) = role.resource.as_ref().filter(|_| has_list) {
+        if has_list && let Some(resource) = &role.resource {
             self.listed(resource.clone(), namespace);
         }
         for kind in listed_kinds {

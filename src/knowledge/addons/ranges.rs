@@ -135,7 +135,8 @@ impl TryFrom<String> for ReleaseRange {
             "" => Ok(None),
             release => release.parse().map(Some),
         };
-        let (oldest, newest) = (text.split_once('-'))
+        let (oldest, newest) = text
+            .split_once('-')
             .ok_or_else(|| format!("{text:?} is not a range such as 1.31-1.34, 1.31- or -1.34"))?;
         Ok(Self { oldest: end(oldest)?, newest: end(newest)? })
     }
