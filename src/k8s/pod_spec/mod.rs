@@ -132,8 +132,8 @@ impl PodSpec<'_> {
         }
     }
 
-    /// Admission gives every pod a token, two tolerations and a priority of zero. None of them has a
-    /// say in a drain, and without them most pods share their controller's template.
+    /// Admission gives every pod a token, two tolerations and a priority of zero. None of them has
+    /// a say in a drain, and without them most pods share their controller's template.
     fn forget_what_every_pod_gets(&mut self) {
         let is_token = |name: &&RawValue| parsed::<SmolStr>(name).starts_with(TOKEN_VOLUME_PREFIX);
         self.volumes.retain(|volume| {

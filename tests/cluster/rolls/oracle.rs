@@ -71,9 +71,12 @@ impl Score {
     #[track_caller]
     pub fn assert_meets_the_standard(&self) {
         assert_eq!((self.errors_on_clean_rolls, self.failed_without_finding), (0, 0));
-        // What chance decides must not be an error. Such risks answer for their odds instead.
-        let certain_failures = self.failed_rolls - self.failed_rolls_left_to_chance;
-        assert!(self.failed_rolls_with_error * 10 >= certain_failures * 9);
+        assert!(
+            self.failed_rolls_with_error * 10 >= self.failed_rolls * 9,
+            "chance decided {} of the failed rolls that had no error",
+            self.failed_rolls_left_to_chance
+        );
+        // A risk must not fail much more often than its finding says.
         let Chances { failed, expected, variance } = self.chances;
         assert!(failed as f64 <= (expected + 3.0 * variance.sqrt()).ceil());
         assert!(self.clean_with_finding * 10 <= self.clean);
