@@ -52,7 +52,7 @@ oracle-kubeadm:
 oracle-clouds:
 	@test "$$(id -u)" = 0 || { echo 'The network with no way out needs root.' >&2; exit 1; }
 	cargo test --locked --test cluster -- --ignored --nocapture clouds::moto::
-	UPGATE_SWEEP=1 cargo test --locked --lib -- --nocapture cloud::tests::mutations::
+	ulimit -d 8388608 && UPGATE_SWEEP=1 cargo test --locked --lib -- --nocapture cloud::tests::mutations::
 
 # A real Karpenter. docs/testing.md has the variables that name it.
 oracle-karpenter:

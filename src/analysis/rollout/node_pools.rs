@@ -122,7 +122,7 @@ impl<'a> NodePool<'a> {
     /// The choices are one node for each zone, two for each zone, and so on up to `most`.
     fn add_extras_in_each_zone(&mut self, most: usize) {
         let zones = self.newest_of_each_zone();
-        let surge = self.pace.surge;
+        let surge = self.usable_surge();
         let count_in = |choice: usize| surge.max((choice + 1) * zones.len());
         self.choices_of_extras = most;
         for (number, &like) in zones.iter().cycle().take(count_in(most - 1)).enumerate() {
@@ -134,7 +134,7 @@ impl<'a> NodePool<'a> {
     /// The surge goes round the zones. The choice is in which of them it begins.
     fn add_extras_in_any_zone(&mut self) {
         let zones = self.newest_of_each_zone();
-        let surge = self.pace.surge;
+        let surge = self.usable_surge();
         let choices = if surge.is_multiple_of(zones.len()) { 1 } else { zones.len() };
         self.choices_of_extras = choices;
         for round in 0..surge.div_ceil(zones.len()) {
@@ -144,6 +144,11 @@ impl<'a> NodePool<'a> {
                 self.extras.push(ExtraNode { like, joins_in });
             }
         }
+    }
+
+    /// A setting can be any number, but no roll needs more extra nodes than the pool has nodes.
+    fn usable_surge(&self) -> usize {
+        self.pace.surge.min(self.nodes.len())
     }
 
     fn newest_of_each_zone(&self) -> Vec<NamedNode<'a>> {

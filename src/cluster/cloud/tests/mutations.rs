@@ -138,3 +138,13 @@ fn any_answer_gives_a_state_or_a_gap() {
     }
     assert!(judged > cases / 2 && judged < cases, "{judged} of {cases}");
 }
+
+#[test]
+fn a_surge_of_any_size_adds_no_more_nodes_than_the_pool_has() {
+    let mut fixture = aks();
+    let clusters = fixture.answers.get_mut("aks list").unwrap();
+    let surge = &mut clusters[1]["agentPoolProfiles"][0]["upgradeSettings"]["maxSurge"];
+    assert_eq!(*surge, "33%");
+    *surge = json!(u32::MAX.to_string());
+    judge(fixture.ask().state.unwrap());
+}
