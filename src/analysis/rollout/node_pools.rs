@@ -87,9 +87,7 @@ impl<'a> NodePools<'a> {
 
 impl Pace {
     fn of(policy: &RollPolicy<'_>, pool_size: usize) -> Self {
-        // Each extra node is modelled, and no cluster has more nodes than this.
-        const MOST_NODES: usize = 5000;
-        let surge = policy.surge.value.of(pool_size).min(MOST_NODES);
+        let surge = policy.surge.value.of(pool_size);
         let mut unavailable = policy.unavailable.value.of(pool_size);
         let replaced_ahead = match policy.strategy.value {
             Strategy::None => return Self::default(),
