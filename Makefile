@@ -3,6 +3,10 @@
 # With UPGATE_CORPUS set, the tests that need real add-ons' manifests run too.
 CORPUS_TESTS := $(if $(UPGATE_CORPUS),--include-ignored --skip slow:: --skip kubeadm_upgrades:: --skip karpenter::oracle --skip clouds::moto::)
 
+# These repeat another test on an older server or on more inputs. `make oracle-slow` runs them, which
+# keeps `.ci/run` within half an hour.
+REPEATED_TESTS := with_the_oldest_server the_script_mends_every_real_add_on
+
 # `make demo KEEP=1` leaves the cluster up until you press Enter.
 demo:
 	cargo build --locked --bin upgate --example demo
@@ -16,7 +20,7 @@ test-fast:
 	cargo test --locked --lib --test cli --test layout
 
 test:
-	cargo test --locked -- $(CORPUS_TESTS)
+	cargo test --locked -- $(CORPUS_TESTS) $(addprefix --skip ,$(REPEATED_TESTS))
 	tests/install.sh
 
 lint:
@@ -60,6 +64,7 @@ oracle-karpenter:
 
 oracle-slow: target/released/target/debug/upgate
 	UPGATE_RELEASED=$(CURDIR)/target/released cargo test --locked --test cluster -- --ignored --nocapture slow::
+	cargo test --locked --test cluster -- $(if $(UPGATE_CORPUS),--include-ignored) $(REPEATED_TESTS)
 	UPGATE_SWEEP=1 cargo test --locked --lib dump::tests::fuzz
 
 # The last release, from which upgate's own upgrade is tested.
