@@ -4,7 +4,10 @@ use std::borrow::Cow;
 
 use super::harm::Harm;
 use crate::{
-    finding::{Caveat, Severity, fix::Fix},
+    finding::{
+        Caveat, Severity,
+        fix::{Fix, VictimFix},
+    },
     k8s::{identity::ObjectRef, version::KubeVersion, webhook::Webhook},
 };
 
@@ -45,6 +48,8 @@ pub struct Fault {
     pub counterparts: Vec<ObjectRef>,
     /// Objects that suffer from it.
     pub victims: Vec<ObjectRef>,
+    /// The fix in parts, where each victim can be mended alone. A team is told only its own.
+    pub victim_fixes: Vec<VictimFix>,
     /// Objects that it rests on, such as a Namespace with its labels. One is named only when a
     /// change to it brings the fault about.
     pub premises: Vec<ObjectRef>,
@@ -72,6 +77,7 @@ impl Fault {
             release: None,
             counterparts: Vec::new(),
             victims: Vec::new(),
+            victim_fixes: Vec::new(),
             premises: Vec::new(),
         }
     }

@@ -18,6 +18,7 @@ pub mod request_id;
 pub mod requests;
 pub mod rollout;
 pub mod status_question;
+pub mod teams;
 pub mod upgrade;
 pub mod webhooks;
 pub mod workloads;

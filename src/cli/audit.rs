@@ -9,6 +9,7 @@ use super::{
     outcome::{CliError, Exit},
     output::{self, Output, Printer, ThresholdArgs},
     session::Session,
+    teams::TeamArgs,
 };
 use crate::{
     cluster::{
@@ -52,6 +53,8 @@ pub struct AuditArgs {
     threshold: ThresholdArgs,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    teams: TeamArgs,
     /// Show advice with its fixes, and each note on a line of its own
     #[arg(long, short)]
     verbose: bool,
@@ -143,14 +146,15 @@ struct Outcomes {
 
 pub fn audit(session: &Session, args: &AuditArgs) -> Result<Exit, CliError> {
     let printer = Printer::new(&args.threshold, &args.output)?.brief_unless(args.verbose);
+    let session = &args.teams.prepare(session)?;
     let Outcomes { is_fleet, clusters } =
         if args.from.is_empty() { audit_live(session, args)? } else { audit_files(session, args)? };
     match &clusters[..] {
         [only] if !is_fleet => match &only.report {
-            Ok(report) => printer.print(Subject::Audit(report)),
+            Ok(report) => args.teams.print(&printer, Subject::Audit(report)),
             Err(reason) => Err(CliError::Input(reason.clone())),
         },
-        _ => printer.print(Subject::Fleet(&clusters)),
+        _ => args.teams.print(&printer, Subject::Fleet(&clusters)),
     }
 }
 

@@ -15,6 +15,7 @@ mod reference;
 mod session;
 mod status;
 mod target;
+mod teams;
 mod ticker;
 
 use std::{io, process::ExitCode};
@@ -50,8 +51,12 @@ fn dispatch(cli: Cli) -> Result<Exit, CliError> {
         .map(|path| Config::load(path, &rules::known_to_config()))
         .transpose()?
         .unwrap_or_default();
-    let mut session =
-        Session { config, connection: cli.connection, request_timeout: cli.request_timeout };
+    let mut session = Session {
+        config,
+        connection: cli.connection,
+        request_timeout: cli.request_timeout,
+        team_label: None,
+    };
     match cli.command {
         // On the parser's thread, the rules reuse the memory that it has freed.
         CliCommand::Check(args) => {

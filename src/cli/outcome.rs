@@ -1,6 +1,6 @@
 //! How a command ends.
 
-use std::io;
+use std::{io, path::PathBuf};
 
 use crate::{
     cluster::api::ApiError, config::ConfigError, dump::DumpError, manifest::ManifestError,
@@ -34,6 +34,8 @@ pub enum CliError {
     Stopped(#[source] io::Error),
     #[error("cannot write the output")]
     Write(#[source] io::Error),
+    #[error("cannot write to {0}")]
+    Split(PathBuf, #[source] io::Error),
     #[error("{0}")]
     Input(String),
 }

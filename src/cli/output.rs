@@ -114,9 +114,22 @@ impl Printer {
     }
 
     pub fn print(&self, subject: Subject<'_>) -> Result<Exit, CliError> {
-        let style = Style { is_brief: self.is_brief, ..style_for(&io::stdout()) };
-        to_stdout(report::render(subject, self.format, &self.threshold, style).as_bytes())?;
+        to_stdout(self.for_stdout(subject).as_bytes())?;
         Ok(self.exit_for(subject))
+    }
+
+    pub fn for_stdout(&self, subject: Subject<'_>) -> String {
+        let style = Style { is_brief: self.is_brief, ..style_for(&io::stdout()) };
+        report::render(subject, self.format, &self.threshold, style)
+    }
+
+    /// In full, since its reader cannot ask for more with `--verbose`.
+    pub fn for_others(&self, subject: Subject<'_>) -> String {
+        report::render_for_others(subject, self.format, &self.threshold)
+    }
+
+    pub fn extension(&self) -> &'static str {
+        self.format.extension()
     }
 
     pub fn is_text(&self) -> bool {

@@ -10,7 +10,7 @@ use crate::{
         api::{Api, Connection},
         gather::{Needs, gather},
     },
-    config::Config,
+    config::{Config, TeamLabel},
     rules,
     snapshot::{
         Snapshot,
@@ -25,6 +25,8 @@ pub struct Session {
     pub config: Config,
     pub connection: Connection,
     pub request_timeout: Duration,
+    /// From `--team-label`, which goes before any config's.
+    pub team_label: Option<TeamLabel>,
 }
 
 impl Session {
@@ -66,6 +68,12 @@ impl Session {
 
     /// The config that was given, or else that of the gate in the cluster, or else the defaults.
     pub fn config_in(&self, snapshot: &mut Snapshot) -> Config {
+        let mut config = self.config_as_written(snapshot);
+        config.team_label = self.team_label.clone().or(config.team_label);
+        config
+    }
+
+    fn config_as_written(&self, snapshot: &mut Snapshot) -> Config {
         let input = &Input::GateConfig;
         // A config that cannot be read matters only if it would have been used, so its gaps are
         // taken out here, and put back below with that advice.

@@ -2,6 +2,7 @@
 
 mod exemption;
 mod rollout;
+mod team_label;
 pub mod triggers;
 mod yaml;
 
@@ -15,7 +16,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
 
 use self::yaml::{Word, empty_as_default, scalar};
-pub use self::{exemption::Exemption, rollout::RolloutSettings};
+pub use self::{exemption::Exemption, rollout::RolloutSettings, team_label::TeamLabel};
 use crate::{
     finding::Severity,
     input::{cause_of, decoded, hidden_cause, yaml_options},
@@ -38,6 +39,7 @@ pub struct Config {
     version: FormatVersion,
     pub platform: Option<Platform>,
     pub self_registered: SelfRegistered,
+    pub team_label: Option<TeamLabel>,
     #[serde(deserialize_with = "empty_as_default")]
     rules: BTreeMap<Word, Level>,
     #[serde(deserialize_with = "empty_as_default")]
@@ -243,6 +245,7 @@ mod tests {
             ("rollout:\n  pools:\n    a: {surge: -1}\n".to_owned(), 3, "whole number of nodes"),
             ("rollout:\n  pools:\n    a: {maxSurge: 1}\n".to_owned(), 3, "maxSurge"),
             ("version:\u{a0}1\n".to_owned(), 1, "line 1 has a no-break space"),
+            ("version: 1\nteamLabel: team=shop\n".to_owned(), 2, "a label's key"),
             ("# comment\nversion: 2\n".to_owned(), 2, "version 1"),
             (exemption.replace("shadowed-api", "typo"), 4, "typo"),
             (format!("{exemption}  kind: Crd\n"), 5, "Crd"),

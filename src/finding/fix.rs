@@ -69,6 +69,22 @@ pub enum Effect {
     Destroys,
 }
 
+/// One sentence of a fix that can be said of any of these objects.
+#[derive(Clone, Debug)]
+pub struct VictimFix {
+    pub victims: Vec<ObjectRef>,
+    /// With `NAMES` where their names go.
+    pub sentence: String,
+}
+
+impl VictimFix {
+    pub const NAMES: &str = "{names}";
+
+    pub fn naming(&self, names: &str) -> String {
+        self.sentence.replace(Self::NAMES, names)
+    }
+}
+
 /// The cluster that was read, so that a pasted command reaches the same one.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Destination {
@@ -128,6 +144,12 @@ impl Fix {
 
     pub fn aim_at(&mut self, destination: &Destination) {
         self.commands_mut().for_each(|command| command.destination = destination.clone());
+    }
+}
+
+impl From<Vec<Piece>> for Fix {
+    fn from(pieces: Vec<Piece>) -> Self {
+        Self(pieces)
     }
 }
 
@@ -191,6 +213,10 @@ impl Command {
 
     pub fn having(self, effect: Effect) -> Self {
         Self { effect, ..self }
+    }
+
+    pub fn without_destination(&self) -> Self {
+        Self { destination: Destination::default(), ..self.clone() }
     }
 
     /// `words` as a shell command on the same cluster.

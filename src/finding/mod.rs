@@ -5,12 +5,17 @@ pub mod fix;
 pub mod patch;
 pub mod progress;
 pub mod report;
+pub mod teams;
 
-use std::{borrow::Cow, fmt, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, fmt, sync::Arc};
 
 use serde::Serialize;
 
-use self::{doubt::Doubt, fix::Fix};
+use self::{
+    doubt::Doubt,
+    fix::{Fix, VictimFix},
+    teams::TeamDirectory,
+};
 use crate::{
     k8s::{identity::ObjectRef, owner::Owner, version::KubeVersion},
     text::{fingerprint, printable},
@@ -98,6 +103,9 @@ pub struct Finding {
     /// The release that it bites in, if that is a particular one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub release: Option<KubeVersion>,
+    /// Who is to mend it. `None` for a finding about the cluster as a whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub team: Option<String>,
     /// Where the fix belongs, lest it be undone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<Owner>,
@@ -112,6 +120,9 @@ pub struct Finding {
     /// The position of `object` in the install, which can have several of one name.
     #[serde(skip)]
     pub position: Option<usize>,
+    /// Its fix in parts, where each of its victims can be mended alone.
+    #[serde(skip)]
+    pub victim_fixes: Vec<VictimFix>,
     /// A fingerprint for each sort of harm that it does, whichever objects suffer it.
     #[serde(skip)]
     pub harms: Vec<String>,
@@ -152,6 +163,30 @@ impl Finding {
         named
             .all(|id| id.namespace() == namespace && id.kind.name() != "Secret")
             .then_some(namespace)
+    }
+
+    /// Its object and the related ones, except for those of the cluster as a whole.
+    pub fn objects_of_teams(&self) -> impl Iterator<Item = &ObjectRef> {
+        [&self.object].into_iter().chain(&self.related).filter(|id| id.is_of_a_team())
+    }
+
+    /// The teams that it concerns: its own, and each that one of its objects belongs to.
+    pub fn objects_by_team<'a>(
+        &'a self,
+        directory: &'a TeamDirectory,
+    ) -> BTreeMap<&'a str, Vec<&'a ObjectRef>> {
+        let mut by_team: BTreeMap<&str, Vec<&ObjectRef>> = BTreeMap::new();
+        for id in self.objects_of_teams() {
+            let team = match self.team.as_deref() {
+                // Such as the Secret that the team's pods need, in a namespace that teams share.
+                Some(team) if directory.is_shared_with(team, id) => Some(team),
+                _ => directory.team_of(id),
+            };
+            if let Some(team) = team {
+                by_team.entry(team).or_default().push(id);
+            }
+        }
+        by_team
     }
 
     /// Makes it a warning, and says why.

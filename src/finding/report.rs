@@ -1,9 +1,13 @@
 //! The outcome of one check or audit. Its parts have the shape of the JSON output.
 
+use std::sync::Arc;
+
 use jiff::{Timestamp, civil::Date};
 use serde::Serialize;
 
-use super::{Finding, Gravity, Severity, fix::Destination, progress::UpgradeProgress};
+use super::{
+    Finding, Gravity, Severity, fix::Destination, progress::UpgradeProgress, teams::TeamDirectory,
+};
 use crate::{
     k8s::{identity::ObjectRef, version::KubeVersion},
     knowledge::platform_table::Strategy,
@@ -30,6 +34,16 @@ pub struct Report {
     /// Only `status` has it.
     pub progress: Option<UpgradeProgress>,
     pub destination: Destination,
+    pub teams: Arc<TeamDirectory>,
+    /// Set if it is only one team's part of a report.
+    pub scope: Option<TeamScope>,
+}
+
+#[derive(Clone, Debug)]
+pub struct TeamScope {
+    pub team: String,
+    /// That of the whole cluster.
+    pub verdict: Verdict,
 }
 
 /// Which config was used, and what is amiss with it. All of it is printable.
@@ -188,7 +202,9 @@ impl Report {
     }
 
     pub fn verdict(&self) -> Verdict {
-        if self.count(Severity::Error) > 0 {
+        if let Some(scope) = &self.scope {
+            scope.verdict
+        } else if self.count(Severity::Error) > 0 {
             Verdict::DoNotUpgrade
         } else if !self.is_complete() {
             Verdict::CannotTell
@@ -197,6 +213,12 @@ impl Report {
         } else {
             Verdict::Safe
         }
+    }
+
+    /// Whether it gives each team's list. An audit does, and any other report once a label is set.
+    pub fn lists_teams(&self) -> bool {
+        let is_audit = self.audited.is_some() && self.progress.is_none();
+        self.scope.is_none() && (is_audit || self.teams.label.is_some())
     }
 
     /// With the exempted ones.

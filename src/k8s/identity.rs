@@ -160,6 +160,11 @@ impl ObjectRef {
         }
     }
 
+    /// Whether it is a Namespace or in one. Everything else belongs to the cluster as a whole.
+    pub fn is_of_a_team(&self) -> bool {
+        self.namespace.is_some() || self.kind == Kind::NAMESPACE
+    }
+
     /// Empty for a cluster-scoped object.
     pub fn namespace(&self) -> &str {
         self.namespace.as_deref().unwrap_or_default()

@@ -105,6 +105,12 @@ impl Labels {
         BTreeMap::from_iter(self.iter().chain([(key, value)])).into()
     }
 
+    /// Those that `others` lacks, or has with another value.
+    pub fn without(&self, others: &Labels) -> Self {
+        let others = BTreeSet::from_iter(others.iter());
+        BTreeMap::from_iter(self.iter().filter(|label| !others.contains(label))).into()
+    }
+
     pub fn contains_all(&self, wanted: &Labels) -> bool {
         wanted.iter().all(|(key, value)| self.get(key) == Some(value))
     }

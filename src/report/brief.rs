@@ -49,6 +49,12 @@ pub fn notes<'a>(digest: &Digest<'a>) -> Vec<Note<'a>> {
     for topic in Topic::ALL {
         let all = digest.notes_on(topic);
         match topic {
+            // Without a label these are namespaces, which the findings above have named.
+            Topic::Team => {
+                if digest.subject.parts().iter().any(|part| part.report.teams.label.is_some()) {
+                    notes.extend(all.cloned());
+                }
+            }
             Topic::Config => {
                 notes.extend(all.filter(|note| note.text != Config::DEFAULTS).cloned())
             }

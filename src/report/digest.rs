@@ -4,6 +4,7 @@ use super::{
     grouping::grouped,
     notes::{self, Note, Topic},
     subject::{Part, Subject, within},
+    team_lists::{self, TeamList},
     threshold::Threshold,
 };
 use crate::{
@@ -21,6 +22,7 @@ pub struct Digest<'a> {
     pub threshold: &'a Threshold,
     /// The gravest first, and among equals the new ones first.
     pub findings: Vec<DigestEntry<'a>>,
+    pub teams: Vec<TeamList<'a>>,
     /// All that the report says besides its findings, in the order of `Topic`.
     pub notes: Vec<Note<'a>>,
 }
@@ -65,9 +67,11 @@ impl<'a> Digest<'a> {
         let parts = subject.parts();
         let findings = entries(&parts, threshold, |part| &part.report.findings);
         let exempted = entries(&parts, threshold, |part| &part.report.exempted);
-        let mut notes: Vec<Note<'a>> = exempted.iter().map(DigestEntry::exemption_note).collect();
+        let teams = team_lists::of(&parts);
+        let mut notes = notes::of_teams(&teams);
+        notes.extend(exempted.iter().map(DigestEntry::exemption_note));
         notes.extend(notes::about(subject));
-        Self { subject, threshold, findings, notes }
+        Self { subject, threshold, findings, teams, notes }
     }
 
     pub fn notes_on(&self, topic: Topic) -> impl Iterator<Item = &Note<'a>> {
@@ -97,6 +101,10 @@ impl<'a> Digest<'a> {
             several => labels.push(Label::new(format!("{noun}s"), list(several, usize::MAX))),
         }
         labels.extend(entry.finding.release.map(|release| Label::new("release", release)));
+        // Where a namespace is its own team, the message has named that already.
+        let team = entry.finding.team.as_deref();
+        let team = team.filter(|&team| team != entry.finding.object.namespace());
+        labels.extend(team.map(|team| Label::new("team", team)));
         labels.extend(entry.finding.owner.as_ref().map(|owner| Label::new("owner", owner)));
         labels
     }
@@ -162,6 +170,7 @@ struct Wording<'a> {
     message: &'a str,
     fix: String,
     file_and_line: Option<(&'a str, usize)>,
+    team: Option<&'a str>,
     owner: Option<&'a Owner>,
     release: Option<String>,
     exemption: Option<&'a str>,
@@ -179,6 +188,7 @@ impl<'a> Found<'a> {
             message: &finding.message,
             fix: fix.to_string(),
             file_and_line: finding.source.as_ref().map(|source| (&*source.file, source.line)),
+            team: finding.team.as_deref(),
             owner: finding.owner.as_ref(),
             release: finding.release.as_ref().map(KubeVersion::to_string),
             exemption: finding.exemption.as_deref(),

@@ -6,6 +6,7 @@ use super::{
     digest::{Digest, DigestEntry},
     fleet_progress,
     subject::{Checked, ClusterOutcome, InstallOutcome, Part, Subject},
+    team_lists::{self, TeamList},
     threshold::Threshold,
 };
 use crate::{
@@ -25,6 +26,9 @@ use crate::{
 struct ReportJson<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     verdict: Option<Verdict>,
+    /// Set if the report is only this team's part.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    team: Option<&'a str>,
     #[serde(flatten)]
     audited: Option<Audited>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -41,6 +45,8 @@ struct ReportJson<'a> {
     support: Option<&'a Support>,
     #[serde(flatten)]
     progress: Option<&'a UpgradeProgress>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    teams: Vec<TeamJson<'a>>,
     findings: Vec<InInstall<'a, FindingJson<'a>>>,
     exempted: Vec<InInstall<'a, FindingJson<'a>>>,
     skipped: Vec<InInstall<'a, &'a Skipped>>,
@@ -73,6 +79,15 @@ struct FindingJson<'a> {
 struct CommandJson {
     line: String,
     effect: Effect,
+}
+
+#[derive(Serialize)]
+struct TeamJson<'a> {
+    name: &'a str,
+    errors: usize,
+    warnings: usize,
+    /// Their fingerprints.
+    findings: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -144,8 +159,9 @@ pub fn pretty(json: &impl Serialize) -> String {
 impl<'a> ReportJson<'a> {
     fn of_check(checked: &'a Checked, threshold: &Threshold) -> Self {
         let installs = checked.installs.iter().filter_map(InstallJson::of).collect();
-        let mut json = Self { installs, ..Self::default() };
-        for install in Subject::Check(checked).parts() {
+        let parts = Subject::Check(checked).parts();
+        let mut json = Self { installs, teams: TeamJson::all(&parts), ..Self::default() };
+        for install in parts {
             json.add(install, install.name, threshold);
         }
         json
@@ -156,6 +172,8 @@ impl<'a> ReportJson<'a> {
         let mut json = Self {
             // `status` has the state of the upgrade in its place.
             verdict: report.progress.is_none().then(|| report.verdict()),
+            team: report.scope.as_ref().map(|scope| scope.team.as_str()),
+            teams: TeamJson::all(&[cluster]),
             audited: report.audited.clone(),
             support: report.support.as_ref(),
             progress: report.progress.as_ref(),
@@ -195,6 +213,18 @@ impl<'a> FindingJson<'a> {
             harms: &finding.harms,
             in_baseline: is_compared.then(|| threshold.is_in_baseline(part, finding)),
         }
+    }
+}
+
+impl<'a> TeamJson<'a> {
+    fn all(parts: &[Part<'a>]) -> Vec<Self> {
+        let json = |list: TeamList<'a>| Self {
+            name: list.team,
+            errors: list.count(Severity::Error),
+            warnings: list.count(Severity::Warning),
+            findings: list.findings.iter().map(|finding| finding.fingerprint()).collect(),
+        };
+        team_lists::of(parts).into_iter().map(json).collect()
     }
 }
 

@@ -20,7 +20,8 @@ pub fn render(digest: &Digest<'_>) -> String {
     for note in &digest.notes {
         match note.topic {
             Topic::Exempted | Topic::Skipped | Topic::Unchecked => cases.extend(note_cases(note)),
-            Topic::AlreadyBroken
+            Topic::Team
+            | Topic::AlreadyBroken
             | Topic::Config
             | Topic::Rollout
             | Topic::AddOn

@@ -22,6 +22,8 @@ pub mod subject;
 pub mod summary;
 mod table;
 mod tables;
+mod team_lists;
+pub mod teams;
 #[cfg(test)]
 mod tests;
 pub mod text;
@@ -44,6 +46,28 @@ pub enum Format {
     Markdown,
     Html,
     Script,
+}
+
+impl Format {
+    /// Of a file in this format.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Text => "txt",
+            Self::Json => "json",
+            Self::Sarif => "sarif",
+            Self::Junit => "xml",
+            Self::Markdown => "md",
+            Self::Html => "html",
+            Self::Script => "sh",
+        }
+    }
+}
+
+/// For a file that goes to someone else, in any format.
+pub fn render_for_others(subject: Subject<'_>, format: Format, threshold: &Threshold) -> String {
+    without_local_paths(subject, |subject| {
+        lay_out(&Digest::of(subject, threshold), format, Style::PLAIN)
+    })
 }
 
 pub fn render(subject: Subject<'_>, format: Format, threshold: &Threshold, style: Style) -> String {

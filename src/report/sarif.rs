@@ -102,6 +102,7 @@ fn properties(digest: &Digest<'_>) -> Value {
             }
             // These are notifications.
             Topic::Skipped | Topic::Unchecked => continue,
+            Topic::Team => "teams",
             Topic::AddOn => "addons",
             Topic::AlreadyBroken => "alreadyBroken",
             Topic::Config | Topic::Rollout | Topic::Support => topic.label(),

@@ -116,6 +116,11 @@ impl<'a> Subject<'a> {
         self.parts().into_iter().find_map(|part| part.report.audited.as_ref())
     }
 
+    /// The team whose part of a report this is.
+    pub fn team(self) -> Option<&'a str> {
+        self.parts().into_iter().find_map(|part| Some(part.report.scope.as_ref()?.team.as_str()))
+    }
+
     pub fn is_complete(self) -> bool {
         self.unreachable().next().is_none()
             && self.parts().iter().all(|part| part.report.is_complete())

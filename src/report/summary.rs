@@ -10,7 +10,7 @@ use crate::{
         Severity,
         report::{Report, Verdict},
     },
-    text::counted,
+    text::{counted, printable},
 };
 
 /// One plain sentence. If anything that counts was not read, it never has the word "safe".
@@ -93,12 +93,13 @@ pub fn tally(digest: &Digest<'_>) -> String {
     if let unreachable @ 1.. = subject.unreachable().count() {
         counts.push(format!("{unreachable} unreachable"));
     }
-    format!("{}.", counts.join(", "))
+    let whose = subject.team().map(|team| format!(", for team {}", printable(team)));
+    format!("{}{}.", counts.join(", "), whose.unwrap_or_default())
 }
 
 /// The cluster, the releases and the time that the report is about.
 pub fn facts(subject: Subject<'_>) -> Vec<Label> {
-    let mut facts = Vec::new();
+    let mut facts = Vec::from_iter(subject.team().map(|team| Label::new("Team", team)));
     if let Subject::Check(checked) = subject {
         facts.extend(checked.target.map(|target| Label::new("Target", target)));
     } else if let Some(audited) = subject.audited() {

@@ -3,9 +3,11 @@
 use jiff::Timestamp;
 
 use crate::{
+    analysis::teams,
     config::{Config, Exemption},
     finding::report::{ConfigUse, Report},
     rules::{self, rule::Check},
+    snapshot::Snapshot,
     text::printable,
 };
 
@@ -45,6 +47,13 @@ fn idle_pool_patterns(config: &Config, report: &Report) -> Vec<String> {
         }
     }
     notes
+}
+
+pub fn idle_team_label(config: &Config, snapshot: &Snapshot) -> Option<String> {
+    let key = config.team_label.as_deref()?;
+    (!teams::is_label_used(snapshot, key)).then(|| {
+        format!("no workload or namespace has the label {key}, so each namespace is a team")
+    })
 }
 
 /// Only an audit can tell: a check sees one install, and an exemption may be for another.

@@ -15,8 +15,13 @@ use crate::{
         Finding,
         fix::{Action, Command, Fix, LiveRevision},
         report::Report,
+        teams::TeamDirectory,
     },
-    k8s::{identity::ObjectRef, object::Object, owner::Owner},
+    k8s::{
+        identity::{Kind, ObjectRef},
+        object::Object,
+        owner::Owner,
+    },
     snapshot::Snapshot,
     text::{list, printable},
 };
@@ -44,7 +49,8 @@ pub struct FindingWriter<'a> {
 
 impl FindingWriter<'_> {
     pub fn add(&self, faults: Vec<Graded>, report: &mut Report) {
-        for finding in faults.into_iter().map(|graded| self.finding(graded)) {
+        for graded in faults {
+            let finding = self.finding(graded, &report.teams);
             match finding.exemption {
                 Some(_) => report.exempted.push(finding),
                 None => report.findings.push(finding),
@@ -52,7 +58,11 @@ impl FindingWriter<'_> {
         }
     }
 
-    fn finding(&self, Graded { rule, severity, fault, position }: Graded) -> Finding {
+    fn finding(
+        &self,
+        Graded { rule, severity, fault, position }: Graded,
+        teams: &TeamDirectory,
+    ) -> Finding {
         let incoming = position.and_then(|position| self.incoming.get(position));
         let object = incoming.or_else(|| self.snapshot.get(&fault.object));
 
@@ -82,12 +92,14 @@ impl FindingWriter<'_> {
             fix,
             related: fault.related().cloned().collect(),
             release: fault.release,
+            team: team_of(&fault, teams).map(|team| printable(team).into()),
             owner,
             source: None,
             doubt: None,
             exemption: self.exemption(rule.name, &fault, object),
             part: fault.part.clone(),
             position,
+            victim_fixes: fault.victim_fixes.clone(),
             harms: harm::fingerprints(part, &fault.harms),
             identity: harm::identity(rule.name, &fault.object, part, &fault.harms),
         };
@@ -136,6 +148,20 @@ impl FindingWriter<'_> {
             command.contested_by = live.owner.as_deref().cloned();
         }
     }
+}
+
+/// That of its object. What pods need, such as a Secret or a volume, goes with their workloads if
+/// those are all one team's.
+fn team_of<'a>(fault: &'a Fault, teams: &'a TeamDirectory) -> Option<&'a str> {
+    let kind = &fault.object.kind;
+    if KINDS_THAT_PODS_NEED.contains(&kind.name()) && *kind != Kind::NAMESPACE {
+        let users = fault.related().filter(|id| !KINDS_THAT_PODS_NEED.contains(&id.kind.name()));
+        let of_victims: BTreeSet<&str> = users.filter_map(|id| teams.team_of(id)).collect();
+        if of_victims.len() == 1 {
+            return of_victims.first().copied();
+        }
+    }
+    teams.team_of(&fault.object)
 }
 
 /// A finding has one `owner`, so where its workloads have several, the fix names them.

@@ -18,6 +18,7 @@ use crate::{
         fault::Fault,
         releases::unknowns,
         rollout::node_pools::NodePools,
+        teams,
     },
     config::{Config, SelfRegistered},
     finding::{
@@ -93,6 +94,7 @@ impl<'a> Judge<'a> {
         let coverage = Coverage { snapshot: existing, is_strict: self.is_strict, is_audit: false };
         let mut report = coverage.settle(&mut evaluation);
         addons::describe(&self.context(&after, moment), &mut report);
+        report.teams = teams::directory(&after, self.config).into();
         self.writer(&after, incoming).add(evaluation.faults, &mut report);
         self.with_config(report)
     }
@@ -171,13 +173,18 @@ impl<'a> Judge<'a> {
         let pools = NodePools::of(&then);
         report.unchecked.extend(rollout::unread_settings(&pools));
 
+        report.teams = teams::directory(&current, self.config).into();
         self.writer(&current, &[]).add(evaluation.faults, &mut report);
         report.sort();
         report.rollout = rollout::assumptions(&pools, &stalling::nodes(&then, &report.findings));
         let time = observed.read_at(&Input::Version).unwrap_or(self.now);
         report.audited =
             Some(Audited { cluster: None, release: path.running, target: path.target, time });
-        self.with_config(report)
+        let mut report = self.with_config(report);
+        if let Some(config) = &mut report.config {
+            config.notes.extend(config_use::idle_team_label(self.config, &current));
+        }
+        report
     }
 
     fn with_config(&self, report: Report) -> Report {

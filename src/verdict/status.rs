@@ -5,6 +5,7 @@ use crate::{
     analysis::{
         context::Moment,
         status_question::StatusQuestion,
+        teams,
         upgrade::{progress, regressions::regressions, survey::Survey},
     },
     finding::{
@@ -30,6 +31,7 @@ impl Judge<'_> {
         );
         let coverage = Coverage { snapshot, is_strict: false, is_audit: true };
         let mut report = coverage.settle(&mut evaluation);
+        report.teams = teams::directory(snapshot, self.config).into();
         self.writer(snapshot, &[]).add(evaluation.faults, &mut report);
         report.sort();
 

@@ -95,6 +95,6 @@ mod tests {
 
     #[test]
     fn what_a_cluster_has_most_of_stays_small() {
-        assert_eq!([size_of::<Pod>(), size_of::<Object>(), size_of::<Workload>()], [40, 112, 80]);
+        assert_eq!([size_of::<Pod>(), size_of::<Object>(), size_of::<Workload>()], [40, 112, 88]);
     }
 }

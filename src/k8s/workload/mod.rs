@@ -36,6 +36,9 @@ pub struct Workload {
     /// How many pods it keeps running now, going by its status too.
     pub wanted: u32,
     pub pod_labels: Labels,
+    /// Those of its own labels that `pod_labels` lacks. Most workloads have none, or the same few.
+    #[serde(skip_serializing_if = "Labels::is_empty")]
+    other_labels: Labels,
     pub template: ArcIntern<PodTemplate>,
     /// Its own `app.kubernetes.io/version`.
     pub version_label: Option<SharedText>,
@@ -124,6 +127,7 @@ impl Workload {
             replicas,
             wanted,
             version_label: metadata.labels.get("app.kubernetes.io/version").map(SharedText::new),
+            other_labels: metadata.labels.without(&spec.template.metadata.labels),
             pod_labels: spec.template.metadata.labels,
             template: spec.template.spec.into_template(),
             first_ordinal: spec.ordinals.start,
@@ -137,6 +141,11 @@ impl Workload {
             max_surge: spec.strategy.max_surge().or(spec.update_strategy.max_surge()),
             job_failure: status.job_failure().map(Box::new),
         }
+    }
+
+    /// Its own label, or else that of its pod template.
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.other_labels.get(key).or_else(|| self.pod_labels.get(key))
     }
 
     /// The labels of any one pod: the template's, and those whose values the controller chooses.

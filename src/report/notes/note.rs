@@ -10,6 +10,7 @@ use crate::{
 /// In the order in which reports give them, so that what was not checked stands by the verdict.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Topic {
+    Team,
     Exempted,
     AlreadyBroken,
     Config,
@@ -43,7 +44,8 @@ pub struct GapRemedy<'a> {
 }
 
 impl Topic {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
+        Self::Team,
         Self::Exempted,
         Self::AlreadyBroken,
         Self::Config,
@@ -56,6 +58,7 @@ impl Topic {
 
     pub fn heading(self) -> &'static str {
         match self {
+            Self::Team => "Teams",
             Self::Exempted => "Exempted",
             Self::AlreadyBroken => "Already broken",
             Self::Config => "Config",
@@ -70,6 +73,7 @@ impl Topic {
     /// The word that begins its lines. Users' scripts search for these.
     pub fn label(self) -> &'static str {
         match self {
+            Self::Team => "team",
             Self::Exempted => "exempted",
             Self::AlreadyBroken => "already broken",
             Self::Config => "config",

@@ -13,7 +13,10 @@ use crate::{
             roll::outage::OutageCause,
         },
     },
-    finding::{Severity, fix::Fix},
+    finding::{
+        Severity,
+        fix::{Fix, VictimFix},
+    },
     k8s::identity::{Kind, ObjectRef},
     rules::{
         rule::{Check, Example, Rule},
@@ -67,7 +70,7 @@ fn check(context: &RuleContext<'_>) -> Vec<Fault> {
     let mut harms = vec![Harm::state(&rollout, "takes workloads down")];
     harms.extend(workloads().map(|workload| Harm::state(workload, "goes down")));
     let fault = Fault::doing(&rollout, harms, message(&downtimes), fix(&downtimes));
-    vec![fault.hurting(workloads().cloned())]
+    vec![Fault { victim_fixes: victim_fixes(&downtimes), ..fault.hurting(workloads().cloned()) }]
 }
 
 fn message(downtimes: &[Downtime<'_>]) -> String {
@@ -122,12 +125,27 @@ fn with_dependants(downtime: &Downtime<'_>) -> String {
     name_of(downtime) + remark
 }
 
-/// One sentence for each cause.
-fn fix(downtimes: &[Downtime<'_>]) -> Fix {
+fn by_cause<'d, 'a>(
+    downtimes: &'d [Downtime<'a>],
+) -> BTreeMap<DowntimeCause, Vec<&'d Downtime<'a>>> {
     let mut by_cause: BTreeMap<DowntimeCause, Vec<&Downtime<'_>>> = BTreeMap::new();
     for downtime in downtimes {
         by_cause.entry(downtime.cause).or_default().push(downtime);
     }
+    by_cause
+}
+
+fn victim_fixes(downtimes: &[Downtime<'_>]) -> Vec<VictimFix> {
+    let fixes = by_cause(downtimes).into_iter().map(|(cause, alike)| VictimFix {
+        victims: alike.iter().map(|downtime| downtime.workload.clone()).collect(),
+        sentence: advice(cause, VictimFix::NAMES),
+    });
+    fixes.collect()
+}
+
+/// One sentence for each cause.
+fn fix(downtimes: &[Downtime<'_>]) -> Fix {
+    let by_cause = by_cause(downtimes);
     let has_one_cause = by_cause.len() == 1;
     let sentences = by_cause.into_iter().map(|(cause, alike)| {
         let alike = distinct(alike.into_iter());

@@ -176,11 +176,13 @@ impl Case<'_> {
             related: Vec::new(),
             doubt: None,
             release: self.trigger.wanted.release(),
+            team: None,
             owner: None,
             source: None,
             exemption: None,
             part: None,
             position: None,
+            victim_fixes: Vec::new(),
             harms: Vec::new(),
             // kubeadm's Job has another name at each try.
             identity: format!("{RULE} {} {}", self.object.kind.name(), self.trigger.subject),
