@@ -8,7 +8,7 @@ use serde_json::{Deserializer, Result, value::RawValue};
 
 pub const LEAST_READ: usize = 64 << 10;
 
-pub struct Window<R> {
+pub struct JsonWindow<R> {
     body: R,
     bytes: Vec<u8>,
     /// The bytes before it have been dealt with.
@@ -19,7 +19,7 @@ pub struct Window<R> {
     earlier_lines: usize,
 }
 
-impl<R: Read> Window<R> {
+impl<R: Read> JsonWindow<R> {
     pub fn new(body: R, limit: usize) -> Self {
         Self { body, bytes: Vec::new(), start: 0, limit, earlier_lines: 0 }
     }

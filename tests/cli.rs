@@ -1,6 +1,10 @@
 //! The command line, without a cluster.
 
 mod harness;
+#[path = "cli/plans.rs"]
+mod plans;
+#[path = "cli/teams.rs"]
+mod teams;
 
 use std::{
     fs,

@@ -19,6 +19,7 @@ use crate::{
     timing::{Usage, median},
 };
 
+const THREE_HOPS_ON: &str = "1.37";
 const PODS: usize = 1000;
 const WITHOUT_THE_ROLL: &str = "rules: {pod-cannot-schedule: 'off', workload-goes-down: 'off'}";
 
@@ -37,6 +38,32 @@ pub fn cost(cluster: &Cluster) {
     println!(
         "    audit --from, of {kilobytes} kB: {with:.2} s, of which the roll takes {:.2} s",
         with - without
+    );
+    cost_of_a_plan(cluster, &file);
+}
+
+/// From the saved file, since the time to read the cluster would hide the difference.
+fn cost_of_a_plan(cluster: &Cluster, file: &str) {
+    let time = |command: &str| {
+        let mut upgate = cluster.command(upgate_binary());
+        upgate.args([
+            command,
+            "--fail-on=never",
+            "--target-version",
+            THREE_HOPS_ON,
+            "--from",
+            file,
+        ]);
+        Usage::of(upgate.stdout(Stdio::null()))
+    };
+    let (audits, plans): (Vec<_>, Vec<_>) = (0..3).map(|_| (time("audit"), time("plan"))).unzip();
+    let [audit, plan] = [&audits, &plans].map(|runs| median(runs.iter().map(|run| run.seconds)));
+    println!(
+        "    for three hops, audit --from takes {audit:.2} s and {:.0} MiB, and plan --from \
+         {plan:.2} s and {:.0} MiB: {:.2} times as long",
+        audits[0].peak_mib,
+        plans[0].peak_mib,
+        plan / audit
     );
 }
 

@@ -66,6 +66,8 @@ serviceMonitor:
   enabled: false
   interval: 60s
   labels: {}
+  # More fields of its endpoint. With a token in `bearerTokenFile` or `authorization`, the metrics name teams.
+  endpoint: {}
 prometheusRule:
   enabled: false
   labels: {}

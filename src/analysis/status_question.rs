@@ -13,6 +13,8 @@ pub struct StatusQuestion<'a> {
     pub before: Option<&'a Snapshot>,
     /// The version to wait for, if the API server may not run it yet.
     pub target: Option<Version>,
+    /// The part of the cluster that is being upgraded.
+    pub scope: StatusScope,
     /// So long without progress is a stall.
     pub stall_after: SignedDuration,
     /// Whether what was well before still gets time to come back.
@@ -24,11 +26,19 @@ pub struct StatusQuestion<'a> {
     pub has_seen_upgrade: bool,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub enum StatusScope {
+    Everything,
+    /// The control plane and the pools of these names. Other nodes, and kube-proxy, may lag.
+    ControlPlaneAnd(Vec<String>),
+}
+
 impl Default for StatusQuestion<'_> {
     fn default() -> Self {
         Self {
             before: None,
             target: None,
+            scope: StatusScope::Everything,
             stall_after: DEFAULT_STALL_AFTER,
             is_patient: true,
             expects_the_end: false,

@@ -7,6 +7,8 @@ use clap::{Parser, Subcommand};
 use super::{
     audit::AuditArgs,
     check_args::{CheckArgs, InstallArgs},
+    diff::DiffArgs,
+    plan::PlanArgs,
     policy::PolicyArgs,
     status::StatusArgs,
     target::TargetArgs,
@@ -36,8 +38,12 @@ pub enum CliCommand {
     Check(CheckArgs),
     /// Judge the live cluster, read-only: is it safe to upgrade now?
     Audit(AuditArgs),
+    /// Print the whole upgrade as steps in order, read-only: what to do, and how long it takes
+    Plan(PlanArgs),
     /// Follow an upgrade, read-only: how far is it, why has it stalled, did everything come back?
     Status(StatusArgs),
+    /// Compare two audits, by team: what is fixed, what is new, and what remains?
+    Diff(DiffArgs),
     /// Run the admission webhook and the background audit
     Serve {
         #[command(flatten)]

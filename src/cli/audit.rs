@@ -18,17 +18,20 @@ use crate::{
         reader::Progress,
     },
     dump::{Dump, Opened},
-    finding::{fix::Destination, report::Report},
+    finding::{fix::Destination, report::Report, time_range::TimeRange},
     k8s::version::KubeVersion,
     knowledge::platform_table::Strategy,
-    report::subject::{ClusterOutcome, Subject},
+    report::{
+        self,
+        subject::{ClusterOutcome, Subject},
+    },
     snapshot::{
         Snapshot,
         file::{self, SaveTarget, SavedAudit, SavedCluster, gaps},
         inputs::Input,
     },
     text::{list, printable, with_causes},
-    verdict::Judge,
+    verdict::{Judge, PlanQuestion},
 };
 
 #[derive(Debug, Args)]
@@ -61,7 +64,7 @@ pub struct AuditArgs {
 }
 
 /// What is asked of each cluster.
-#[derive(Clone, Copy, Debug, Args)]
+#[derive(Clone, Copy, Debug, Default, Args)]
 struct Scope {
     /// The release to upgrade to, one minor release at a time [default: the next]
     #[arg(long, value_name = "1.N")]
@@ -84,6 +87,17 @@ struct Scope {
     /// Exit with 2 if more access, or one of these flags, would have checked more
     #[arg(long)]
     strict: bool,
+    /// Set by `upgate plan`.
+    #[arg(skip)]
+    plan: Option<PlanQuestion>,
+}
+
+impl AuditArgs {
+    /// The same audit, with the steps of the upgrade.
+    pub fn planning(mut self, node_time: Option<TimeRange>) -> Self {
+        self.scope.plan = Some(PlanQuestion { node_time, rollout: self.scope.rollout });
+        self
+    }
 }
 
 impl Scope {
@@ -129,7 +143,10 @@ impl Scope {
         }
         let judge =
             Judge { target: self.target_version, is_strict: self.strict, ..Judge::new(&config) };
-        let mut report = judge.audit(&snapshot);
+        let mut report = match self.plan {
+            Some(question) => judge.plan(&snapshot, question),
+            None => judge.audit(&snapshot),
+        };
         report.aim_fixes_at(cluster);
         if let Some(audited) = &mut report.audited {
             audited.cluster = cluster.context.as_deref().map(String::from);
@@ -144,18 +161,34 @@ struct Outcomes {
     clusters: Vec<ClusterOutcome>,
 }
 
+impl Outcomes {
+    fn subject(&self) -> Result<Subject<'_>, CliError> {
+        match &self.clusters[..] {
+            [only] if !self.is_fleet => match &only.report {
+                Ok(report) => Ok(Subject::Audit(report)),
+                Err(reason) => Err(CliError::Input(reason.clone())),
+            },
+            clusters => Ok(Subject::Fleet(clusters)),
+        }
+    }
+}
+
 pub fn audit(session: &Session, args: &AuditArgs) -> Result<Exit, CliError> {
     let printer = Printer::new(&args.threshold, &args.output)?.brief_unless(args.verbose);
     let session = &args.teams.prepare(session)?;
-    let Outcomes { is_fleet, clusters } =
+    let outcomes =
         if args.from.is_empty() { audit_live(session, args)? } else { audit_files(session, args)? };
-    match &clusters[..] {
-        [only] if !is_fleet => match &only.report {
-            Ok(report) => args.teams.print(&printer, Subject::Audit(report)),
-            Err(reason) => Err(CliError::Input(reason.clone())),
-        },
-        _ => args.teams.print(&printer, Subject::Fleet(&clusters)),
-    }
+    args.teams.print(&printer, outcomes.subject()?)
+}
+
+/// What `audit --from FILE -o json` prints of a saved file.
+pub fn json_of_saved(
+    session: &Session,
+    target_version: Option<KubeVersion>,
+    saved: SavedAudit,
+) -> Result<String, CliError> {
+    let outcomes = audit_saved(session, Scope { target_version, ..Scope::default() }, saved)?;
+    Ok(report::json(outcomes.subject()?))
 }
 
 fn audit_files(session: &Session, args: &AuditArgs) -> Result<Outcomes, CliError> {

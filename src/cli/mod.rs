@@ -4,11 +4,13 @@ mod args;
 mod audit;
 mod check;
 mod check_args;
+mod diff;
 mod explain;
 mod fleet;
 pub mod misfits;
 mod outcome;
 mod output;
+mod plan;
 mod policy;
 #[cfg(test)]
 mod reference;
@@ -64,7 +66,9 @@ fn dispatch(cli: Cli) -> Result<Exit, CliError> {
         }
         CliCommand::PostRender(args) => check::post_render(&session, &args),
         CliCommand::Audit(args) => audit::audit(&session, &args),
+        CliCommand::Plan(args) => plan::plan(&session, args),
         CliCommand::Status(args) => status::status(&session, &args),
+        CliCommand::Diff(args) => diff::diff(&session, &args),
         CliCommand::Policy(args) => policy::print(&session, &args),
         CliCommand::Explain { rule } => explain::explain(rule.as_deref()),
         CliCommand::Serve { options, target } => {

@@ -50,6 +50,18 @@ pub enum FailOn {
     Never,
 }
 
+impl FailOn {
+    /// The mildest finding that fails, if any does.
+    pub fn least(self) -> Option<Gravity> {
+        match self {
+            Self::Error => Some(Gravity::Error),
+            Self::Risk => Some(Gravity::Risk),
+            Self::Warning => Some(Gravity::Advice),
+            Self::Never => None,
+        }
+    }
+}
+
 /// A reader that has gone away, as `head` does, is no failure.
 pub fn to_stdout(bytes: &[u8]) -> Result<(), CliError> {
     let mut stdout = io::stdout().lock();
@@ -99,13 +111,7 @@ impl Printer {
     }
 
     pub fn of_text(threshold: &ThresholdArgs) -> Self {
-        let least = match threshold.fail_on {
-            FailOn::Error => Some(Gravity::Error),
-            FailOn::Risk => Some(Gravity::Risk),
-            FailOn::Warning => Some(Gravity::Advice),
-            FailOn::Never => None,
-        };
-        let threshold = threshold::Threshold { least, baseline: None };
+        let threshold = threshold::Threshold { least: threshold.fail_on.least(), baseline: None };
         Self { format: Format::Text, threshold, is_brief: false }
     }
 

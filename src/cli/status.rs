@@ -20,7 +20,7 @@ use super::{
     ticker::Ticker,
 };
 use crate::{
-    analysis::status_question::StatusQuestion,
+    analysis::status_question::{StatusQuestion, StatusScope},
     cluster::cloud::CloudDepth,
     duration::parse_duration,
     finding::report::Report,
@@ -44,6 +44,12 @@ pub struct StatusArgs {
     /// server's]
     #[arg(long, value_name = "1.N[.P]", value_parser = parse_target)]
     target_version: Option<Version>,
+    /// Wait only for the control plane, while the nodes lag on purpose
+    #[arg(long, conflicts_with = "pool")]
+    control_plane: bool,
+    /// Wait only for the control plane and this pool's nodes; repeat it for several pools
+    #[arg(long, value_name = "NAME")]
+    pool: Vec<String>,
     /// How long without progress is a stall. A pod that is starting gets the time that its probes
     /// allow, or that its peers took, on top
     #[arg(long, default_value = "2m", value_name = "DURATION", value_parser = parse_duration)]
@@ -55,6 +61,16 @@ pub struct StatusArgs {
     threshold: ThresholdArgs,
     #[command(flatten)]
     output: Output,
+}
+
+impl StatusArgs {
+    fn scope(&self) -> StatusScope {
+        if self.control_plane || !self.pool.is_empty() {
+            StatusScope::ControlPlaneAnd(self.pool.clone())
+        } else {
+            StatusScope::Everything
+        }
+    }
 }
 
 fn parse_target(text: &str) -> Result<Version, String> {
@@ -112,6 +128,7 @@ async fn follow(
         question: StatusQuestion {
             before,
             target: args.target_version.clone(),
+            scope: args.scope(),
             stall_after: args.stall_after.try_into().unwrap_or(SignedDuration::MAX),
             expects_the_end: before.is_some() && !args.watch,
             ..StatusQuestion::default()

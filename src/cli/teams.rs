@@ -29,11 +29,23 @@ const MOST_TEAMS_NAMED: usize = 20;
 const LONGEST_STEM: usize = 63;
 
 #[derive(Debug, Args)]
-pub struct TeamArgs {
+pub struct TeamLabelArgs {
     /// The label on a workload or its namespace that names its team [default: the config's
     /// teamLabel, or else each namespace is a team]
     #[arg(long, value_name = "KEY")]
     team_label: Option<TeamLabel>,
+}
+
+impl TeamLabelArgs {
+    pub fn applied_to(&self, session: &Session) -> Session {
+        Session { team_label: self.team_label.clone(), ..session.clone() }
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct TeamArgs {
+    #[command(flatten)]
+    label: TeamLabelArgs,
     /// Show only this team's part; the verdict and the exit code stay the whole cluster's
     #[arg(long, value_name = "NAME", conflicts_with = "split")]
     team: Option<String>,
@@ -49,7 +61,7 @@ impl TeamArgs {
         if let Some(folder) = &self.split {
             fs::create_dir_all(folder).map_err(|error| CliError::Split(folder.clone(), error))?;
         }
-        Ok(Session { team_label: self.team_label.clone(), ..session.clone() })
+        Ok(self.label.applied_to(session))
     }
 
     /// Whether any team's part is asked for.

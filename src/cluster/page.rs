@@ -6,7 +6,7 @@ use serde::{Deserialize, de::Error};
 use serde_json::Result;
 
 use super::body::MAX_OBJECT_BYTES;
-use crate::json_window::Window;
+use crate::json_window::JsonWindow;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -22,7 +22,7 @@ pub fn read(mut body: impl Read, mut add: impl FnMut(&str)) -> Result<PageMetada
 
 /// Not generic, so that the program holds it once and not once for each list.
 fn read_any(body: &mut dyn Read, add: &mut dyn FnMut(&str)) -> Result<PageMetadata> {
-    let mut window = Window::new(body, MAX_OBJECT_BYTES);
+    let mut window = JsonWindow::new(body, MAX_OBJECT_BYTES);
     let mut metadata = PageMetadata::default();
     let mut has_items = false;
     window.each_between(*b"{}", |window| {

@@ -36,6 +36,9 @@ pub struct Config {
     /// Where it was read from, for reports.
     #[serde(skip)]
     source: Option<String>,
+    /// False if the source is the gate's ConfigMap, or the defaults.
+    #[serde(skip)]
+    is_from_a_file: bool,
     version: FormatVersion,
     pub platform: Option<Platform>,
     pub self_registered: SelfRegistered,
@@ -125,7 +128,7 @@ impl Config {
         }
         let config = Self::parse(&text, rules)
             .map_err(|problem| ConfigError::Invalid(path.into(), problem))?;
-        Ok(config.read_from(&path.display().to_string()))
+        Ok(Self { is_from_a_file: true, ..config.read_from(&path.display().to_string()) })
     }
 
     pub fn read_from(self, source: &str) -> Self {
@@ -134,6 +137,11 @@ impl Config {
 
     pub fn source(&self) -> Option<&str> {
         self.source.as_deref()
+    }
+
+    /// What another command needs as `--config` to judge by this config.
+    pub fn file(&self) -> Option<&str> {
+        self.source().filter(|_| self.is_from_a_file)
     }
 
     /// The error is `LINE: CAUSE`.

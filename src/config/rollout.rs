@@ -6,9 +6,12 @@ use serde::{Deserialize, Deserializer};
 use wildmatch::WildMatch;
 
 use super::yaml::{Word, empty_as_default, scalar};
-use crate::knowledge::{
-    platform_table::Strategy,
-    pool_settings::{NodeCount, PoolSettings},
+use crate::{
+    duration::parse_duration,
+    knowledge::{
+        platform_table::Strategy,
+        pool_settings::{AtDrainLimit, DrainLimit, NodeCount, PoolSettings},
+    },
 };
 
 /// For a surge, or for the nodes that may be unavailable.
@@ -71,6 +74,7 @@ struct WrittenRollout {
     unavailable: Option<WrittenCount>,
     at_once: Option<WrittenCount>,
     cordons_first: Option<bool>,
+    drain_limit: Option<WrittenLimit>,
     #[serde(deserialize_with = "empty_as_default")]
     pools: BTreeMap<Word, WrittenPool>,
 }
@@ -83,6 +87,7 @@ struct WrittenPool {
     unavailable: Option<WrittenCount>,
     at_once: Option<WrittenCount>,
     cordons_first: Option<bool>,
+    drain_limit: Option<WrittenLimit>,
 }
 
 impl From<WrittenPool> for PoolSettings {
@@ -93,6 +98,7 @@ impl From<WrittenPool> for PoolSettings {
             unavailable: written.unavailable.map(|count| count.0),
             batch: written.at_once.map(|count| count.0),
             cordons_first: written.cordons_first,
+            drain_limit: written.drain_limit.map(|limit| limit.0),
             ..Self::default()
         }
     }
@@ -100,9 +106,17 @@ impl From<WrittenPool> for PoolSettings {
 
 impl From<WrittenRollout> for RolloutSettings {
     fn from(written: WrittenRollout) -> Self {
-        let WrittenRollout { strategy, surge, unavailable, at_once, cordons_first, pools } =
-            written;
-        let for_all = WrittenPool { strategy, surge, unavailable, at_once, cordons_first };
+        let WrittenRollout {
+            strategy,
+            surge,
+            unavailable,
+            at_once,
+            cordons_first,
+            drain_limit,
+            pools,
+        } = written;
+        let for_all =
+            WrittenPool { strategy, surge, unavailable, at_once, cordons_first, drain_limit };
         let mut pools = Vec::from_iter(pools.into_iter().map(|(pattern, pool)| StatedPools {
             matcher: WildMatch::new(&pattern.text),
             pattern: pattern.text,
@@ -130,6 +144,18 @@ impl<'de> Deserialize<'de> for WrittenCount {
                 "{text:?} is neither a whole number of nodes, from 0 to {MOST_NODES}, nor a \
                  percentage up to 100%"
             )),
+        })
+    }
+}
+
+/// The time after which the pool's update fails, as under `kubectl drain --timeout`.
+struct WrittenLimit(DrainLimit);
+
+impl<'de> Deserialize<'de> for WrittenLimit {
+    fn deserialize<D: Deserializer<'de>>(yaml: D) -> Result<Self, D::Error> {
+        scalar(yaml, |text| {
+            let seconds = parse_duration(text)?.as_secs();
+            Ok(Self(DrainLimit::After { seconds, then: AtDrainLimit::Fails }))
         })
     }
 }

@@ -5,14 +5,14 @@ use std::io::Read;
 use serde::de::Error;
 
 use super::contents::FileContents;
-use crate::{cluster::body::MAX_OBJECT_BYTES, json_window::Window};
+use crate::{cluster::body::MAX_OBJECT_BYTES, json_window::JsonWindow};
 
 pub fn read(
     input: &mut dyn Read,
     first_line: usize,
     contents: &mut FileContents<'_>,
 ) -> Result<(), String> {
-    let mut window = Window::new(input, MAX_OBJECT_BYTES);
+    let mut window = JsonWindow::new(input, MAX_OBJECT_BYTES);
     documents(&mut window, contents).map_err(|error| {
         // The parser counts from the start of the value that it was given.
         let line = first_line + window.lines_passed() + error.line().saturating_sub(1);
@@ -23,7 +23,7 @@ pub fn read(
 }
 
 pub fn documents(
-    window: &mut Window<&mut dyn Read>,
+    window: &mut JsonWindow<&mut dyn Read>,
     contents: &mut FileContents<'_>,
 ) -> serde_json::Result<()> {
     while !window.is_at_end()? {
@@ -45,7 +45,7 @@ pub fn documents(
 }
 
 fn items(
-    window: &mut Window<&mut dyn Read>,
+    window: &mut JsonWindow<&mut dyn Read>,
     contents: &mut FileContents<'_>,
 ) -> serde_json::Result<()> {
     window.each_between(*b"[]", |window| {
@@ -55,7 +55,7 @@ fn items(
 
 /// A list, or one object.
 fn object(
-    window: &mut Window<&mut dyn Read>,
+    window: &mut JsonWindow<&mut dyn Read>,
     contents: &mut FileContents<'_>,
 ) -> serde_json::Result<()> {
     let mut is_list = false;

@@ -9,7 +9,7 @@ use super::{
     contents::{FileContents, too_large},
     json,
 };
-use crate::{cluster::body::MAX_OBJECT_BYTES, json_window::Window, manifest::yaml_as_json};
+use crate::{cluster::body::MAX_OBJECT_BYTES, json_window::JsonWindow, manifest::yaml_as_json};
 
 /// Troubleshoot's redactor writes this without quotes, and YAML takes it for an alias.
 const REDACTED: &str = "***HIDDEN***";
@@ -137,7 +137,7 @@ impl Document {
             return Ok(());
         }
         let mut bytes = rest.as_bytes();
-        let mut window = Window::new(&mut bytes as &mut dyn Read, MAX_OBJECT_BYTES);
+        let mut window = JsonWindow::new(&mut bytes as &mut dyn Read, MAX_OBJECT_BYTES);
         json::documents(&mut window, contents).map_err(|error| at_start(error.to_string()))
     }
 }

@@ -142,6 +142,14 @@ impl Fix {
         })
     }
 
+    pub fn replace_argument(&mut self, old: &str, new: &str) {
+        for command in self.commands_mut() {
+            if let Action::Run(words) = &mut command.action {
+                words.iter_mut().filter(|word| *word == old).for_each(|word| *word = new.into());
+            }
+        }
+    }
+
     pub fn aim_at(&mut self, destination: &Destination) {
         self.commands_mut().for_each(|command| command.destination = destination.clone());
     }
@@ -223,13 +231,20 @@ impl Command {
     pub fn line(&self, words: &[String]) -> String {
         // The program may come after `env NAME=VALUE`.
         let program = words.iter().find(|word| *word != "env" && !word.contains('='));
-        let is_helm = program.is_some_and(|program| program == "helm");
+        let context_flag = match program.map(String::as_str) {
+            Some("kubectl" | "oc" | "upgate") => Some("--context"),
+            Some("helm") => Some("--kube-context"),
+            // A cloud's program or an installer finds its cluster in other ways.
+            _ => None,
+        };
         let mut words: Vec<&str> = words.iter().map(String::as_str).collect();
-        if let Some(kubeconfig) = &self.destination.kubeconfig {
-            words.extend(["--kubeconfig", kubeconfig]);
-        }
-        if let Some(context) = &self.destination.context {
-            words.extend([if is_helm { "--kube-context" } else { "--context" }, context]);
+        if let Some(context_flag) = context_flag {
+            if let Some(kubeconfig) = &self.destination.kubeconfig {
+                words.extend(["--kubeconfig", kubeconfig]);
+            }
+            if let Some(context) = &self.destination.context {
+                words.extend([context_flag, context]);
+            }
         }
         words.into_iter().map(shell_word).collect::<Vec<_>>().join(" ")
     }

@@ -3,9 +3,12 @@
 pub mod doubt;
 pub mod fix;
 pub mod patch;
+pub mod plan;
 pub mod progress;
 pub mod report;
 pub mod teams;
+pub mod time_range;
+pub mod window;
 
 use std::{borrow::Cow, collections::BTreeMap, fmt, sync::Arc};
 
@@ -126,6 +129,9 @@ pub struct Finding {
     /// A fingerprint for each sort of harm that it does, whichever objects suffer it.
     #[serde(skip)]
     pub harms: Vec<String>,
+    /// Those of `harms` that one related object suffers, each with that object.
+    #[serde(skip)]
+    pub victim_harms: Vec<(ObjectRef, String)>,
     /// Stays the same for as long as the same fault lasts, whatever the message's figures.
     #[serde(skip)]
     pub identity: String,

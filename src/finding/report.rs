@@ -6,7 +6,8 @@ use jiff::{Timestamp, civil::Date};
 use serde::Serialize;
 
 use super::{
-    Finding, Gravity, Severity, fix::Destination, progress::UpgradeProgress, teams::TeamDirectory,
+    Finding, Gravity, Severity, fix::Destination, plan::PlannedUpgrade, progress::UpgradeProgress,
+    teams::TeamDirectory,
 };
 use crate::{
     k8s::{identity::ObjectRef, version::KubeVersion},
@@ -33,6 +34,8 @@ pub struct Report {
     pub support: Option<Support>,
     /// Only `status` has it.
     pub progress: Option<UpgradeProgress>,
+    /// Only `plan` has it.
+    pub plan: Option<PlannedUpgrade>,
     pub destination: Destination,
     pub teams: Arc<TeamDirectory>,
     /// Set if it is only one team's part of a report.
@@ -47,10 +50,12 @@ pub struct TeamScope {
 }
 
 /// Which config was used, and what is amiss with it. All of it is printable.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct ConfigUse {
     pub source: String,
     pub notes: Vec<String>,
+    #[serde(rename = "rulesOff", skip_serializing_if = "Vec::is_empty")]
+    pub rules_off: Vec<&'static str>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -104,6 +109,8 @@ pub struct FoundAddon {
     pub version: Option<String>,
     /// The releases that its makers state for that version, in words.
     pub stated: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub oldest_release: Option<KubeVersion>,
     pub newest_release: Option<KubeVersion>,
     pub breaks_from: Option<KubeVersion>,
     pub first_for_target: Option<String>,
@@ -163,6 +170,9 @@ pub struct Skipped {
 pub struct Unchecked {
     pub subject: String,
     pub reason: String,
+    /// The rules that might have found more with it. `None` if any might.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rules: Option<Vec<&'static str>>,
     /// The subject, without any object's name.
     #[serde(skip)]
     pub topic: String,
@@ -215,6 +225,15 @@ impl Report {
         }
     }
 
+    /// Whether the finding holds up an upgrade that is under way. A pool that only may not roll, or
+    /// will go on by itself soon, is still on its way. In an audit, it has not begun to.
+    pub fn is_stalled_by(&self, finding: &Finding) -> bool {
+        finding.rule == "upgrade-stalled"
+            || (finding.rule == "pool-will-not-roll"
+                && finding.is_error()
+                && self.progress.is_some())
+    }
+
     /// Whether it gives each team's list. An audit does, and any other report once a label is set.
     pub fn lists_teams(&self) -> bool {
         let is_audit = self.audited.is_some() && self.progress.is_none();
@@ -234,6 +253,10 @@ impl Report {
 
     pub fn aim_fixes_at(&mut self, destination: &Destination) {
         self.all_findings_mut().for_each(|finding| finding.fix.aim_at(destination));
+        self.plan
+            .iter_mut()
+            .flat_map(PlannedUpgrade::fixes_mut)
+            .for_each(|fix| fix.aim_at(destination));
         self.destination = destination.clone();
     }
 

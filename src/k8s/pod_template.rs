@@ -30,6 +30,8 @@ pub struct PodTemplate {
     pub priority: Option<i32>,
     pub never_preempts: bool,
     pub grace_seconds: u32,
+    /// How long its `preStop` hooks are known to sleep.
+    pub pre_stop_seconds: u16,
     pub host_network: bool,
     pub mounts_cni: bool,
     pub probes: StartupProbes,

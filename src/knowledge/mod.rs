@@ -10,6 +10,7 @@ pub mod platform_table;
 pub mod platforms;
 pub mod pool_managers;
 pub mod pool_settings;
+pub mod procedures;
 pub mod providers;
 pub mod releases;
 mod table;

@@ -28,6 +28,8 @@ pub struct PoolManager {
     #[serde(rename = "source")]
     _source: table::SourceUrl,
     recognised_by: Sign,
+    /// Its row in `procedures.yaml`. Without one, a plan says how to roll its nodes by hand.
+    pub procedure: Option<String>,
     /// For nodes that do not name their pool. Without it, they form one pool for each role.
     pool_name: Option<String>,
     pub strategy: Strategy,

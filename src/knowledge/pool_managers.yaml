@@ -4,6 +4,7 @@
 - name: Fargate
   source: https://docs.aws.amazon.com/eks/latest/userguide/fargate.html
   recognisedBy: {label: eks.amazonaws.com/compute-type=fargate}
+  procedure: fargate
   poolName: fargate
   strategy: none
   isServerless: true
@@ -20,12 +21,14 @@
 - name: hosted OpenShift
   source: https://hypershift.pages.dev/how-to/upgrades/
   recognisedBy: {poolLabel: hypershift.openshift.io/nodePool}
+  procedure: hostedOpenshift
   strategy: replace
   writesNodeOptions: true
 
 - name: OpenShift
   source: https://github.com/openshift/machine-config-operator
   recognisedBy: {label: node.openshift.io/os_id}
+  procedure: openshift
   strategy: in-place
   goesZoneByZone: true
   sparesOnlyNode: true
@@ -40,6 +43,7 @@
 - name: Karpenter
   source: https://karpenter.sh/docs/concepts/disruption/
   recognisedBy: {poolLabel: karpenter.sh/nodepool}
+  procedure: karpenter
   strategy: replace
   defaults: {surge: {percent: 10}}
   passesOver: {tolerating: {key: karpenter.sh/disrupted, effect: NoSchedule}}
@@ -51,9 +55,11 @@
 - name: EKS
   source: https://docs.aws.amazon.com/eks/latest/userguide/managed-node-update-behavior.html
   recognisedBy: {poolLabel: eks.amazonaws.com/nodegroup}
+  procedure: eks
   strategy: replace
   defaults:
     cordonsFirst: true
+    pauseSeconds: 60
     drainLimit: {after: {seconds: 900, then: fails}}
   extraNodes: {upToPerZone: 2}
   forcesExtraNodesOut: true
@@ -69,6 +75,7 @@
 - name: GKE
   source: https://cloud.google.com/kubernetes-engine/docs/concepts/node-pool-upgrade-strategies
   recognisedBy: {poolLabel: cloud.google.com/gke-nodepool}
+  procedure: gke
   strategy: replace
   defaults:
     drainLimit: {after: {seconds: 3600, then: deletesPods}}
@@ -78,6 +85,7 @@
 - name: AKS
   source: https://learn.microsoft.com/azure/aks/upgrade-options
   recognisedBy: {poolLabel: kubernetes.azure.com/agentpool}
+  procedure: aks
   strategy: replace
   defaults:
     surge: {percent: 10}
@@ -94,6 +102,7 @@
 - name: DigitalOcean
   source: https://docs.digitalocean.com/products/kubernetes/how-to/upgrade-cluster/
   recognisedBy: {poolLabel: doks.digitalocean.com/node-pool}
+  procedure: digitalocean
   strategy: replace
   imageLabels: [doks.digitalocean.com/version]
   writesNodeOptions: true
@@ -101,15 +110,18 @@
 - name: kOps
   source: https://kops.sigs.k8s.io/operations/rolling-update/
   recognisedBy: {poolLabel: kops.k8s.io/instancegroup}
+  procedure: kops
   strategy: replace
   surgesOnlyForWorkersOn: aws
   defaults:
+    pauseSeconds: 20
     drainLimit: {after: {seconds: 900, then: fails}}
 
 # It comes before Cluster API, with which Rancher makes its machines.
 - name: k3s or RKE2
   source: https://github.com/rancher/system-upgrade-controller
   recognisedBy: {kubeletVersionHas: [+k3s, +rke2]}
+  procedure: rancher
   installerWorkloads: [{name: system-upgrade-controller}]
   strategy: in-place
   leavesRollToOwner: true
@@ -118,12 +130,14 @@
 - name: k0s
   source: https://github.com/k0sproject/k0s/blob/main/docs/upgrade.md
   recognisedBy: {kubeletVersionHas: [+k0s]}
+  procedure: k0s
   strategy: in-place
   leavesRollToOwner: true
 
 - name: Cluster API
   source: https://cluster-api.sigs.k8s.io/tasks/upgrading-clusters
   recognisedBy: machineOwner
+  procedure: clusterApi
   strategy: replace
   passesOver: {labelled: {key: cluster.x-k8s.io/drain, values: [skip, wait-completed]}}
 
@@ -131,6 +145,7 @@
 - name: Talos
   source: https://github.com/siderolabs/talos/tree/main/pkg/cluster/kubernetes
   recognisedBy: {osImageStartsWith: Talos (}
+  procedure: talos
   strategy: none
 
 - name: EKS
@@ -144,6 +159,7 @@
 - name: kubespray
   source: https://github.com/kubernetes-sigs/kubespray/tree/master/roles/upgrade/pre-upgrade
   recognisedBy: {certificatesDir: /etc/kubernetes/ssl}
+  procedure: kubespray
   strategy: in-place
   defaults:
     unavailable: {percentRoundedDown: 20}

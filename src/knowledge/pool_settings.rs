@@ -33,6 +33,10 @@ pub struct PoolSettings {
     /// Whether all the old nodes are cordoned before the first is drained.
     pub cordons_first: Option<bool>,
     pub drain_limit: Option<DrainLimit>,
+    /// How long it waits after the drain of each batch.
+    pub pause_seconds: Option<u32>,
+    /// How long it keeps the old nodes after the last batch.
+    pub soak_seconds: Option<u32>,
     /// `None` if a drain evicts all the pods that `kubectl drain` would.
     pub evictions: Option<Evictions>,
     /// The labels in the pool's definition. A new node has these, and the platform's own.
@@ -123,4 +127,14 @@ pub enum AtDrainLimit {
     Fails,
     /// The pods are deleted, or end with the machine, whatever their budgets say.
     DeletesPods,
+}
+
+/// What the platform does, to follow "and then".
+impl fmt::Display for AtDrainLimit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Fails => "fails the update",
+            Self::DeletesPods => "deletes the pods anyway",
+        })
+    }
 }

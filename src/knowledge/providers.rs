@@ -21,6 +21,8 @@ pub struct Provider {
     #[serde(rename = "source")]
     _source: table::SourceUrl,
     recognised_by: Sign,
+    /// Its row in `procedures.yaml`, if it upgrades the control plane for its users.
+    pub procedure: Option<String>,
     /// The ends of the names of the webhooks that it runs beside the control plane.
     #[serde(default)]
     webhook_domains: Vec<String>,
@@ -49,6 +51,10 @@ enum Sign {
 }
 
 impl Provider {
+    pub fn all() -> &'static [Self] {
+        &ALL
+    }
+
     /// `daemon_sets` has the pod labels of each DaemonSet in `kube-system`.
     pub fn of(server_version: &str, daemon_sets: &[&Labels]) -> &'static Self {
         table::first_match(&ALL, |provider| match &provider.recognised_by {
@@ -62,7 +68,7 @@ impl Provider {
 
 /// Those of every provider.
 pub fn webhook_domains() -> impl Iterator<Item = &'static str> {
-    ALL.iter().flat_map(|provider| &provider.webhook_domains).map(String::as_str)
+    Provider::all().iter().flat_map(|provider| &provider.webhook_domains).map(String::as_str)
 }
 
 /// A provider runs such a webhook outside the pod network, and tests its upgrades with it.

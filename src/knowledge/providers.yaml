@@ -4,6 +4,7 @@
 - name: EKS
   source: https://endoflife.date/amazon-eks
   recognisedBy: {serverVersionHas: -eks-}
+  procedure: eks
   webhookDomains: [.amazonaws.com, .vpc.k8s.aws]
   writesKubeconfig: aws eks update-kubeconfig
   supportEnds:
@@ -26,6 +27,7 @@
 - name: AKS
   source: https://endoflife.date/azure-kubernetes-service
   recognisedBy: {systemDaemonSetLabel: kubernetes.azure.com/managedby=aks}
+  procedure: aks
   webhookDomains: [.azmk8s.io]
   writesKubeconfig: az aks get-credentials
   # https://learn.microsoft.com/azure/aks/stop-cluster-upgrade-api-breaking-changes
@@ -50,6 +52,7 @@
 - name: GKE
   source: https://endoflife.date/google-kubernetes-engine
   recognisedBy: {serverVersionHas: -gke.}
+  procedure: gke
   webhookDomains: [.gke.io]
   writesKubeconfig: gcloud container clusters get-credentials
   # https://cloud.google.com/kubernetes-engine/docs/concepts/cluster-upgrades

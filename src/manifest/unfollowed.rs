@@ -43,6 +43,7 @@ impl PassedOver {
 
 pub fn entry(subject: &str, reason: &str, blocks_verdict: bool) -> Unchecked {
     Unchecked {
+        rules: None,
         subject: printable(subject).into(),
         reason: printable(reason).into(),
         topic: "manifests".into(),

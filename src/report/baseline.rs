@@ -3,19 +3,12 @@
 use std::{
     collections::HashMap,
     fs::File,
-    io::{self, BufReader, Read},
+    io::{self, Read},
     path::{Path, PathBuf},
 };
 
-use serde::{Deserialize, de::IgnoredAny};
-
-use crate::{
-    finding::{Finding, Gravity},
-    input::decoded,
-    k8s::identity::ObjectRef,
-};
-
-const MAX_MIB: u64 = 256;
+use super::stored::{MAX_MIB, ObjectName, StoredFinding, StoredReport, StoredReportError};
+use crate::finding::{Finding, Gravity};
 
 #[derive(Debug, thiserror::Error)]
 pub enum BaselineError {
@@ -32,7 +25,7 @@ pub struct Baseline {
     /// By the rule, and the fingerprint of a harm that it found.
     by_harm: HashMap<(String, String), Vec<Standing>>,
     /// The findings of 0.1.0, which name no harms, by their rule and object.
-    by_object: HashMap<(String, ObjectName), Vec<EarlierFinding>>,
+    by_object: HashMap<(String, ObjectName), Vec<(StoredFinding, Standing)>>,
 }
 
 /// Where something was found, and how grave it was.
@@ -43,86 +36,40 @@ struct Standing {
     gravity: Gravity,
 }
 
-#[derive(Deserialize)]
-struct EarlierReport {
-    findings: Option<Vec<EarlierFinding>>,
-    clusters: Option<Vec<EarlierCluster>>,
-}
-
-#[derive(Deserialize)]
-struct EarlierCluster {
-    cluster: String,
-    #[serde(default)]
-    findings: Vec<EarlierFinding>,
-}
-
-#[derive(Deserialize)]
-struct EarlierFinding {
-    rule: String,
-    severity: String,
-    doubt: Option<IgnoredAny>,
-    #[serde(rename = "install")]
-    part: Option<String>,
-    object: ObjectName,
-    #[serde(default)]
-    related: Vec<ObjectName>,
-    fingerprint: Option<String>,
-    harms: Option<Vec<String>>,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
-struct ObjectName {
-    kind: String,
-    namespace: Option<String>,
-    name: String,
-}
-
-impl From<&ObjectRef> for ObjectName {
-    fn from(id: &ObjectRef) -> Self {
-        let namespace = id.namespace.as_deref().map(String::from);
-        Self { kind: id.kind.name().into(), namespace, name: id.name.to_string() }
-    }
-}
-
 impl Baseline {
     pub fn load(path: &Path) -> Result<Self, BaselineError> {
-        let file = File::open(path).map_err(|error| BaselineError::Read(path.into(), error))?;
-        let mut input = decoded(file).take((MAX_MIB << 20) + 1);
-        Self::read(&mut input).map_err(|cause| match input.limit() {
-            0 => BaselineError::TooLarge(path.into()),
-            _ => BaselineError::Invalid(path.into(), cause),
+        let file = File::open(path).map_err(StoredReportError::Read);
+        file.and_then(Self::read).map_err(|error| match error {
+            StoredReportError::Read(error) => BaselineError::Read(path.into(), error),
+            StoredReportError::TooLarge => BaselineError::TooLarge(path.into()),
+            StoredReportError::Invalid(cause) => BaselineError::Invalid(path.into(), cause),
         })
     }
 
-    pub fn read(input: impl Read) -> Result<Self, String> {
-        let report: EarlierReport =
-            serde_json::from_reader(BufReader::new(input)).map_err(|error| error.to_string())?;
+    pub fn read(input: impl Read) -> Result<Self, StoredReportError> {
+        let report = StoredReport::read(input)?;
         let mut baseline = Self::default();
-        match (report.clusters, report.findings) {
-            (Some(clusters), _) => {
-                for EarlierCluster { cluster, findings } in clusters {
-                    for finding in findings {
-                        baseline.add(EarlierFinding { part: Some(cluster.clone()), ..finding });
-                    }
-                }
+        for mut finding in report.findings.into_iter().flatten() {
+            baseline.add(finding.install.take(), finding);
+        }
+        for cluster in report.clusters.into_iter().flatten() {
+            for finding in cluster.findings.into_iter().flatten() {
+                baseline.add(cluster.cluster.clone(), finding);
             }
-            (None, Some(findings)) => {
-                findings.into_iter().for_each(|finding| baseline.add(finding))
-            }
-            (None, None) => return Err("it has neither `findings` nor `clusters`".into()),
         }
         Ok(baseline)
     }
 
-    fn add(&mut self, finding: EarlierFinding) {
+    fn add(&mut self, part: Option<String>, finding: StoredFinding) {
+        let standing = Standing { part, gravity: finding.gravity() };
         let Some(harms) = &finding.harms else {
             let key = (finding.rule.clone(), finding.object.clone());
-            self.by_object.entry(key).or_default().push(finding);
+            self.by_object.entry(key).or_default().push((finding, standing));
             return;
         };
         for harm in harms {
             let key = (finding.rule.clone(), harm.clone());
-            self.by_harm.entry(key).or_default().push(finding.standing());
+            self.by_harm.entry(key).or_default().push(standing.clone());
         }
     }
 
@@ -142,8 +89,8 @@ impl Baseline {
 
     fn gravity_by_object(&self, part: Option<&str>, finding: &Finding) -> Option<Gravity> {
         let candidates = self.by_object.get(&(finding.rule.into(), (&finding.object).into()))?;
-        let same = candidates.iter().filter(|earlier| earlier.is_same_fault_as(finding));
-        gravest_in(part, same.map(EarlierFinding::standing))
+        let same = candidates.iter().filter(|(earlier, _)| is_same_fault(earlier, finding));
+        gravest_in(part, same.map(|(_, standing)| standing.clone()))
     }
 }
 
@@ -156,20 +103,9 @@ fn gravest_in(part: Option<&str>, standings: impl Iterator<Item = Standing>) -> 
     here.map(|standing| standing.gravity).min()
 }
 
-impl EarlierFinding {
-    fn standing(&self) -> Standing {
-        let gravity = match (self.severity.as_str(), &self.doubt) {
-            ("error", _) => Gravity::Error,
-            (_, Some(_)) => Gravity::Risk,
-            (_, None) => Gravity::Advice,
-        };
-        Standing { part: self.part.clone(), gravity }
-    }
-
-    fn is_same_fault_as(&self, finding: &Finding) -> bool {
-        match &self.fingerprint {
-            Some(fingerprint) => *fingerprint == finding.fingerprint(),
-            None => finding.related.iter().all(|id| self.related.contains(&id.into())),
-        }
+fn is_same_fault(earlier: &StoredFinding, finding: &Finding) -> bool {
+    match &earlier.fingerprint {
+        Some(fingerprint) => *fingerprint == finding.fingerprint(),
+        None => finding.related.iter().all(|id| earlier.related.contains(&id.into())),
     }
 }

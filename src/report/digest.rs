@@ -34,6 +34,8 @@ pub struct DigestEntry<'a> {
     /// Empty if the subject has only one part, which then has no name.
     pub occurrences: Vec<Occurrence<'a>>,
     pub is_in_baseline: bool,
+    /// Whether it holds up an upgrade that is under way.
+    pub is_a_stall: bool,
 }
 
 pub struct Occurrence<'a> {
@@ -160,6 +162,7 @@ struct Found<'a> {
     part: Option<&'a str>,
     finding: &'a Finding,
     is_in_baseline: bool,
+    is_a_stall: bool,
 }
 
 /// All that a report shows of a finding, except for the cluster that its commands reach.
@@ -210,13 +213,15 @@ fn entries<'a>(
     for part in parts {
         for finding in findings_of(part) {
             let is_in_baseline = threshold.is_in_baseline(part.name, finding);
-            found.push(Found { part: part.name, finding, is_in_baseline });
+            let is_a_stall = part.report.is_stalled_by(finding);
+            found.push(Found { part: part.name, finding, is_in_baseline, is_a_stall });
         }
     }
     let entry = |alike: Vec<Found<'a>>| DigestEntry {
         finding: alike[0].finding,
         occurrences: alike.iter().filter_map(Found::occurrence).collect(),
         is_in_baseline: alike[0].is_in_baseline,
+        is_a_stall: alike[0].is_a_stall,
     };
     let mut entries: Vec<_> = grouped(found, Found::wording).into_iter().map(entry).collect();
     entries.sort_by_key(|entry| (entry.finding.rank(), entry.is_in_baseline));

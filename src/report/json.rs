@@ -3,8 +3,10 @@
 use serde::Serialize;
 
 use super::{
+    command_json::CommandJson,
     digest::{Digest, DigestEntry},
     fleet_progress,
+    plan::json::PlanJson,
     subject::{Checked, ClusterOutcome, InstallOutcome, Part, Subject},
     team_lists::{self, TeamList},
     threshold::Threshold,
@@ -12,7 +14,6 @@ use super::{
 use crate::{
     finding::{
         Finding, Severity,
-        fix::{Command, Effect},
         progress::{UpgradeProgress, UpgradeState},
         report::{
             AssumedRoll, Audited, BrokenWorkload, ConfigUse, FoundAddon, Skipped, Support,
@@ -45,6 +46,8 @@ struct ReportJson<'a> {
     support: Option<&'a Support>,
     #[serde(flatten)]
     progress: Option<&'a UpgradeProgress>,
+    #[serde(flatten)]
+    plan: Option<PlanJson<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     teams: Vec<TeamJson<'a>>,
     findings: Vec<InInstall<'a, FindingJson<'a>>>,
@@ -73,12 +76,6 @@ struct FindingJson<'a> {
     harms: &'a [String],
     #[serde(skip_serializing_if = "Option::is_none")]
     in_baseline: Option<bool>,
-}
-
-#[derive(Serialize)]
-struct CommandJson {
-    line: String,
-    effect: Effect,
 }
 
 #[derive(Serialize)]
@@ -177,6 +174,7 @@ impl<'a> ReportJson<'a> {
             audited: report.audited.clone(),
             support: report.support.as_ref(),
             progress: report.progress.as_ref(),
+            plan: PlanJson::of(cluster),
             ..Self::default()
         };
         if let (Some(audited), Some(name)) = (&mut json.audited, cluster.name) {
@@ -204,11 +202,9 @@ impl<'a> ReportJson<'a> {
 impl<'a> FindingJson<'a> {
     fn of(finding: &'a Finding, part: Option<&str>, threshold: &Threshold) -> Self {
         let is_compared = threshold.baseline.is_some() && finding.exemption.is_none();
-        let command =
-            |command: &Command| CommandJson { line: command.to_string(), effect: command.effect };
         Self {
             finding,
-            commands: finding.fix.commands().map(command).collect(),
+            commands: finding.fix.commands().map(CommandJson::of).collect(),
             fingerprint: finding.fingerprint(),
             harms: &finding.harms,
             in_baseline: is_compared.then(|| threshold.is_in_baseline(part, finding)),

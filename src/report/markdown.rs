@@ -14,10 +14,21 @@ use crate::{
 };
 
 pub fn render(digest: &Digest<'_>) -> String {
+    let findings: String = digest.groups().iter().map(|group| section(digest, group)).collect();
+    opening(digest) + &findings + &closing(digest)
+}
+
+/// The verdict, and the tables that come before the findings.
+pub fn opening(digest: &Digest<'_>) -> String {
     let mut page = format!("## upgate\n\n**{}**\n", escape(&summary::sentence(digest)));
     page += &label_line(&summary::facts(digest.subject));
-    page.extend(tables::opening(digest.subject).iter().map(table));
-    page.extend(digest.groups().iter().map(|group| section(digest, group)));
+    page.extend(tables::opening(digest.subject, tables::MOST_NODES_IN_TEXT).iter().map(table));
+    page
+}
+
+/// The notes.
+pub fn closing(digest: &Digest<'_>) -> String {
+    let mut page = String::new();
     for topic in Topic::ALL {
         let items: String = digest.notes_on(topic).map(list_item).collect();
         if !items.is_empty() {
@@ -28,7 +39,7 @@ pub fn render(digest: &Digest<'_>) -> String {
 }
 
 /// No markup, HTML, mention or automatic link survives.
-fn escape(text: &str) -> String {
+pub fn escape(text: &str) -> String {
     let mut escaped = String::new();
     for character in printable(text).chars() {
         if "\\`*_[]<>|&~#!$".contains(character) {
@@ -82,7 +93,7 @@ fn section(digest: &Digest<'_>, group: &FindingGroup<'_, '_>) -> String {
     section
 }
 
-fn fix_lines(fix: &Fix, indent: &str) -> String {
+pub fn fix_lines(fix: &Fix, indent: &str) -> String {
     let lines = paragraphs(fix).into_iter().map(|paragraph| match paragraph {
         Paragraph::Prose(prose) => format!("{indent}{}\n", escape(&prose.to_string())),
         // A command is one line, so indenting it makes a block that nothing in it can end.
@@ -99,6 +110,6 @@ fn list_item(note: &Note<'_>) -> String {
         (None, false) => format!("{rules}: "),
         (None, true) => String::new(),
     };
-    let remedy = note.first_remedy().map(|fix| fix_lines(fix, "  ")).unwrap_or_default();
+    let remedy: String = note.named_remedies().map(|fix| fix_lines(&fix, "  ")).collect();
     format!("- {start}{}\n{remedy}", escape(&note.text))
 }

@@ -5,6 +5,8 @@
 
 pub mod baseline;
 mod brief;
+mod command_json;
+pub mod comparison;
 mod digest;
 mod fleet_progress;
 mod grouping;
@@ -14,10 +16,12 @@ mod junit;
 mod markdown;
 mod notes;
 mod paragraphs;
+mod plan;
 pub mod progress;
 mod sarif;
 mod script;
 mod shareable;
+pub mod stored;
 pub mod subject;
 pub mod summary;
 mod table;
@@ -31,8 +35,8 @@ pub mod threshold;
 mod wrap;
 
 use self::{
-    digest::Digest, shareable::without_local_paths, subject::Subject, text::Style,
-    threshold::Threshold,
+    digest::Digest, plan::outline::Outline, shareable::without_local_paths, subject::Subject,
+    text::Style, threshold::Threshold,
 };
 use crate::finding::report::Report;
 
@@ -80,11 +84,17 @@ pub fn render(subject: Subject<'_>, format: Format, threshold: &Threshold, style
 
 fn lay_out(digest: &Digest<'_>, format: Format, style: Style) -> String {
     match format {
-        Format::Text => text::render(digest, style),
+        Format::Text => match Outline::of(digest) {
+            Some(outline) => plan::text::render(digest, &outline, style),
+            None => text::render(digest, style),
+        },
         Format::Json => json::render(digest),
         Format::Sarif => sarif::render(digest),
         Format::Junit => junit::render(digest),
-        Format::Markdown => markdown::render(digest),
+        Format::Markdown => match Outline::of(digest) {
+            Some(outline) => plan::markdown::render(digest, &outline),
+            None => markdown::render(digest),
+        },
         Format::Html => html::render(digest),
         Format::Script => script::render(digest),
     }
@@ -92,5 +102,9 @@ fn lay_out(digest: &Digest<'_>, format: Format, style: Style) -> String {
 
 /// What `upgate audit -o json` prints of this report.
 pub fn audit_json(report: &Report) -> String {
-    render(Subject::Audit(report), Format::Json, &Threshold::default(), Style::PLAIN)
+    json(Subject::Audit(report))
+}
+
+pub fn json(subject: Subject<'_>) -> String {
+    render(subject, Format::Json, &Threshold::default(), Style::PLAIN)
 }

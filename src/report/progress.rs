@@ -12,9 +12,6 @@ use crate::{
     text::{counted, list, printable},
 };
 
-/// So that the whole fits one screen.
-const MOST_NODES: usize = 6;
-
 pub fn headline(progress: &UpgradeProgress, verdict: Verdict) -> String {
     let release = progress.goal.map(|goal| goal.to_string());
     let goal = progress.goal_patch.clone().or(release).unwrap_or_default();
@@ -34,7 +31,7 @@ pub fn headline(progress: &UpgradeProgress, verdict: Verdict) -> String {
     }
 }
 
-pub(super) fn tables(progress: &UpgradeProgress, now: Timestamp) -> Vec<Table> {
+pub(super) fn tables(progress: &UpgradeProgress, now: Timestamp, most_nodes: usize) -> Vec<Table> {
     let tables = [
         Table {
             title: "Control plane",
@@ -49,7 +46,7 @@ pub(super) fn tables(progress: &UpgradeProgress, now: Timestamp) -> Vec<Table> {
         Table {
             title: "Nodes under way",
             headings: &["Node", "Kubelet", "State", "For"],
-            rows: node_rows(&progress.nodes_under_way, now),
+            rows: node_rows(&progress.nodes_under_way, now, most_nodes),
         },
     ];
     tables.into_iter().filter(|table| !table.rows.is_empty()).collect()
@@ -70,17 +67,17 @@ fn tier_row(Tier { name, total, upgraded, ready, .. }: &Tier) -> Row {
 }
 
 /// Nodes that are not Ready come first, and then those that have waited longest.
-fn node_rows(nodes: &[NodeUnderWay], now: Timestamp) -> Vec<Row> {
+fn node_rows(nodes: &[NodeUnderWay], now: Timestamp, most: usize) -> Vec<Row> {
     let mut nodes = Vec::from_iter(nodes);
     nodes.sort_by_key(|node| (node.is_ready, node.since));
     let mut rows = Vec::new();
-    for node in nodes.iter().take(MOST_NODES) {
+    for node in nodes.iter().take(most) {
         let kubelet = node.kubelet.map_or("-".into(), |release| release.to_string());
         let time = node.since.map_or("-".into(), |since| age(since, now));
         rows.push(unfinished_row(vec![node.name.clone(), kubelet, activity(node), time]));
     }
-    if nodes.len() > MOST_NODES {
-        let more = format!("and {} more", nodes.len() - MOST_NODES);
+    if nodes.len() > most {
+        let more = format!("and {} more", nodes.len() - most);
         rows.push(unfinished_row(vec![more, String::new(), String::new(), String::new()]));
     }
     rows

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::subject::{Checked, ClusterOutcome, Subject};
-use crate::finding::{fix::Destination, report::Report};
+use crate::finding::{fix::Destination, plan::PlannedUpgrade, report::Report};
 
 /// Calls `render` with a copy of `subject` that names no kubeconfig, and no folder of the config.
 pub fn without_local_paths(subject: Subject<'_>, render: impl Fn(Subject<'_>) -> String) -> String {
@@ -36,6 +36,10 @@ fn remove_paths(report: &mut Report) {
         && Path::new(&config.source).is_absolute()
         && let Some(name) = Path::new(&config.source).file_name()
     {
-        config.source = name.to_string_lossy().into();
+        let name = name.to_string_lossy().into_owned();
+        for fix in report.plan.iter_mut().flat_map(PlannedUpgrade::fixes_mut) {
+            fix.replace_argument(&config.source, &name);
+        }
+        config.source = name;
     }
 }

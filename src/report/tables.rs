@@ -15,13 +15,15 @@ use crate::{
 };
 
 pub const VERDICT_HEADING: &str = "Verdict";
+/// So that the whole of a status fits one screen of a terminal.
+pub const MOST_NODES_IN_TEXT: usize = 6;
 const UNKNOWN: &str = "-";
 
 /// For people, to whom the installs without a finding are one row.
-pub fn opening(subject: Subject<'_>) -> Vec<Table> {
+pub fn opening(subject: Subject<'_>, most_nodes: usize) -> Vec<Table> {
     match subject {
         Subject::Audit(Report { progress: Some(progress), audited: Some(audited), .. }) => {
-            progress::tables(progress, audited.time)
+            progress::tables(progress, audited.time, most_nodes)
         }
         Subject::Check(checked) if checked.installs.len() > 1 => {
             vec![install_table(abridged_rows(&checked.installs))]

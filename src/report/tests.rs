@@ -45,6 +45,7 @@ fn budget(name: &str, severity: Severity) -> Finding {
         part: None,
         position: None,
         victim_fixes: Vec::new(),
+        victim_harms: Vec::new(),
         harms: vec![object.to_string()],
         identity: object.to_string(),
         object,
@@ -61,6 +62,7 @@ fn audit(context: &str, release: KubeVersion, findings: Vec<Finding>) -> Report 
     let unchecked = Unchecked {
         subject: "rehearsal".into(),
         reason: "add --rehearse".into(),
+        rules: None,
         topic: String::new(),
         cause: GapCause::NotAsked,
         blocks_verdict: false,
@@ -98,6 +100,7 @@ fn troubled() -> Report {
         report.unchecked.push(Unchecked {
             subject: subject.into(),
             reason: "403".into(),
+            rules: None,
             topic: String::new(),
             cause,
             blocks_verdict: false,
@@ -158,7 +161,7 @@ fn text_groups_by_cause_and_wraps_all_but_commands_and_the_verdict() {
 #[test]
 fn a_brief_report_has_errors_in_full_and_a_line_for_each_rule_of_advice() {
     let mut report = troubled();
-    report.config = Some(ConfigUse { source: "the defaults".into(), notes: Vec::new() });
+    report.config = Some(ConfigUse { source: "the defaults".into(), ..ConfigUse::default() });
     let another = Unchecked { subject: "dry runs".into(), ..report.unchecked[0].clone() };
     report.unchecked.push(another);
     let brief = |threshold: &Threshold| {
@@ -177,7 +180,8 @@ fn a_report_for_others_names_the_context_and_no_local_path() {
     for report in clusters.iter_mut().flat_map(|cluster| &mut cluster.report) {
         let kubeconfig = Some("/home/me/.kube/prod".into());
         report.aim_fixes_at(&Destination { kubeconfig, context: Some("prod".into()) });
-        report.config = Some(ConfigUse { source: "/home/me/upgate.yaml".into(), notes: vec![] });
+        report.config =
+            Some(ConfigUse { source: "/home/me/upgate.yaml".into(), ..ConfigUse::default() });
     }
     for subject in [Subject::Fleet(&clusters), Subject::Audit(clusters[0].report.as_ref().unwrap())]
     {
@@ -224,7 +228,11 @@ fn every_format_says_what_was_not_checked_and_keeps_text_inert() {
     report.findings[0].owner = Some(Owner::HelmRelease { name: HOSTILE.into() });
     report.findings[0].object.name = HOSTILE.into();
     report.unchecked[0].subject = HOSTILE.into();
-    report.config = Some(ConfigUse { source: HOSTILE.into(), notes: vec!["it expired".into()] });
+    report.config = Some(ConfigUse {
+        source: HOSTILE.into(),
+        notes: vec!["it expired".into()],
+        ..ConfigUse::default()
+    });
     let fleet = [Ok(report.clone()), Err(HOSTILE.into())]
         .map(|report| ClusterOutcome { context: HOSTILE.into(), report });
     for subject in [Subject::Audit(&report), Subject::Fleet(&fleet)] {
@@ -433,7 +441,7 @@ fn every_format_has_the_same_notes() {
         spec: {template: {spec: {containers: [{name: a, image: 'kedacore/keda:2.20.0'}]}}}}";
     let node = "{apiVersion: v1, kind: Node, metadata: {name: a, labels: {pool: a}}}";
     let real = crate::testing::audit(&crate::testing::live(&format!("{addon}\n---\n{node}")));
-    let config = Some(ConfigUse { source: "own.yaml".into(), notes: Vec::new() });
+    let config = Some(ConfigUse { source: "own.yaml".into(), ..ConfigUse::default() });
     let object = crate::k8s::identity::ObjectRef::namespaced(Kind::POD, "shop", "web");
     let broken = crate::finding::report::BrokenWorkload {
         object,

@@ -65,8 +65,8 @@ impl Style {
             return format!("{note}\n");
         }
         let mut lines = self.fit_line(&format!("{}: {}", note.prefix(), note.text));
-        if let Some(remedy) = note.first_remedy() {
-            lines += &textwrap::indent(&(self.fit_fix(remedy, INDENT.len()) + "\n"), INDENT);
+        for remedy in note.named_remedies() {
+            lines += &textwrap::indent(&(self.fit_fix(&remedy, INDENT.len()) + "\n"), INDENT);
         }
         lines
     }
@@ -81,10 +81,7 @@ impl Style {
 }
 
 pub(super) fn render(digest: &Digest<'_>, style: Style) -> String {
-    let mut text = String::new();
-    for table in tables::opening(digest.subject) {
-        text += &format!("{}\n", columns(&table));
-    }
+    let mut text = opening(digest);
     let is_folded =
         |group: &FindingGroup<'_, '_>| style.is_brief && brief::is_folded(digest, group);
     let (folded, in_full): (Vec<_>, Vec<_>) = digest.groups().into_iter().partition(is_folded);
@@ -96,8 +93,19 @@ pub(super) fn render(digest: &Digest<'_>, style: Style) -> String {
         text += &style.fit_line("Add --verbose to see that advice in full, with its fixes.");
         text.push('\n');
     }
+    text + &closing(digest, style)
+}
+
+/// The tables that come before the findings.
+pub(super) fn opening(digest: &Digest<'_>) -> String {
+    let tables = tables::opening(digest.subject, tables::MOST_NODES_IN_TEXT);
+    tables.iter().map(|table| format!("{}\n", columns(table))).collect()
+}
+
+/// The notes, and the verdict.
+pub(super) fn closing(digest: &Digest<'_>, style: Style) -> String {
     let notes = if style.is_brief { &brief::notes(digest) } else { &digest.notes };
-    text.extend(notes.iter().map(|note| style.fit_note(note)));
+    let text: String = notes.iter().map(|note| style.fit_note(note)).collect();
     // The verdict is the last line and is never wrapped, since scripts read it.
     format!("{text}{}\n", summary::sentence(digest))
 }

@@ -73,7 +73,7 @@ async fn metrics(State(admin): State<Arc<Admin>>, headers: HeaderMap, uri: Uri) 
         let label = if may_know { &*audit.name } else { &*audit.uid };
         (label, audit.outcome.as_deref().ok())
     });
-    let text = admin.cache.read(|state| admin.metrics.render(state, clusters));
+    let text = admin.cache.read(|state| admin.metrics.render(state, clusters, may_know));
     ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
         .into_response()
 }

@@ -1,4 +1,5 @@
-//! Prometheus metrics. Labels come from fixed sets, but for the names of workload clusters.
+//! Prometheus metrics. Labels come from fixed sets, but for the names of workload clusters,
+//! namespaces and teams.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -12,6 +13,7 @@ use prometheus_client::{
     registry::{Metric, Registry},
 };
 
+use super::team_series::{MOST_NAMED, TeamCounts, TeamSeries};
 use crate::{
     cluster::cache::State,
     finding::{
@@ -33,7 +35,10 @@ pub struct Metrics {
     upgrade_ready: ByCluster,
     upgrade_errors: ByCluster,
     upgrade_risks: ByCluster,
-    /// Those three are filled anew for each scrape.
+    team_findings: Family<[(&'static str, String); 5], Gauge>,
+    /// Of this cluster's background audits.
+    own_team_counts: Mutex<TeamCounts>,
+    /// The families with names are filled anew for each scrape.
     rendering: Mutex<()>,
     pub review_seconds: Histogram,
     findings: Family<Labels<2>, Gauge>,
@@ -74,6 +79,12 @@ impl Metrics {
             ),
             upgrade_errors: add(&mut registry, "upgrade_errors", "Errors in that audit"),
             upgrade_risks: add(&mut registry, "upgrade_risks", "Risks in that audit"),
+            team_findings: add(
+                &mut registry,
+                "team_findings",
+                "Findings of the last audits, by namespace and team",
+            ),
+            own_team_counts: Mutex::default(),
             rendering: Mutex::default(),
             findings: add(&mut registry, "findings", "Findings of the background audit"),
             skipped_rules: add(
@@ -160,6 +171,22 @@ impl Metrics {
             }
         }
         set(&self.skipped_rules, report.skipped.len());
+        self.own_team_counts.lock().unwrap_or_else(PoisonError::into_inner).update(report);
+    }
+
+    fn set_team_findings(&self, counts: TeamCounts) {
+        self.team_findings.clear();
+        for (TeamSeries { severity, cluster, rule, namespace, team }, count) in counts.0 {
+            let labels = [
+                ("workload_cluster", cluster),
+                // Prometheus gives every series the `namespace` of the gate's own pod.
+                ("workload_namespace", namespace),
+                ("team", team),
+                ("rule", rule.into()),
+                ("severity", severity.name().into()),
+            ];
+            set(&self.team_findings.get_or_create(&labels), count);
+        }
     }
 
     fn set_readiness(&self, cluster: &str, report: Option<&Report>) {
@@ -175,17 +202,29 @@ impl Metrics {
         }
     }
 
-    /// `clusters` has each one's name, and its report unless its audit failed.
+    /// `clusters` has each one's name, and its report unless its audit failed. This cluster's
+    /// name is empty.
     pub fn render<'a>(
         &self,
         state: &State,
         clusters: impl Iterator<Item = (&'a str, Option<&'a Report>)>,
+        may_know_names: bool,
     ) -> String {
         let _alone = self.rendering.lock().unwrap_or_else(PoisonError::into_inner);
         self.upgrade_ready.clear();
         self.upgrade_errors.clear();
         self.upgrade_risks.clear();
-        clusters.for_each(|(cluster, report)| self.set_readiness(cluster, report));
+        let mut counts =
+            self.own_team_counts.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        for (cluster, report) in clusters {
+            self.set_readiness(cluster, report);
+            if let Some(report) = report
+                && !cluster.is_empty()
+            {
+                counts.add(cluster, report);
+            }
+        }
+        self.set_team_findings(counts.with_names_in(if may_know_names { MOST_NAMED } else { 0 }));
         for kind in Kind::watched() {
             set(
                 &self.objects.get_or_create(&[("kind", kind.name())]),

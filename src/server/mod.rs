@@ -18,6 +18,7 @@ mod policies;
 mod readers;
 mod review;
 mod standard;
+mod team_series;
 #[cfg(test)]
 mod testing;
 mod tls;

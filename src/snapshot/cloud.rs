@@ -21,6 +21,8 @@ pub struct CloudState {
     pub provider: String,
     /// The cluster's name in the cloud.
     pub cluster: String,
+    /// The arguments that tell the cloud's program where the cluster is, such as its region.
+    pub place: Vec<String>,
     /// `None` if the cloud finds nothing wrong with the cluster as a whole.
     pub trouble: Option<CloudTrouble>,
     /// Set where the upgrade of the control plane takes addresses from the user's network.
@@ -140,6 +142,15 @@ pub struct ManagedAddon {
     pub listed_for: Vec<KubeVersion>,
     /// The version that the cloud installs on each release.
     pub default_versions: BTreeMap<KubeVersion, String>,
+    /// By the same releases, all those for which the cloud lists that version.
+    pub default_listed_for: BTreeMap<KubeVersion, Vec<KubeVersion>>,
+}
+
+impl ManagedAddon {
+    /// For a finding about it, since it is no object of the cluster.
+    pub fn id(&self) -> ObjectRef {
+        ObjectRef::global(Kind::new("", "AddOn"), &self.name)
+    }
 }
 
 /// One of the cloud's own checks that has not passed. It does not stop an upgrade.

@@ -105,7 +105,7 @@ pub struct Gap {
     pub cause: GapCause,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum GapCause {
     /// The read broke off or timed out, or its watch is down.

@@ -154,6 +154,11 @@ impl Snapshot {
         self.objects.get(&id.kind)?.get(id)
     }
 
+    /// Contexts say little of which cluster is meant: kubeadm gives all of them one name.
+    pub fn cluster_uid(&self) -> Option<&str> {
+        self.get(&ObjectRef::global(Kind::NAMESPACE, "kube-system"))?.uid.as_deref()
+    }
+
     pub fn get(&self, id: &ObjectRef) -> Option<&Object> {
         self.shared(id).map(Arc::as_ref)
     }

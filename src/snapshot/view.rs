@@ -97,6 +97,10 @@ impl<'a> View<'a> {
         snapshot.gaps_in(&input).is_empty() && snapshot.gaps_in(&Input::Dump).is_empty()
     }
 
+    pub fn cluster_uid(&self) -> Option<&'a str> {
+        self.snapshot.cluster_uid()
+    }
+
     /// The version as the API server gives it, or nothing.
     pub fn git_version(&self) -> &'a str {
         self.snapshot.git_version.as_deref().unwrap_or_default()

@@ -15,7 +15,7 @@ use crate::{
         addons::{BUILT_IN, ranges::Stated},
         platform_table::PLATFORMS,
     },
-    rules::rule_context::RuleContext,
+    rules::{releases::addon_unsupported, rule_context::RuleContext},
     text::{list, printable},
 };
 
@@ -40,6 +40,7 @@ fn described(context: &RuleContext<'_>, addon: &InstalledAddon) -> FoundAddon {
         object: addon.object.clone(),
         version: addon.version.as_ref().map(Version::to_string),
         stated: printable(&stated_in_words(addon)).into(),
+        oldest_release: addon.oldest_release(),
         newest_release: addon.ceiling().map(|ceiling| ceiling.release),
         breaks_from: addon.known_break.as_ref().map(|known| known.from),
         first_for_target: first_for_target.as_ref().map(Version::to_string),
@@ -70,6 +71,10 @@ fn stated_in_words(addon: &InstalledAddon) -> String {
     remarks.join("; ")
 }
 
+fn addon_entry(subject: &str, reason: &str) -> Unchecked {
+    Unchecked { rules: Some(vec![addon_unsupported::RULE.name]), ..entry(subject, reason, false) }
+}
+
 fn without_a_version(installed: &[InstalledAddon]) -> Option<Unchecked> {
     let unread = installed.iter().filter(|addon| {
         addon.version.is_none() && !addon.row.ranges.is_empty() && addon.platform.is_none()
@@ -77,14 +82,14 @@ fn without_a_version(installed: &[InstalledAddon]) -> Option<Unchecked> {
     let names = unread.map(|addon| format!("{} ({})", addon.row.name, addon.object));
     let names = list(names, MOST_NAMED);
     let reason = format!("no version can be read for {names}");
-    (!names.is_empty()).then(|| entry("add-ons' versions", &reason, false))
+    (!names.is_empty()).then(|| addon_entry("add-ons' versions", &reason))
 }
 
 fn without_a_row(context: &RuleContext<'_>, installed: &[InstalledAddon]) -> Option<Unchecked> {
     let unknown = unknown::all(context, installed);
     let names = unknown.iter().map(ObjectRef::path);
     let reason = format!("look up which releases these support: {}", list(names, MOST_NAMED));
-    (!unknown.is_empty()).then(|| entry("add-ons that are not listed", &reason, false))
+    (!unknown.is_empty()).then(|| addon_entry("add-ons that are not listed", &reason))
 }
 
 fn checks_in_another_cluster(context: &RuleContext<'_>) -> Option<Unchecked> {

@@ -33,7 +33,9 @@ pub fn describe(config: &Config, now: Timestamp, report: &Report) -> Option<Conf
     };
     let source = printable(config.source()?).into();
     let notes = config.all_exemptions().iter().filter_map(note);
-    Some(ConfigUse { source, notes: notes.chain(idle_pool_patterns(config, report)).collect() })
+    let notes = notes.chain(idle_pool_patterns(config, report)).collect();
+    let rules_off = rules::all().map(|rule| rule.name).filter(|rule| !config.is_on(rule)).collect();
+    Some(ConfigUse { source, notes, rules_off })
 }
 
 /// A mistyped name would leave its pool with settings that the user meant to replace.

@@ -6,7 +6,11 @@ use crate::{
     finding::report::{Report, Skipped, Unchecked},
     k8s::{identity::Kept, version::KubeVersion},
     knowledge::upgrade_path::UpgradePath,
-    rules::{self, rule_context::RuleContext},
+    rules::{
+        self,
+        rollout::{pod_cannot_schedule, workload_goes_down},
+        rule_context::RuleContext,
+    },
     snapshot::{
         Snapshot,
         inputs::{Gap, GapCause, Input},
@@ -97,6 +101,7 @@ impl Coverage<'_> {
             report.unchecked.push(Unchecked {
                 subject: printable(&gap.subject).into(),
                 reason: printable(&gap.reason).into(),
+                rules: readers_of(input, evaluation),
                 topic: input.to_string(),
                 cause: gap.cause,
                 blocks_verdict: gap.cause.blocks_verdict(self.is_strict),
@@ -105,9 +110,20 @@ impl Coverage<'_> {
     }
 }
 
+/// `None` for an input that bears on every rule, though none reads it.
+fn readers_of(input: &Input, evaluation: &Evaluation) -> Option<Vec<&'static str>> {
+    if matches!(input, Input::Dump | Input::GateConfig) {
+        return None;
+    }
+    let readers = (evaluation.reads.iter())
+        .filter(|(_, reads)| reads.needed.contains(input) || reads.consulted.contains(input));
+    Some(readers.map(|(&rule, _)| rule).collect())
+}
+
 /// Something that no access would let upgate check.
 pub fn entry(subject: &str, reason: &str, blocks_verdict: bool) -> Unchecked {
     Unchecked {
+        rules: None,
         topic: subject.into(),
         subject: subject.into(),
         reason: printable(reason).into(),
@@ -118,6 +134,10 @@ pub fn entry(subject: &str, reason: &str, blocks_verdict: bool) -> Unchecked {
 
 /// The workloads that the simulated roll could not judge.
 pub fn beyond_the_roll(roll: &Roll) -> Vec<Unchecked> {
+    let on_scheduling = |reason: &str, blocks_verdict| Unchecked {
+        rules: Some(vec![pod_cannot_schedule::RULE.name, workload_goes_down::RULE.name]),
+        ..entry("scheduling", reason, blocks_verdict)
+    };
     let mut all = Vec::new();
     if !roll.too_costly.is_empty() {
         let workloads = list(&roll.too_costly, MOST_WORKLOADS_NAMED);
@@ -125,13 +145,13 @@ pub fn beyond_the_roll(roll: &Roll) -> Vec<Unchecked> {
             "the roll was played without {workloads}, whose placement rules are past upgate's \
              bound; give them fewer or narrower selectors"
         );
-        all.push(entry("scheduling", &reason, true));
+        all.push(on_scheduling(&reason, true));
     }
     if !roll.not_modelled.is_empty() {
         let workloads = list(&roll.not_modelled, MOST_WORKLOADS_NAMED);
         let reason =
             format!("another scheduler, or a resource claim, places the pods of {workloads}");
-        all.push(entry("scheduling", &reason, false));
+        all.push(on_scheduling(&reason, false));
     }
     all
 }

@@ -1,6 +1,6 @@
 //! Gives each fault its words, its owner and its exemption.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, slice};
 
 use jiff::Timestamp;
 
@@ -8,7 +8,7 @@ use super::evaluation::Graded;
 use crate::{
     analysis::{
         fault::{Fault, Weight},
-        harm,
+        harm::{self, Harm},
     },
     config::Config,
     finding::{
@@ -101,6 +101,7 @@ impl FindingWriter<'_> {
             position,
             victim_fixes: fault.victim_fixes.clone(),
             harms: harm::fingerprints(part, &fault.harms),
+            victim_harms: victim_harms(&fault),
             identity: harm::identity(rule.name, &fault.object, part, &fault.harms),
         };
         if let Weight::Lowered(caveat) = &fault.weight {
@@ -148,6 +149,18 @@ impl FindingWriter<'_> {
             command.contested_by = live.owner.as_deref().cloned();
         }
     }
+}
+
+/// The first harm is the finding's own, and is never among these.
+fn victim_harms(fault: &Fault) -> Vec<(ObjectRef, String)> {
+    let of_victims = fault.harms.iter().skip(1).filter_map(|harm| match harm {
+        Harm::State { object, .. } if *object != fault.object && object.is_of_a_team() => {
+            let mut fingerprints = harm::fingerprints(fault.part.as_deref(), slice::from_ref(harm));
+            Some((object.clone(), fingerprints.pop()?))
+        }
+        _ => None,
+    });
+    of_victims.collect()
 }
 
 /// That of its object. What pods need, such as a Secret or a volume, goes with their workloads if

@@ -9,7 +9,9 @@ use super::{
     coverage::{Coverage, beyond_the_roll, beyond_upgate, unasked_cloud, untried_installer},
     evaluation::{Evaluation, Graded},
     findings::FindingWriter,
-    introduced, rollout, stalling,
+    introduced,
+    plan::{self, PlanQuestion},
+    rollout, stalling,
 };
 use crate::{
     analysis::{
@@ -133,6 +135,20 @@ impl<'a> Judge<'a> {
     /// An audit of `observed`, with cluster-scoped objects as `watched` has them now. Whatever is
     /// judged together with an observation stays as it was when that was made.
     pub fn audit_since(&self, watched: &Snapshot, observed: &Snapshot) -> Report {
+        self.audit_and_plan(watched, observed, None)
+    }
+
+    /// An audit, with the steps of the upgrade.
+    pub fn plan(&self, snapshot: &Snapshot, question: PlanQuestion) -> Report {
+        self.audit_and_plan(snapshot, snapshot, Some(question))
+    }
+
+    fn audit_and_plan(
+        &self,
+        watched: &Snapshot,
+        observed: &Snapshot,
+        question: Option<PlanQuestion>,
+    ) -> Report {
         let mut current = observed.clone();
         current.adopt_watched(watched);
         let path = UpgradePath::audited(observed.release, self.target);
@@ -177,6 +193,7 @@ impl<'a> Judge<'a> {
         self.writer(&current, &[]).add(evaluation.faults, &mut report);
         report.sort();
         report.rollout = rollout::assumptions(&pools, &stalling::nodes(&then, &report.findings));
+        report.plan = question.map(|question| plan::of(&then, &pools, &report.findings, question));
         let time = observed.read_at(&Input::Version).unwrap_or(self.now);
         report.audited =
             Some(Audited { cluster: None, release: path.running, target: path.target, time });

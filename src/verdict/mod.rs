@@ -8,6 +8,7 @@ mod evaluation;
 mod findings;
 mod introduced;
 mod judge;
+mod plan;
 mod rollout;
 mod stalling;
 mod status;
@@ -15,3 +16,4 @@ mod status;
 mod tests;
 
 pub use self::judge::{Change, Judge};
+pub use self::plan::PlanQuestion;

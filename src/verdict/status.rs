@@ -1,23 +1,27 @@
 //! The verdict of `upgate status`.
 
-use super::{coverage::Coverage, evaluation::Evaluation, judge::Judge};
+use std::collections::BTreeSet;
+
+use super::{
+    coverage::{Coverage, entry},
+    evaluation::Evaluation,
+    judge::Judge,
+};
 use crate::{
     analysis::{
-        context::Moment,
-        status_question::StatusQuestion,
+        context::{Context, Moment},
+        rollout::node_pools::NodePools,
+        status_question::{StatusQuestion, StatusScope},
         teams,
         upgrade::{progress, regressions::regressions, survey::Survey},
     },
     finding::{
-        Finding,
         progress::UpgradeState,
-        report::{Audited, Report},
+        report::{Audited, Report, Unchecked},
     },
-    rules::{
-        rollout::pool_will_not_roll,
-        upgrade::{self, upgrade_stalled},
-    },
+    rules::{rollout::pool_will_not_roll, upgrade},
     snapshot::{Snapshot, inputs::Input},
+    text::list,
 };
 
 impl Judge<'_> {
@@ -35,23 +39,35 @@ impl Judge<'_> {
         self.writer(snapshot, &[]).add(evaluation.faults, &mut report);
         report.sort();
 
+        report.unchecked.extend(missing_pools(&context, &question.scope));
+
         let mut progress = progress::describe(&Survey::of(&context));
         for regression in regressions(&context) {
             if regression.may_return {
                 progress.returning.push(regression.object);
             }
         }
-        if report.findings.iter().any(is_a_stall) {
+        let time = snapshot.read_at(&Input::Version).unwrap_or(self.now);
+        report.audited =
+            Some(Audited { cluster: None, release: snapshot.release, target: None, time });
+        report.progress = Some(progress);
+        let is_stalled = report.findings.iter().any(|finding| report.is_stalled_by(finding));
+        if is_stalled && let Some(progress) = &mut report.progress {
             progress.state = UpgradeState::Stalled;
         }
-        let time = snapshot.read_at(&Input::Version).unwrap_or(self.now);
-        let audited = Audited { cluster: None, release: snapshot.release, target: None, time };
-        Report { audited: Some(audited), progress: Some(progress), ..report }
+        report
     }
 }
 
-/// A pool that only may not roll, or will go on by itself soon, is still on its way.
-fn is_a_stall(finding: &Finding) -> bool {
-    finding.rule == upgrade_stalled::RULE.name
-        || (finding.rule == pool_will_not_roll::RULE.name && finding.is_error())
+/// A mistyped name must not pass for a pool that is done.
+fn missing_pools(context: &Context<'_>, scope: &StatusScope) -> Vec<Unchecked> {
+    let StatusScope::ControlPlaneAnd(names) = scope else { return Vec::new() };
+    let pools = NodePools::of(context);
+    let known = BTreeSet::from_iter(pools.all.iter().map(|pool| pool.policy.pool));
+    let missing = names.iter().filter(|name| !known.contains(name.as_str()));
+    let gap = |name: &String| {
+        let reason = format!("no node is in {name:?}; the pools are: {}", list(&known, 20));
+        entry("a pool", &reason, true)
+    };
+    missing.map(gap).collect()
 }

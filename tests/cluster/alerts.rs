@@ -10,20 +10,24 @@ use crate::{
         client::Client,
         cluster::Cluster,
         gate::{self, Gate, PodSpec, Replica},
-        objects::{unpublishable, workload},
+        objects::{budget, merged, unpublishable, workload},
         process::Daemon,
         tools, wait_until,
     },
 };
 
 fn start_prometheus(cluster: &Cluster, replica: &Replica) -> (Daemon, Client) {
+    let token = cluster.token_for("upgate-system", "upgate", &["upgate"]);
     let chart = render(&["--set=prometheusRule.enabled=true"]).ok().stdout;
     let rules = of_kind(&chart, "PrometheusRule")[0]["spec"].to_string();
     let target = replica.admin.base.trim_start_matches("http://");
     let config = json!({
         "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
         "rule_files": [cluster.write("rules.yaml", &rules)],
-        "scrape_configs": [{"job_name": "upgate", "static_configs": [{"targets": [target]}]}],
+        "scrape_configs": [{
+            "job_name": "upgate", "static_configs": [{"targets": [target]}],
+            "authorization": {"credentials_file": cluster.write("token", &token)},
+        }],
     });
     let address = format!("{}:9090", cluster.address(1));
     let mut prometheus = Command::new(tools::prometheus());
@@ -74,16 +78,30 @@ fn each_alert_follows_its_fault() {
     cluster.establish(&broken);
     gate::install(&cluster, "install.yaml");
     let pod = PodSpec::read(&cluster).with("--audit-interval=1s").with("--cert-lifetime=100h");
+    let pod = pod.with(&format!("--config={}", cluster.write("teams.yaml", "teamLabel: team")));
     let gate = Gate::run(&cluster, &pod, 1);
     let (_daemon, prometheus) = start_prometheus(&cluster, gate.first());
-    wait_for_alerts(
-        &prometheus,
-        &["UpgateCertificateExpiring", "UpgateNotReadyForUpgrade", "UpgateUpgradeBlocked"],
-    );
+    wait_for_alerts(&prometheus, &["UpgateCertificateExpiring", "UpgateUpgradeBlocked"]);
     wait_for_dashboard(&prometheus);
 
     cluster.delete(&broken);
     wait_for_alerts(&prometheus, &["UpgateCertificateExpiring"]);
+
+    let shop = [
+        workload("Deployment", "default/web", json!({"replicas": 2})),
+        budget("default/web", json!({"maxUnavailable": 0})),
+    ];
+    cluster
+        .create(&merged(shop[0].clone(), &json!({"metadata": {"labels": {"team": "shop"}}})))
+        .ok();
+    cluster.create(&shop[1]).ok();
+    wait_for_alerts(&prometheus, &["UpgateCertificateExpiring", "UpgateUpgradeBlocked"]);
+    let alerts = prometheus.get("/api/v1/alerts").ok().body;
+    assert!(alerts.contains(r#""team":"shop","workload_namespace":"default""#), "{alerts}");
+    let without_token = gate.first().admin.get("/metrics").ok().body;
+    assert!(without_token.contains(r#"team="",rule="pdb-blocks-drain",severity="error"} 1"#));
+    assert!(!without_token.contains("shop") && !without_token.contains("default"));
+    cluster.delete(&shop[1]);
 
     let container = json!({"name": "main", "image": "quay.io/cilium/cilium:v1.10.4"});
     let template = json!({"template": {"spec": {"containers": [container]}}});
@@ -98,12 +116,7 @@ fn each_alert_follows_its_fault() {
     cluster.kubectl(&["delete", "clusterrolebinding/upgate"], "").ok();
     wait_for_alerts(
         &prometheus,
-        &[
-            "UpgateAuditIncomplete",
-            "UpgateCertificateExpiring",
-            "UpgateNotReadyForUpgrade",
-            "UpgatePoliciesStale",
-        ],
+        &["UpgateAuditIncomplete", "UpgateCertificateExpiring", "UpgatePoliciesStale"],
     );
 
     drop(gate);

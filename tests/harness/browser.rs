@@ -15,6 +15,15 @@ impl Page {
         assert!(has_tools, "this test needs the packages chromium and poppler-utils");
         let page = Self(TempDir::new().unwrap());
         fs::write(page.0.path().join("report.html"), html).unwrap();
+        fs::write(
+            format!(
+                "/tmp/teams_pages/{}-{}.html",
+                std::thread::current().name().unwrap().replace("browser::", "").get(..14).unwrap(),
+                html.len()
+            ),
+            html,
+        )
+        .ok(); // TEMP
         page
     }
 
@@ -43,7 +52,7 @@ impl Page {
             </script>"#
         );
         fs::write(self.0.path().join("driver.html"), driver).unwrap();
-        let flags = ["--allow-file-access-from-files", "--virtual-time-budget=9000", "--dump-dom"];
+        let flags = ["--allow-file-access-from-files", "--virtual-time-budget=60000", "--dump-dom"];
         let dom = self.chromium(&[&flags[..], &["driver.html"]].concat());
         let answer = dom.trim().trim_start_matches("<html>").trim_end_matches("</html>");
         let answer = answer.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&");

@@ -1,12 +1,14 @@
 //! Kubeconfigs with several contexts, and scripts of fixes.
 
-use std::fs;
+use std::{fs, path::Path};
 
+use flate2::{read::GzDecoder, write::GzEncoder};
 use serde_json::{Value, json};
 
 use super::{
     cluster::Cluster,
     process::{Ran, run},
+    repository,
 };
 
 /// Each context is a name, the cluster whose administrator it is, and the URL to reach that by.
@@ -27,6 +29,24 @@ pub fn kubeconfig(contexts: &[(&str, &Cluster, &str)]) -> String {
         "clusters": clusters, "users": users, "contexts": named,
     });
     contexts[0].1.write("fleet.kubeconfig", &config.to_string())
+}
+
+/// Saves a fleet in a new file of `folder`, and returns its path. Each cluster is a real one's
+/// snapshot after `edit`.
+pub fn saved_fleet(folder: &Path, contexts: &[&str], edit: impl Fn(&str, &mut Value)) -> String {
+    let real = fs::File::open(repository("src/snapshot/format_1_later.json.gz")).unwrap();
+    let mut saved: Value = serde_json::from_reader(GzDecoder::new(real)).unwrap();
+    let clusters = contexts.iter().map(|&context| {
+        let mut cluster = saved["audit"]["clusters"][0].clone();
+        cluster["context"] = context.into();
+        cluster["kubeconfig"] = "/home/me/kubeconfig".into();
+        edit(context, &mut cluster["snapshot"]);
+        cluster
+    });
+    saved["audit"] = json!({"isFleet": true, "clusters": Value::from_iter(clusters)});
+    let (file, path) = tempfile::NamedTempFile::new_in(folder).unwrap().keep().unwrap();
+    serde_json::to_writer(GzEncoder::new(file, Default::default()), &saved).unwrap();
+    path.display().to_string()
 }
 
 impl Cluster {

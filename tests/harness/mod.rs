@@ -20,6 +20,7 @@ pub mod process;
 pub mod proxy;
 mod seats;
 pub mod siege;
+pub mod tenants;
 pub mod tools;
 pub mod upgrades;
 

@@ -10,9 +10,11 @@ use std::{
     time::{Duration, Instant},
 };
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
+    admin::Admin,
     client::{Client, location},
     cluster::Cluster,
     objects::{merged, object},
@@ -24,6 +26,9 @@ use super::{
 pub const UNREADY: &str = "test.upgate.dev/unready";
 /// On a pod template: its pods run to completion at once.
 pub const COMPLETES: &str = "test.upgate.dev/completes";
+/// On a pod template: the seconds that each pod takes to be ready, or to stop, as `5` or `5-10`.
+pub const STARTS_IN: &str = "test.upgate.dev/starts-in";
+pub const STOPS_IN: &str = "test.upgate.dev/stops-in";
 
 /// Turns ServiceAccount admission back on, and leaves new nodes untainted.
 pub const SERVER_FLAG: &str = "--disable-admission-plugins=TaintNodesByCondition";
@@ -79,7 +84,7 @@ impl Watch {
 }
 
 pub struct Nodes<'a> {
-    cluster: &'a Cluster,
+    cluster: &'a Admin,
     seen: Arc<Mutex<Seen>>,
     watch: Arc<Mutex<Watch>>,
     _daemons: [Daemon; 2],
@@ -290,7 +295,9 @@ fn play_kubelet(client: &Client, seen: &Mutex<Seen>, event: &Value) {
     if state.is_terminating {
         drop(seen);
         let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}});
-        client.send("DELETE", &location(pod), "application/json", Some(&options));
+        after_delay(client, pod, STOPS_IN, move |client, pod| {
+            client.send("DELETE", &location(pod), "application/json", Some(&options));
+        });
     } else if !state.node.is_empty() && !seen.started.contains_key(uid) {
         let annotations = &pod["metadata"]["annotations"];
         let wanted: usize = annotations[UNREADY].as_str().map_or(0, |text| text.parse().unwrap());
@@ -308,12 +315,39 @@ fn play_kubelet(client: &Client, seen: &Mutex<Seen>, event: &Value) {
             .unwrap()
             .iter()
             .map(|it| json!({"name": it["name"], "ready": is_ready, "state": {"running": {}}}));
-        let status = json!({
+        let mut status = json!({
             "containerStatuses": Vec::from_iter(containers.filter(|_| !completes)),
             "phase": if completes { "Succeeded" } else { "Running" },
             "startTime": pod["metadata"]["creationTimestamp"],
             "conditions": [{"type": "Ready", "status": if is_ready { "True" } else { "False" }}],
         });
-        client.patch(pod, "/status", &json!({"metadata": {"uid": uid}, "status": status}));
+        let arrived_at = Timestamp::now();
+        after_delay(client, pod, STARTS_IN, move |client, pod| {
+            if !pod["metadata"]["annotations"][STARTS_IN].is_null() {
+                status["startTime"] = json!(arrived_at);
+                status["conditions"][0]["lastTransitionTime"] = json!(Timestamp::now());
+            }
+            let metadata = json!({"uid": pod["metadata"]["uid"]});
+            client.patch(pod, "/status", &json!({"metadata": metadata, "status": status}));
+        });
     }
+}
+
+/// At once, unless the pod has that annotation.
+fn after_delay(
+    client: &Client,
+    pod: &Value,
+    annotation: &str,
+    act: impl FnOnce(&Client, &Value) + Send + 'static,
+) {
+    let Some(seconds) = pod["metadata"]["annotations"][annotation].as_str() else {
+        return act(client, pod);
+    };
+    let (least, most) = seconds.split_once('-').unwrap_or((seconds, seconds));
+    let [least, most] = [least, most].map(|seconds| seconds.parse::<u64>().unwrap() * 1000);
+    let (client, pod) = (client.clone(), pod.clone());
+    thread::spawn(move || {
+        thread::sleep(Duration::from_millis(fastrand::u64(least..=most)));
+        act(&client, &pod);
+    });
 }

@@ -69,6 +69,9 @@ fn roll_the_nodes<'a>(cluster: &'a Cluster) -> Nodes<'a> {
     show("The fix that upgate printed", fix, |_| run(cluster.command("sh").args(["-c", fix]), ""))
         .ok();
     settle();
+    let plan =
+        show("What is left, and how long it takes", "upgate plan --target-version 1.34", upgate);
+    assert!(plan.ok().stdout.contains("Roll the pool workers"));
     println!("\n== Now every node rolls\n$ upgate status --watch");
     let mut watch = cluster.watch(&[]);
     for name in ["node-a", "node-b", "node-c"] {

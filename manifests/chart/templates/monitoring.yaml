@@ -9,7 +9,9 @@ spec:
     matchLabels:
       app.kubernetes.io/name: upgate
   endpoints:
-    - {port: admin, interval: {{ .Values.serviceMonitor.interval }}}
+    - port: admin
+      interval: {{ .Values.serviceMonitor.interval }}
+      {{- with .Values.serviceMonitor.endpoint }}{{ toYaml . | nindent 6 }}{{ end }}
 {{- end }}
 {{- if .Values.prometheusRule.enabled }}
 ---
@@ -23,24 +25,20 @@ spec:
     - name: upgate
       rules:
         - alert: UpgateUpgradeBlocked
-          expr: max by (rule) (upgate_findings{severity="error", rule!="upgrade-stalled"}) > 0
+          expr: >-
+            max by (workload_cluster, workload_namespace, team, rule)
+            (upgate_team_findings{severity="error", rule!="upgrade-stalled"}) > 0
           for: 15m
           labels: {severity: warning}
           annotations:
-            summary: The next upgrade would fail on {{ "{{ $labels.rule }}" }}. Run upgate audit for the fix.
+            summary: >-
+              The next upgrade of {{ `{{ or $labels.workload_cluster "this cluster" }}` }} would fail on
+              {{ `{{ $labels.rule }}{{ with $labels.workload_namespace }} in {{ . }}{{ end }}` }}. Run upgate audit for the fix.
         - alert: UpgateUpgradeStalled
-          expr: max(upgate_findings{rule="upgrade-stalled", severity="error"}) > 0
+          expr: max by (workload_cluster) (upgate_team_findings{rule="upgrade-stalled", severity="error"}) > 0
           labels: {severity: warning}
           annotations:
             summary: The upgrade has stalled. Run upgate status for the cause.
-        - alert: UpgateNotReadyForUpgrade
-          expr: max by (workload_cluster, target) (upgate_upgrade_ready) == 0
-          for: 1h
-          labels: {severity: warning}
-          annotations:
-            summary: >-
-              {{ `{{ or $labels.workload_cluster "This cluster" }}` }} has errors that would fail its next
-              upgrade, or could not be audited. upgate's /findings says which.
         - alert: UpgateUpgradeAtRisk
           expr: max by (workload_cluster, target) (upgate_upgrade_risks) > 0
           for: 1h
@@ -56,11 +54,15 @@ spec:
           annotations:
             summary: No upgate replica has a current view, so changes may pass unjudged.
         - alert: UpgateAuditIncomplete
-          expr: min(upgate_audit_skipped_rules) > 0
+          expr: >-
+            min(upgate_audit_skipped_rules) > 0 or
+            (max by (workload_cluster) (upgate_upgrade_ready) == 0 unless on (workload_cluster) upgate_upgrade_errors > 0)
           for: 30m
           labels: {severity: warning}
           annotations:
-            summary: The background audit skips rules. /findings says why.
+            summary: >-
+              {{ `{{ or $labels.workload_cluster "This cluster" }}` }} could not be audited in full.
+              upgate's /findings says why.
         - alert: UpgateCertificateExpiring
           expr: min(upgate_certificate_expiry_timestamp_seconds > 0) - time() < 7 * 86400
           for: 1h

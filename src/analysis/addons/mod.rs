@@ -1,5 +1,6 @@
 //! The add-ons among a cluster's or an install's workloads, and what each needs for the upgrade.
 
+pub mod managed;
 pub mod membership;
 mod programs;
 pub mod unknown;
@@ -18,7 +19,7 @@ use crate::{
             Addon, KnownBreak,
             index::AddonIndex,
             ranges::{AddonVersion, Ceiling, Stated},
-            upgrade::AddonUpgrade,
+            route::{AddonUpgrade, Route},
         },
         bundled,
         upgrade_path::UpgradePath,
@@ -93,7 +94,7 @@ impl InstalledAddon {
     }
 
     /// A version past the table is taken to need at least what the table's last one does.
-    fn oldest_release(&self) -> Option<KubeVersion> {
+    pub fn oldest_release(&self) -> Option<KubeVersion> {
         match self.stated {
             Stated::Range(range) | Stated::NewerThanTable { last: range } => range.oldest,
             Stated::OlderThanTable { .. } | Stated::Nothing => None,
@@ -132,7 +133,12 @@ impl InstalledAddon {
     }
 
     /// The next version to go to. `None` if it needs none, or if the table has none.
-    pub fn upgrade(&self, context: &Context<'_>) -> Option<AddonUpgrade> {
+    pub fn upgrade(&self, context: &Context<'_>) -> Option<AddonUpgrade<AddonVersion>> {
+        self.route(context)?.upgrades.into_iter().next()
+    }
+
+    /// All the versions to go to on the way to the target. `None` if it needs none.
+    pub fn route(&self, context: &Context<'_>) -> Option<Route<AddonVersion>> {
         let path = context.path();
         let target = match self.concern(context)? {
             Concern::Breaks(known) => JudgedReleases::of(context).certain.max(known.from),
@@ -141,6 +147,6 @@ impl InstalledAddon {
             }
             _ => return None,
         };
-        self.row.upgrade_for(self.version.as_ref()?, path.running.unwrap_or(target), target)
+        self.row.route_for(self.version.as_ref()?, path.running.unwrap_or(target), target)
     }
 }

@@ -81,7 +81,7 @@ pub fn all<'a>(
 
 /// The platform decides the replicas of what it ships. An operator makes some pods for one node
 /// each, and migrates some virtual machines while they run.
-fn is_seen_to_by_others(view: &View<'_>, workload: &ObjectRef, set: &PodSet) -> bool {
+pub(super) fn is_seen_to_by_others(view: &View<'_>, workload: &ObjectRef, set: &PodSet) -> bool {
     let mut node_labels = operators::ALL.iter().filter_map(|operator| operator.node_label.as_ref());
     let migrates = || {
         let state = view.consult::<OperatorState>();

@@ -27,4 +27,6 @@ pub mod refused_pods;
 pub mod replacement;
 pub mod roll;
 pub mod scheduler;
+pub mod startups;
 pub mod unmet_needs;
+pub mod window;

@@ -68,6 +68,11 @@ impl<'a> NodeDrains<'a> {
         Self(drains.collect())
     }
 
+    /// Whether any node's drain has one.
+    pub fn has_a_limit(&self) -> bool {
+        self.0.values().any(|drain| drain.limit != DrainLimit::Never)
+    }
+
     /// `None` if the pod has no node, or its node is gone.
     pub fn meeting(&self, pod: &Pod) -> Option<&NodeDrain<'a>> {
         self.0.get(pod.node()?)

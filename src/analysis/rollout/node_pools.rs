@@ -83,6 +83,13 @@ impl<'a> NodePools<'a> {
         let pools = members.into_values().enumerate();
         Self { all: pools.map(|(id, (policy, nodes))| NodePool::new(id, policy, nodes)).collect() }
     }
+
+    /// In the order in which a plan rolls them.
+    pub fn control_plane_first(&self) -> Vec<&NodePool<'a>> {
+        let mut pools = Vec::from_iter(&self.all);
+        pools.sort_by_cached_key(|pool| !pool.has_control_plane_nodes());
+        pools
+    }
 }
 
 impl Pace {
@@ -165,6 +172,10 @@ impl<'a> NodePool<'a> {
         let count_in =
             |choice| self.extras.iter().filter(|extra| extra.joins_in.include(choice)).count();
         (0..self.choices_of_extras).map(count_in).fold(self.pace.surge, usize::max)
+    }
+
+    pub fn has_control_plane_nodes(&self) -> bool {
+        self.nodes.iter().any(|named| named.node.is_control_plane())
     }
 
     /// Whether its old nodes take no more pods once its roll has begun.

@@ -46,6 +46,8 @@ pub struct RollPolicy<'a> {
     pub batch: Option<NodeCount>,
     pub cordons_first: bool,
     pub drain_limit: Setting<'a, DrainLimit>,
+    pub pause_seconds: u32,
+    pub soak_seconds: u32,
     evictions: Option<&'a Evictions>,
     pub labels: Option<&'a Labels>,
     pub taints: Option<&'a [Taint]>,
@@ -142,6 +144,8 @@ impl<'a> RollPolicy<'a> {
             batch: None,
             cordons_first: false,
             drain_limit: Setting::by_default(DrainLimit::Never),
+            pause_seconds: 0,
+            soak_seconds: 0,
             evictions: None,
             labels: None,
             taints: None,
@@ -167,6 +171,8 @@ impl<'a> RollPolicy<'a> {
         self.batch = settings.batch.or(self.batch);
         self.cordons_first = settings.cordons_first.unwrap_or(self.cordons_first);
         self.drain_limit.set(settings.drain_limit, origin);
+        self.pause_seconds = settings.pause_seconds.unwrap_or(self.pause_seconds);
+        self.soak_seconds = settings.soak_seconds.unwrap_or(self.soak_seconds);
         self.evictions = settings.evictions.as_ref().or(self.evictions);
         self.labels = settings.labels.as_ref().or(self.labels);
         self.taints = settings.taints.as_deref().or(self.taints);
@@ -188,6 +194,8 @@ impl<'a> RollPolicy<'a> {
         }
         self.batch = None;
         self.cordons_first = false;
+        self.pause_seconds = 0;
+        self.soak_seconds = 0;
         self.evictions = None;
     }
 

@@ -6,7 +6,10 @@ use jiff::SignedDuration;
 
 use super::clock::Clock;
 use crate::{
-    analysis::workloads,
+    analysis::{
+        rollout::startups::{self, ExpectedStartup},
+        workloads,
+    },
     k8s::{
         identity::ObjectRef,
         pod::{Pod, PodSet},
@@ -14,14 +17,11 @@ use crate::{
     snapshot::view::View,
 };
 
-/// A new pod may take this many times as long as its peers did: its node's caches are cold.
-const MARGIN_OVER_PEERS: f64 = 1.5;
-
 pub struct StartupTimes<'a, 'c> {
     view: &'c View<'a>,
     clock: Clock,
     /// How long each workload's ready pods took. Built only once some pod is late.
-    usual: OnceCell<HashMap<ObjectRef, SignedDuration>>,
+    usual: OnceCell<HashMap<ObjectRef, ExpectedStartup>>,
 }
 
 impl<'a, 'c> StartupTimes<'a, 'c> {
@@ -46,28 +46,10 @@ impl<'a, 'c> StartupTimes<'a, 'c> {
         if pod.node().is_none() || pod.is_failing() {
             return self.clock.stall_after;
         }
-        let usual = self.usual.get_or_init(|| usual_times(self.view));
+        let usual = self.usual.get_or_init(|| startups::by_workload(self.view));
         let of_peers = workloads::of_pods(self.view, set).and_then(|workload| usual.get(&workload));
-        let of_peers = of_peers.copied().unwrap_or_default().mul_f64(MARGIN_OVER_PEERS);
+        let of_peers = of_peers.map(|expected| expected.slow).unwrap_or_default();
         let of_probes = set.template.probes.allowed_time();
         self.clock.stall_after.saturating_add(of_probes.max(of_peers))
     }
-}
-
-/// The median, since a pod that was unready for a moment looks as if it had started slowly.
-fn usual_times(view: &View<'_>) -> HashMap<ObjectRef, SignedDuration> {
-    let mut by_workload: HashMap<ObjectRef, Vec<SignedDuration>> = HashMap::new();
-    for set in view.pod_sets() {
-        let mut times = set.pods.iter().filter_map(Pod::startup_time).peekable();
-        if times.peek().is_some()
-            && let Some(workload) = workloads::of_pods(view, set)
-        {
-            by_workload.entry(workload).or_default().extend(times);
-        }
-    }
-    let median = |mut times: Vec<SignedDuration>| {
-        times.sort();
-        times[times.len() / 2]
-    };
-    by_workload.into_iter().map(|(workload, times)| (workload, median(times))).collect()
 }

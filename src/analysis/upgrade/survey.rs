@@ -12,10 +12,11 @@ use crate::{
     analysis::{
         context::{Context, Moment},
         releases::components::{components, platforms_api_servers},
-        status_question::{DEFAULT_STALL_AFTER, StatusQuestion},
+        rollout::pools::RollPolicy,
+        status_question::{DEFAULT_STALL_AFTER, StatusQuestion, StatusScope},
     },
     k8s::{
-        component::API_SERVER,
+        component::{API_SERVER, KUBE_PROXY},
         identity::ObjectRef,
         node::Node,
         pod::{Phase, Pod, PodSet},
@@ -154,9 +155,21 @@ impl<'a> Survey<'a> {
         gone.map(|surveyed| &*surveyed.id.name).collect()
     }
 
+    /// `None` unless only a part of the cluster is being upgraded.
+    fn named_pools(&self) -> Option<&'a [String]> {
+        match &self.question?.scope {
+            StatusScope::Everything => None,
+            StatusScope::ControlPlaneAnd(pools) => Some(pools),
+        }
+    }
+
     fn add_nodes(&mut self, context: &Context<'a>, goal: &Goal<'_>) {
         let mut pods_left = pods_to_drain(&context.view);
         for (id, node) in context.view.nodes() {
+            let pool = || RollPolicy::of(context, &id.name, node).pool;
+            if self.named_pools().is_some_and(|pools| !pools.iter().any(|name| name == pool())) {
+                continue;
+            }
             let mut surveyed = SurveyedNode {
                 id,
                 node,
@@ -234,7 +247,8 @@ impl<'a> Survey<'a> {
     fn add_components(&mut self, view: &View<'_>, goal: &Goal<'_>) {
         let gone = self.nodes_gone();
         for component in components(view) {
-            if component.node.is_none_or(|node| !gone.contains(node)) {
+            let may_lag = component.name == KUBE_PROXY && self.named_pools().is_some();
+            if !may_lag && component.node.is_none_or(|node| !gone.contains(node)) {
                 self.components.push(SurveyedComponent {
                     name: component.name,
                     lag: goal.lag_of_component(component.version),

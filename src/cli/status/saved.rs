@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use crate::{
     cli::outcome::CliError,
-    k8s::identity::{Kind, ObjectRef},
     snapshot::{
         Snapshot,
         file::{self, SavedCluster},
@@ -18,13 +17,8 @@ pub struct SavedFile {
     clusters: Vec<SavedCluster>,
 }
 
-/// Contexts say little of which cluster is meant: kubeadm gives all of them one name.
-fn cluster_uid(snapshot: &Snapshot) -> Option<&str> {
-    snapshot.get(&ObjectRef::global(Kind::NAMESPACE, "kube-system"))?.uid.as_deref()
-}
-
 fn saved_uid(cluster: &SavedCluster) -> Option<&str> {
-    cluster_uid(cluster.snapshot.as_ref().ok()?)
+    cluster.snapshot.as_ref().ok()?.cluster_uid()
 }
 
 impl SavedFile {
@@ -38,7 +32,7 @@ impl SavedFile {
         live: &Snapshot,
         context: Option<&str>,
     ) -> Result<&Snapshot, CliError> {
-        let problem = match self.position_of(cluster_uid(live), context) {
+        let problem = match self.position_of(live.cluster_uid(), context) {
             Err(problem) => problem,
             Ok(position) => match &self.clusters[position].snapshot {
                 Ok(snapshot) if snapshot.gaps_in(&Input::PODS).is_empty() => return Ok(snapshot),
@@ -78,7 +72,10 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::{k8s::version::KubeVersion, testing::with_objects};
+    use crate::{
+        k8s::{identity::Kind, version::KubeVersion},
+        testing::with_objects,
+    };
 
     fn cluster(uid: Option<&str>, minor: u32) -> Snapshot {
         let namespace = json!({"metadata": {"name": "kube-system", "uid": uid}});

@@ -96,7 +96,13 @@ pub async fn read(
         asker.ask::<Upgrades>(&program, &GET_UPGRADES, &named),
         free_addresses(asker, &program, &cluster),
     );
-    Some(CloudState { offered: upgrades.map(Upgrades::releases), ..cluster.state(&free_addresses) })
+    let mut place = vec!["--resource-group", &cluster.resource_group];
+    place.extend(subscription.into_iter().flat_map(|id| ["--subscription", id]));
+    Some(CloudState {
+        place: place.into_iter().map(String::from).collect(),
+        offered: upgrades.map(Upgrades::releases),
+        ..cluster.state(&free_addresses)
+    })
 }
 
 /// By the ID of each subnet that the user has brought. Those that AKS makes are a /16.
@@ -281,6 +287,7 @@ struct PoolUpgradeSettings {
     max_surge: Option<String>,
     max_unavailable: Option<String>,
     drain_timeout_in_minutes: Option<u32>,
+    node_soak_duration_in_minutes: Option<u32>,
 }
 
 /// Of `key=value:Effect` or `key:Effect`.
@@ -325,6 +332,8 @@ impl AksPool {
             }
             _ => Some(NodeCount::Nodes(0)),
         };
+        let soak_minutes = upgrade.node_soak_duration_in_minutes;
+        roll.pause_seconds = soak_minutes.map(|minutes| minutes.saturating_mul(60));
         let minutes = upgrade.drain_timeout_in_minutes.unwrap_or(DEFAULT_DRAIN_MINUTES);
         roll.drain_limit = Some(DrainLimit::After {
             seconds: u64::from(minutes) * 60,

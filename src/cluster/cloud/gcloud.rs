@@ -31,7 +31,7 @@ const GET_UPGRADE_INFO: CloudCall = CloudCall {
 };
 
 // <https://cloud.google.com/kubernetes-engine/docs/concepts/node-pool-upgrade-strategies>
-const DEFAULT_SOAK_SECONDS: u64 = 3600;
+const DEFAULT_SOAK_SECONDS: u32 = 3600;
 const AUTOSCALED_BATCH: u32 = 20;
 
 #[derive(Clone, Debug)]
@@ -73,6 +73,9 @@ pub async fn read(
     let mut state = CloudState {
         provider: "GKE".into(),
         cluster: cluster.name.clone(),
+        place: Vec::from(
+            ["--project", &cluster.project, "--location", &cluster.location].map(String::from),
+        ),
         trouble: trouble(&described.status, &described.conditions),
         pool_label: "cloud.google.com/gke-nodepool".into(),
         pools: described.node_pools.iter().map(GkePool::pool).collect(),
@@ -268,6 +271,7 @@ struct StandardRollout {
     batch_node_count: Option<u32>,
     /// A fraction of 1.
     batch_percentage: Option<f64>,
+    batch_soak_duration: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -284,13 +288,13 @@ struct NetworkConfig {
 }
 
 /// Of a duration such as `3600s`.
-fn seconds_in(duration: &str) -> Option<u64> {
+fn seconds_in(duration: &str) -> Option<u32> {
     let duration: jiff::SignedDuration = duration.parse().ok()?;
     duration.as_secs().try_into().ok()
 }
 
-fn deleting_pods_after(seconds: u64) -> DrainLimit {
-    DrainLimit::After { seconds, then: AtDrainLimit::DeletesPods }
+fn deleting_pods_after(seconds: u32) -> DrainLimit {
+    DrainLimit::After { seconds: seconds.into(), then: AtDrainLimit::DeletesPods }
 }
 
 impl GkePool {
@@ -381,6 +385,8 @@ impl BlueGreenSettings {
             batch: Some(batch),
             cordons_first: Some(true),
             drain_limit: Some(deleting_pods_after(soak)),
+            pause_seconds: seconds_in(&policy.batch_soak_duration),
+            soak_seconds: Some(soak),
             ..PoolSettings::default()
         }
     }

@@ -1,6 +1,7 @@
 //! The one parser of a pod's spec, whether that is a pod's own or a controller's template.
 
 mod footprint;
+mod pre_stop;
 mod spec;
 #[cfg(test)]
 mod tests;
@@ -13,7 +14,10 @@ use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
 pub use self::spec::PodSpec;
-use self::spec::{ContainerSpec, Resources, VolumeSource};
+use self::{
+    pre_stop::PreStopHook,
+    spec::{ContainerSpec, Resources, VolumeSource},
+};
 use super::{
     component::{self, Options},
     metered,
@@ -116,6 +120,7 @@ impl PodSpec<'_> {
             priority: self.priority,
             never_preempts: self.preemption_policy == "Never",
             grace_seconds: grace_seconds.try_into().unwrap_or(u32::MAX),
+            pre_stop_seconds: self.pre_stop_seconds(),
             host_network: self.host_network,
             mounts_cni: self.mounts_cni(),
             placement: self.into_placement().into(),
@@ -171,6 +176,12 @@ impl PodSpec<'_> {
     fn probes(&self) -> StartupProbes {
         let sidecars = self.init_containers.iter().filter(|container| container.is_sidecar());
         StartupProbes::of(self.containers.iter().chain(sidecars).map(ContainerSpec::probes))
+    }
+
+    /// The containers' hooks run side by side.
+    fn pre_stop_seconds(&self) -> u16 {
+        let hooks = self.containers.iter().filter_map(|container| container.lifecycle.pre_stop);
+        hooks.filter_map(|json| parsed::<PreStopHook>(json).sleep_seconds()).max().unwrap_or(0)
     }
 
     fn references(&self) -> SharedList<Reference> {

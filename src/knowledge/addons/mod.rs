@@ -2,7 +2,8 @@
 
 pub mod index;
 pub mod ranges;
-pub mod upgrade;
+pub mod route;
+mod upgrade;
 
 use std::sync::LazyLock;
 

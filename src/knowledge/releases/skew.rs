@@ -1,6 +1,9 @@
 //! Kubernetes' Version Skew Policy: <https://kubernetes.io/releases/version-skew-policy/>.
 
-use crate::{k8s::version::KubeVersion, knowledge::providers::Provider};
+use crate::{
+    k8s::version::KubeVersion,
+    knowledge::{providers::Provider, upgrade_path::UpgradePath},
+};
 
 pub fn is_on_every_node(component: &str) -> bool {
     ["kubelet", "kube-proxy"].contains(&component)
@@ -21,4 +24,27 @@ pub fn newest_server_for(
     };
     let ahead = provider.most_node_lag.map_or(ahead, |most| most.min(ahead));
     KubeVersion(release.0.saturating_add(ahead))
+}
+
+/// The releases at which a kubelet or kube-proxy of `release` is upgraded to the cluster's own, if
+/// that is done as seldom as can be. The last is the target.
+pub fn upgrades_on_the_way(
+    release: KubeVersion,
+    path: UpgradePath,
+    provider: &Provider,
+) -> Vec<KubeVersion> {
+    let releases = path.releases();
+    let mut upgrades = Vec::new();
+    let mut current = release;
+    for (position, &cluster) in releases.iter().enumerate() {
+        let is_needed = match releases.get(position + 1) {
+            Some(&hop) => newest_server_for("kubelet", current, provider) < hop,
+            None => current < cluster,
+        };
+        if is_needed {
+            upgrades.push(cluster);
+            current = cluster;
+        }
+    }
+    upgrades
 }

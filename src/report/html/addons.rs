@@ -2,7 +2,6 @@
 
 use maud::{Markup, html};
 
-use super::{hops::hops_of, pieces::Badge};
 use crate::{
     finding::report::{FoundAddon, Report},
     k8s::version::KubeVersion,
@@ -11,8 +10,55 @@ use crate::{
 
 const UPGRADE_TO: &str = "Upgrade to";
 
-pub fn table(report: &Report) -> Markup {
-    let hops = hops_of(report);
+/// How an add-on's present version stands with one release. The gravest comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum AddonFit {
+    Breaks,
+    /// The release is past the end of its range.
+    Untested,
+    /// The release comes before the start of its range.
+    TooNew,
+    NotKnown,
+    Bundled,
+    Stated,
+}
+
+impl AddonFit {
+    pub fn of(addon: &FoundAddon, hop: KubeVersion) -> Self {
+        if addon.breaks_from.is_some_and(|release| release <= hop) {
+            Self::Breaks
+        } else if addon.upgraded_by.is_some() {
+            Self::Bundled
+        } else if addon.newest_release.is_some_and(|release| release < hop) {
+            Self::Untested
+        } else if addon.oldest_release.is_some_and(|release| hop < release) {
+            Self::TooNew
+        } else if addon.has_range {
+            Self::Stated
+        } else {
+            Self::NotKnown
+        }
+    }
+
+    fn class_and_words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Breaks => ("error", "breaks"),
+            Self::Untested => ("warning", "untested"),
+            Self::TooNew => ("warning", "too new"),
+            Self::NotKnown => ("unknown", "not known"),
+            Self::Bundled => ("safe", "bundled"),
+            Self::Stated => ("safe", "stated"),
+        }
+    }
+}
+
+/// Those that need attention first, and the soonest among them. Then by name.
+pub fn table(report: &Report, hops: &[KubeVersion]) -> Markup {
+    let mut addons = Vec::from_iter(&report.addons);
+    addons.sort_by_cached_key(|addon| {
+        let fits = hops.iter().map(|&hop| (AddonFit::of(addon, hop), hop));
+        (fits.min(), addon.name.to_lowercase())
+    });
     html! {
         @if !report.addons.is_empty() {
             table {
@@ -22,7 +68,7 @@ pub fn table(report: &Report) -> Markup {
                         th { "Hops" } th { (UPGRADE_TO) }
                     }
                 }
-                tbody { @for addon in &report.addons { (row(addon, &hops)) } }
+                tbody { @for addon in addons { (row(addon, hops)) } }
             }
         }
     }
@@ -38,25 +84,11 @@ fn row(addon: &FoundAddon, hops: &[KubeVersion]) -> Markup {
             td { (addon.stated) }
             td.chips {
                 @for &hop in hops {
-                    @let status = status_at(addon, hop);
-                    span.badge.(status.class) { (hop) ": " (status.words) } " "
+                    @let (class, words) = AddonFit::of(addon, hop).class_and_words();
+                    span.badge.(class) { (hop) ": " (words) } " "
                 }
             }
             td data-label=(UPGRADE_TO) { (addon.upgrade_to.as_deref().unwrap_or("-")) }
         }
-    }
-}
-
-fn status_at(addon: &FoundAddon, hop: KubeVersion) -> Badge {
-    if addon.breaks_from.is_some_and(|release| release <= hop) {
-        Badge::new("error", "breaks")
-    } else if addon.upgraded_by.is_some() {
-        Badge::new("safe", "bundled")
-    } else if addon.newest_release.is_some_and(|release| release < hop) {
-        Badge::new("warning", "untested")
-    } else if addon.has_range {
-        Badge::new("safe", "stated")
-    } else {
-        Badge::new("unknown", "not known")
     }
 }

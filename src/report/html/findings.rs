@@ -13,7 +13,10 @@ use super::{
 use crate::{
     finding::{Finding, Gravity},
     k8s::version::KubeVersion,
-    report::digest::{Digest, DigestEntry, FindingGroup},
+    report::{
+        digest::{Digest, DigestEntry, FindingGroup},
+        subject::{Part, within},
+    },
     text::printable,
 };
 
@@ -29,6 +32,22 @@ pub fn article(digest: &Digest<'_>, index: usize, group: &FindingGroup<'_, '_>) 
             (folded(instances.collect(), "findings"))
         }
     }
+}
+
+/// For the top of the page: while an upgrade has stalled, its cause is what the reader came for.
+pub fn causes_of_stalls(groups: &[FindingGroup<'_, '_>]) -> Markup {
+    let mut causes = Vec::new();
+    for (index, group) in groups.iter().enumerate() {
+        for entry in group.entries().filter(|entry| entry.is_a_stall) {
+            causes.push(html! {
+                p.cause {
+                    (entry.finding.message) (printable(&within(&entry.parts()))) " "
+                    a href={ "#" (anchor(index)) } { "To the fix" }
+                }
+            });
+        }
+    }
+    folded(causes, "causes")
 }
 
 /// The findings that share one fix.
@@ -63,6 +82,7 @@ fn message(digest: &Digest<'_>, entry: &DigestEntry<'_>) -> Markup {
     html! {
         div.finding
             data-severity=(filter_values(severities))
+            data-team=(filter_values(teams_concerned(digest, entry)))
             data-namespace=(filter_values(namespaces))
             data-owner=(filter_values(&finding.owner))
             data-part=(filter_values(entry.parts()))
@@ -79,12 +99,22 @@ fn message(digest: &Digest<'_>, entry: &DigestEntry<'_>) -> Markup {
     }
 }
 
-/// The clusters of a fleet run different releases, so one finding can belong to several hops.
-fn hops_blocked_by(digest: &Digest<'_>, entry: &DigestEntry<'_>) -> Vec<KubeVersion> {
+fn parts_with<'a>(digest: &Digest<'a>, entry: &DigestEntry<'_>) -> Vec<Part<'a>> {
     let names = entry.parts();
     let mut parts = digest.subject.parts();
     parts.retain(|part| part.name.is_none_or(|name| names.contains(&name)));
-    parts.iter().filter_map(|part| hop_of(part.report, entry.finding)).collect()
+    parts
+}
+
+/// The clusters of a fleet run different releases, so one finding can belong to several hops.
+fn hops_blocked_by(digest: &Digest<'_>, entry: &DigestEntry<'_>) -> Vec<KubeVersion> {
+    parts_with(digest, entry).iter().filter_map(|part| hop_of(part.report, entry.finding)).collect()
+}
+
+fn teams_concerned<'a>(digest: &Digest<'a>, entry: &DigestEntry<'a>) -> Vec<&'a str> {
+    let reports = parts_with(digest, entry).into_iter().map(|part| part.report);
+    let reports = reports.filter(|report| report.lists_teams());
+    reports.flat_map(|report| entry.finding.objects_by_team(&report.teams).into_keys()).collect()
 }
 
 /// The values of one attribute, a line each. No printable text has a line break.

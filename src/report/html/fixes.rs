@@ -16,33 +16,34 @@ pub struct ClusterFix<'a> {
     pub fix: &'a Fix,
 }
 
-/// In a fleet, `copies` has one for each cluster, and each command stands under its cluster's name.
+/// In a fleet, `copies` has one for each cluster. A fix with commands then stands whole under each
+/// cluster's name, since its sentences say when to run which.
 pub fn render(fix: &Fix, copies: &[ClusterFix<'_>]) -> Markup {
-    let mut blocks = Vec::new();
-    let mut commands_before = 0;
-    for paragraph in paragraphs(fix) {
-        match paragraph {
-            Paragraph::Prose(words) => blocks.push(prose(&words)),
-            Paragraph::Command(only) if copies.is_empty() => blocks.push(command(only)),
-            Paragraph::Command(_) => {
-                blocks.push(command_for_each_cluster(copies, commands_before));
-                commands_before += 1;
+    if copies.is_empty() || fix.main_command().is_none() {
+        return whole(fix);
+    }
+    // The page's filter hides those of the other clusters once one is chosen.
+    let blocks = copies.iter().map(|copy| {
+        let cluster = printable(copy.cluster);
+        html! {
+            div.for-cluster data-part=(cluster) {
+                p.place { "In " (cluster) ":" }
+                (whole(copy.fix))
+            }
+        }
+    });
+    folded(blocks.collect(), "clusters")
+}
+
+fn whole(fix: &Fix) -> Markup {
+    html! {
+        @for paragraph in paragraphs(fix) {
+            @match paragraph {
+                Paragraph::Prose(words) => (prose(&words)),
+                Paragraph::Command(line) => (command(line)),
             }
         }
     }
-    html! { @for block in blocks { (block) } }
-}
-
-/// The page's filter hides those of the other clusters once one is chosen.
-fn command_for_each_cluster(copies: &[ClusterFix<'_>], position: usize) -> Markup {
-    let blocks = copies.iter().filter_map(|copy| {
-        let cluster = printable(copy.cluster);
-        let block = command(copy.fix.commands().nth(position)?);
-        Some(html! {
-            div.for-cluster data-part=(cluster) { p.place { "In " (cluster) ":" } (block) }
-        })
-    });
-    folded(blocks.collect(), "clusters")
 }
 
 fn prose(words: &Fix) -> Markup {

@@ -5,6 +5,7 @@ use maud::{Markup, html};
 use super::pieces::folded;
 use crate::{
     finding::Finding,
+    k8s::version::KubeVersion,
     report::digest::{DigestEntry, FindingGroup},
     text::counted,
 };
@@ -14,11 +15,12 @@ pub fn anchor(index: usize) -> String {
     format!("cause-{index}")
 }
 
-/// A link to each group that has findings for which `is_meant`. With a `cluster`, following a link
-/// also chooses that cluster in the filter.
+/// A link to each group that has findings for which `is_meant`. Following a link also chooses the
+/// `cluster` and the `hop` in the filter, so that no fold hides what it counts.
 pub fn to_findings(
     groups: &[FindingGroup<'_, '_>],
     cluster: Option<&str>,
+    hop: Option<KubeVersion>,
     is_meant: impl Fn(&DigestEntry<'_>) -> bool,
 ) -> Markup {
     let mut links = Vec::new();
@@ -30,7 +32,7 @@ pub fn to_findings(
         let Finding { rule, severity, .. } = group.first.finding;
         links.push(html! {
             div {
-                a href={ "#" (anchor(index)) } data-part=[cluster] { (rule) }
+                a href={ "#" (anchor(index)) } data-part=[cluster] data-hop=[hop] { (rule) }
                 ": " (counted(count, severity.name()))
             }
         });

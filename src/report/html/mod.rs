@@ -8,14 +8,17 @@ mod links;
 mod notes;
 mod parts;
 mod pieces;
+mod plan;
 mod roll;
+mod teams;
 
 use maud::{Markup, PreEscaped, html};
 
 use self::pieces::{definitions, section, tone};
 use super::{
-    digest::Digest,
+    digest::{Digest, FindingGroup},
     notes::Topic,
+    plan::outline::Outline,
     subject::{Checked, Subject},
     summary, tables,
 };
@@ -33,17 +36,22 @@ const SCRIPT: &str =
 
 pub fn render(digest: &Digest<'_>) -> String {
     let subject = digest.subject;
+    let groups = digest.groups();
+    let outline = Outline::of(digest);
     let page = html! {
         (PreEscaped("<!doctype html>\n"))
         html lang="en" {
             head {
                 (PreEscaped(HEAD))
                 title { (summary::sentence(digest)) }
-                style { (PreEscaped(include_str!("page.css"))) }
+                style {
+                    (PreEscaped(include_str!("page.css")))
+                    @if outline.is_some() { (PreEscaped(include_str!("plan.css"))) }
+                }
             }
             body data-noun=(subject.noun()) {
-                (header(digest))
-                main { (sections(digest)) }
+                (header(digest, &groups))
+                main { (sections(digest, &groups, outline.as_ref())) }
                 footer { "upgate " (env!("CARGO_PKG_VERSION")) }
                 script { (PreEscaped(SCRIPT)) }
             }
@@ -52,7 +60,7 @@ pub fn render(digest: &Digest<'_>) -> String {
     page.0 + "\n"
 }
 
-fn header(digest: &Digest<'_>) -> Markup {
+fn header(digest: &Digest<'_>, groups: &[FindingGroup<'_, '_>]) -> Markup {
     let subject = digest.subject;
     let (headline, details) = match subject {
         // The last line of a check only counts, which is too little for the top of a page.
@@ -63,6 +71,7 @@ fn header(digest: &Digest<'_>) -> Markup {
         header.(tone(subject.verdict())) {
             h1 { (headline) }
             p { (details) }
+            (findings::causes_of_stalls(groups))
             (definitions("labels", &summary::facts(subject)))
         }
     }
@@ -81,19 +90,25 @@ fn check_headline(checked: &Checked) -> String {
     }
 }
 
-fn sections(digest: &Digest<'_>) -> Markup {
+/// A plan's page is an audit's, with the steps on top.
+fn sections(
+    digest: &Digest<'_>,
+    groups: &[FindingGroup<'_, '_>],
+    outline: Option<&Outline<'_, '_>>,
+) -> Markup {
     let subject = digest.subject;
-    let groups = digest.groups();
     let lines_on = |topic: Topic| section(topic.heading(), notes::lines(digest, topic));
     html! {
-        @for table in tables::opening(subject) {
+        @for table in tables::opening(subject, usize::MAX) {
             (section(table.title, parts::grid(subject, &table)))
         }
+        @if let Some(outline) = outline { (plan::sections(outline)) }
         @if let Subject::Audit(report) = subject {
             @let assumed = notes::lines(digest, Topic::Rollout);
-            (section("Hop by hop", hops::cards(report, &groups)))
+            (section("Hop by hop", hops::cards(report, groups)))
             (section("The roll", html! { (roll::picture(report)) (assumed) }))
         }
+        (section(Topic::Team.heading(), teams::list(digest)))
         @if !groups.is_empty() {
             section #findings {
                 h2 { "Findings" }
@@ -102,9 +117,10 @@ fn sections(digest: &Digest<'_>) -> Markup {
                 }
             }
         }
-        (section("Cluster by cluster", parts::each_cluster(subject, &groups)))
+        (section("Cluster by cluster", parts::each_cluster(subject, groups)))
         @if let Subject::Audit(report) = subject {
-            (section(Topic::AddOn.heading(), addons::table(report)))
+            @let table = addons::table(report, &hops::hops_of(report));
+            div #addons { (section(Topic::AddOn.heading(), table)) }
         } @else {
             (lines_on(Topic::Rollout))
             (lines_on(Topic::AddOn))

@@ -41,5 +41,5 @@ fn remedy(note: &Note<'_>) -> Markup {
     let copies: Vec<ClusterFix<'_>> = (note.remedies.iter())
         .filter_map(|GapRemedy { cluster, fix }| Some(ClusterFix { cluster: (*cluster)?, fix }))
         .collect();
-    html! { @if let Some(fix) = note.first_remedy() { (fixes::render(fix, &copies)) } }
+    html! { @if let Some(first) = note.remedies.first() { (fixes::render(&first.fix, &copies)) } }
 }

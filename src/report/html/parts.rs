@@ -6,6 +6,7 @@ use maud::{Markup, html};
 
 use super::{
     addons,
+    fixes::{self, ClusterFix},
     hops::{self, hops_of},
     links,
     pieces::{definitions, tone},
@@ -15,6 +16,7 @@ use crate::{
     finding::report::Report,
     report::{
         digest::{FindingGroup, Label},
+        notes::grant_role,
         subject::{ClusterOutcome, Subject},
         table::{Row, Table},
         tables::VERDICT_HEADING,
@@ -63,7 +65,8 @@ fn cluster_anchor(index: usize) -> String {
 
 fn linked_name(subject: Subject<'_>, index: usize, row: &Row) -> Markup {
     let name = row.name();
-    let mut part_names = subject.parts().into_iter().filter_map(|part| part.name);
+    let with_findings = subject.parts().into_iter().filter(|part| !part.report.findings.is_empty());
+    let mut part_names = with_findings.filter_map(|part| part.name);
     if subject.is_fleet() {
         html! { a href={ "#" (cluster_anchor(index)) } { (name) } }
     } else if part_names.any(|install| printable(install) == name) {
@@ -78,9 +81,14 @@ fn hop_chips(cluster: &ClusterOutcome) -> Markup {
     html! {
         @for hop in hops_of(report) {
             @let status = hops::status(report, hop);
-            a.badge.(status.class)
-                href="#findings" data-part=(printable(&cluster.context)) data-hop=(hop)
-                { (hop) ": " (status.words) }
+            @let words = format!("{hop}: {}", status.words);
+            @if hops::has_findings(report, hop) {
+                a.badge.(status.class)
+                    href="#findings" data-part=(printable(&cluster.context)) data-hop=(hop)
+                    { (words) }
+            } @else {
+                span.badge.(status.class) { (words) }
+            }
             " "
         }
     }
@@ -106,12 +114,19 @@ fn audited_cluster(context: &str, report: &Report, groups: &[FindingGroup<'_, '_
     let name = printable(context);
     html! {
         (definitions("notes", &reasons_for_no_verdict(report)))
-        (links::to_findings(groups, Some(&name), |entry| entry.parts().contains(&context)))
-        p { a href="#findings" data-part=(name) { "Its findings and commands" } }
-        details {
-            summary { "Its roll and its add-ons" }
-            (roll::picture(report))
-            (addons::table(report))
+        @if report.lacks_role() {
+            @let grant = &grant_role(&report.destination);
+            div.fix { (fixes::render(grant, &[ClusterFix { cluster: context, fix: grant }])) }
+        }
+        (links::to_findings(groups, Some(&name), None, |entry| entry.parts().contains(&context)))
+        @if report.findings.is_empty() { p { "It has no findings." } }
+        @else { p { a href="#findings" data-part=(name) { "Its findings and commands" } } }
+        @if !(report.rollout.is_empty() && report.addons.is_empty()) {
+            details {
+                summary { "Its roll and its add-ons" }
+                (roll::picture(report))
+                (addons::table(report, &hops_of(report)))
+            }
         }
     }
 }

@@ -40,6 +40,20 @@ fn card(pool: &AssumedRoll, verdict: Verdict) -> Markup {
                 }
             }
             p { (words) }
+            (every_node("stalls", &pool.stalls_at))
+            (every_node("may stall", &pool.may_stall_at))
+        }
+    }
+}
+
+/// The caption names only the first few.
+fn every_node(verb: &str, nodes: &[String]) -> Markup {
+    html! {
+        @if nodes.len() > MOST_NAMED {
+            details {
+                summary { "All " (nodes.len()) " nodes at which it " (verb) }
+                (nodes.join(", "))
+            }
         }
     }
 }

@@ -138,7 +138,7 @@ fn refused_reads(subject: Subject<'_>, refused: &[SharedGap<'_>]) -> String {
     reads + &within(&distinct(refused.iter().flat_map(|gap| gap.parts.iter().copied())))
 }
 
-fn grant_role(cluster: &Destination) -> Fix {
+pub fn grant_role(cluster: &Destination) -> Fix {
     let command = |line: &str| Command::new(Effect::NeedsDecision, line.split(' '));
     let mut fix = Fix::new("A cluster admin can grant these reads with ")
         .run(command("kubectl apply -f manifests/auditor.yaml"))

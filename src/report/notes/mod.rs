@@ -5,7 +5,10 @@ mod gaps;
 mod note;
 mod sharing;
 
-pub use self::note::{GapRemedy, Note, Topic};
+pub use self::{
+    gaps::grant_role,
+    note::{GapRemedy, Note, Topic},
+};
 use super::{subject::Subject, team_lists::TeamList};
 
 /// One team's list would only repeat the report.

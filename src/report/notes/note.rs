@@ -106,16 +106,16 @@ impl<'a> Note<'a> {
         Self { rules, ..self }
     }
 
-    /// For formats that show one cluster's commands.
-    pub fn first_remedy(&self) -> Option<&Fix> {
-        self.remedies.first().map(|remedy| &remedy.fix)
+    /// In a fleet, each begins with its cluster's name.
+    pub fn named_remedies(&self) -> impl Iterator<Item = Fix> {
+        self.remedies.iter().map(|GapRemedy { cluster, fix }| match cluster {
+            Some(cluster) => Fix::new(format!("In {cluster}: ")).then(fix.clone()),
+            None => fix.clone(),
+        })
     }
 
     pub fn text_with_remedy(&self) -> String {
-        match self.first_remedy() {
-            Some(remedy) => format!("{} {remedy}", self.text),
-            None => self.text.clone(),
-        }
+        self.named_remedies().fold(self.text.clone(), |text, remedy| format!("{text} {remedy}"))
     }
 
     /// All that comes before its text in a line, such as `not checked: rehearsal`.

@@ -5,7 +5,7 @@ mod step;
 mod tests;
 mod undo;
 
-use self::step::Step;
+use self::step::ScriptStep;
 use super::digest::Digest;
 use crate::text::printable;
 
@@ -37,7 +37,7 @@ pub fn render(digest: &Digest<'_>) -> String {
         if !part.report.is_complete() {
             blocks.push(comment("Some rules could not run, so fixes may be missing."));
         }
-        for step in Step::all_for(&part.report.findings) {
+        for step in ScriptStep::all_for(&part.report.findings) {
             blocks.push(render_step(&step, &mut changes));
         }
     }
@@ -49,7 +49,7 @@ pub fn render(digest: &Digest<'_>) -> String {
 }
 
 /// `changes` counts the steps that are run.
-fn render_step(step: &Step<'_>, changes: &mut usize) -> String {
+fn render_step(step: &ScriptStep<'_>, changes: &mut usize) -> String {
     let mut text = String::new();
     for finding in &step.findings {
         let severity = finding.severity.name();

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// One command, and the findings that it mends.
-pub struct Step<'a> {
+pub struct ScriptStep<'a> {
     pub findings: Vec<&'a Finding>,
 }
 
@@ -27,7 +27,7 @@ enum StepKey<'a> {
     NotRun(usize),
 }
 
-impl<'a> Step<'a> {
+impl<'a> ScriptStep<'a> {
     pub fn all_for(findings: &'a [Finding]) -> Vec<Self> {
         let key = |&(position, finding): &(usize, &'a Finding)| {
             let Some(command) = command_to_run(finding) else { return StepKey::NotRun(position) };

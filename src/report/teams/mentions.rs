@@ -81,6 +81,13 @@ impl Audience<'_> {
         !names_a_foreign_object && self.may_read(&command.without_destination().to_string())
     }
 
+    /// Whether `object`, as in `Deployment shop/web`, is in a namespace that is the team's alone.
+    pub fn owns(self, object: &str) -> bool {
+        let path = object.split_once(' ').and_then(|(_kind, path)| path.split_once('/'));
+        let teams = path.and_then(|(namespace, _)| self.names.teams_by_namespace.get(namespace));
+        teams.is_some_and(|teams| teams.iter().all(|&team| team == self.team))
+    }
+
     /// Whether it is another team, or a namespace in which this team has nothing.
     fn is_foreign_name(self, word: &str) -> bool {
         let is_foreign = match self.names.teams_by_namespace.get(word) {
@@ -96,7 +103,7 @@ impl Audience<'_> {
     /// Looks at each `NAMESPACE/NAME`.
     fn has_foreign_path(self, text: &str) -> bool {
         words(text).any(|(before, namespace, after)| {
-            // Not the end of an API group or a URL, as in `apps.example.com/v1` and `/apis/apps/v1`.
+            // Not the end of an API group or a URL, as in `apps.x.io/v1` and `/apis/apps/v1`.
             let starts_a_path = !before.ends_with(['.', '/']);
             let Some(rest) = after.strip_prefix('/') else { return false };
             let name = rest.split(|c| !is_in_word(c) && c != '.').next().unwrap_or_default();

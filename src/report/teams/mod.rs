@@ -16,7 +16,7 @@ use self::{
     mentions::{Audience, KnownNames},
     share::SEE_THE_WHOLE,
 };
-use super::{grouping::distinct, subject::ClusterOutcome};
+use super::{grouping::grouped, plan::team::part_of, subject::ClusterOutcome};
 use crate::{
     finding::{
         Finding,
@@ -31,7 +31,7 @@ pub struct TeamReports<'a> {
     whole: &'a Report,
     verdict: Verdict,
     names: KnownNames<'a>,
-    findings: HashMap<&'a str, Vec<share::Concern<'a>>>,
+    findings: HashMap<&'a str, Vec<share::TeamConcern<'a>>>,
 }
 
 impl<'a> TeamReports<'a> {
@@ -39,7 +39,7 @@ impl<'a> TeamReports<'a> {
         let mut findings: HashMap<_, Vec<_>> = HashMap::new();
         for finding in whole.findings.iter().chain(&whole.exempted) {
             for (team, objects) in finding.objects_by_team(&whole.teams) {
-                findings.entry(team).or_default().push(share::Concern { finding, objects });
+                findings.entry(team).or_default().push(share::TeamConcern { finding, objects });
             }
         }
         Self { whole, verdict: whole.verdict(), names: KnownNames::of(&whole.teams), findings }
@@ -76,7 +76,7 @@ impl<'a> TeamReports<'a> {
             refused: whole.refused.clone(),
             // Its notes are about everyone's exemptions.
             config: (whole.config.as_ref())
-                .map(|config| ConfigUse { source: config.source.clone(), notes: Vec::new() }),
+                .map(|config| ConfigUse { notes: Vec::new(), ..config.clone() }),
             // Pools are often named after teams, and the nodes that stall are other teams' doing.
             rollout: Vec::new(),
             addons: whole.addons.iter().filter(|addon| is_own(&addon.object)).cloned().collect(),
@@ -86,6 +86,7 @@ impl<'a> TeamReports<'a> {
                 .collect(),
             support: whole.support.clone(),
             progress: None,
+            plan: whole.plan.as_ref().map(|plan| part_of(plan, is_own)),
             destination: whole.destination.clone(),
             teams: whole.teams.clone(),
             scope: Some(TeamScope { team: team.into(), verdict: self.verdict }),
@@ -135,22 +136,18 @@ fn skipped_for(audience: Audience<'_>, skipped: &Skipped) -> Skipped {
 
 /// Every gap stays, since it can hide a finding of the team's, but not always with its details.
 fn unchecked_for(audience: Audience<'_>, all: &[Unchecked]) -> Vec<Unchecked> {
-    let mut told = Vec::new();
-    let mut withheld = Vec::new();
-    for entry in all {
-        let Unchecked { subject, reason, topic, cause, blocks_verdict } = entry;
-        if may_tell(audience, *cause, &format!("{subject} {reason}")) {
-            told.push(entry.clone());
-        } else {
-            withheld.push((topic, *cause, *blocks_verdict));
+    let entries = all.iter().map(|entry| {
+        let text = format!("{} {}", entry.subject, entry.reason);
+        let is_of_own_object = entry.cause == GapCause::Unreadable
+            && audience.owns(&entry.subject)
+            && audience.may_read_quoted(&text);
+        if is_of_own_object || may_tell(audience, entry.cause, &text) {
+            return entry.clone();
         }
-    }
-    told.extend(distinct(withheld).into_iter().map(|(topic, cause, blocks_verdict)| Unchecked {
-        subject: topic.clone(),
-        reason: SEE_THE_WHOLE.into(),
-        topic: topic.clone(),
-        cause,
-        blocks_verdict,
-    }));
-    told
+        Unchecked { subject: entry.topic.clone(), reason: SEE_THE_WHOLE.into(), ..entry.clone() }
+    });
+    let alike = grouped(entries, |entry| {
+        (entry.subject.clone(), entry.reason.clone(), entry.blocks_verdict)
+    });
+    alike.into_iter().filter_map(|entries| entries.into_iter().next()).collect()
 }

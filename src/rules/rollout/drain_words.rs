@@ -8,11 +8,10 @@ use crate::{
             pools::RollPolicy,
         },
     },
-    finding::Caveat,
+    finding::{Caveat, time_range::TimeRange},
     k8s::identity::ObjectRef,
-    knowledge::pool_settings::{AtDrainLimit, DrainLimit},
+    knowledge::pool_settings::DrainLimit,
     rules::rule_context::RuleContext,
-    text::counted,
 };
 
 /// For a fault that only a drain brings out.
@@ -52,23 +51,10 @@ pub fn on_stall(context: &RuleContext<'_>, node: Option<&str>) -> String {
         _ if !context.drains_nodes() => String::new(),
         Some(NodeDrain { kind: DrainKind::NotDrained, .. }) => String::new(),
         Some(NodeDrain { manager, limit: DrainLimit::After { seconds, then }, .. }) => {
-            let then = match then {
-                AtDrainLimit::Fails => "fails the update",
-                AtDrainLimit::DeletesPods => "deletes the pods anyway",
-            };
-            format!(" {manager} waits {} for a node's drain, and then {then}.", time(seconds))
+            let who = if manager.is_unknown() { "The roll" } else { &manager.name };
+            let time = TimeRange::exactly(seconds);
+            format!(" {who} waits {time} for a node's drain, and then {then}.")
         }
         _ => " A node drain waits for ever.".into(),
     }
-}
-
-fn time(seconds: u64) -> String {
-    const HOUR: u64 = 3600;
-    let seconds_and_unit = match seconds {
-        _ if seconds > HOUR && seconds.is_multiple_of(HOUR) => (HOUR, "hour"),
-        _ if seconds.is_multiple_of(60) => (60, "minute"),
-        _ => (1, "second"),
-    };
-    let (length, unit) = seconds_and_unit;
-    counted((seconds / length) as usize, unit)
 }

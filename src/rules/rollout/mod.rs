@@ -1,6 +1,7 @@
 //! What stalls the drain of a node.
 
 pub mod budget_fix;
+pub mod drain_outlasts_limit;
 pub mod drain_words;
 pub mod pdb_blocks_drain;
 pub mod pdb_overlap;
@@ -31,5 +32,6 @@ pub static RULES: &[&Rule] = &[
     &pod_cannot_start::RULE,
     &pool_will_not_roll::RULE,
     &pod_blocks_drain::RULE,
+    &drain_outlasts_limit::RULE,
     &workload_goes_down::RULE,
 ];

@@ -183,6 +183,7 @@ impl Case<'_> {
             part: None,
             position: None,
             victim_fixes: Vec::new(),
+            victim_harms: Vec::new(),
             harms: Vec::new(),
             // kubeadm's Job has another name at each try.
             identity: format!("{RULE} {} {}", self.object.kind.name(), self.trigger.subject),

@@ -55,6 +55,7 @@ mod counting;
 pub mod doubt;
 mod doubt_finder;
 pub mod fit;
+pub mod itinerary;
 mod likeness;
 mod model;
 pub mod outage;
@@ -76,8 +77,14 @@ pub mod unplaced;
 use std::collections::BTreeSet;
 
 use self::{
-    doubt::RollDoubt, doubt_finder::DoubtFinder, model::RollModel, outage::Outage, plays::Plays,
-    regions::Regions, scenario::OnDrain, unplaced::Unplaced,
+    doubt::RollDoubt,
+    doubt_finder::DoubtFinder,
+    model::RollModel,
+    outage::Outage,
+    plays::Plays,
+    regions::Regions,
+    scenario::{OnDrain, Scenario},
+    unplaced::Unplaced,
 };
 use super::{
     budget_state::BudgetStates, node_pools::NodePools, pod_summary::PodSummary,
@@ -88,6 +95,10 @@ use crate::{analysis::context::Context, k8s::identity::ObjectRef};
 /// What compiling the placement rules of all pods may cost, and how much more for each pod.
 const STEPS_FOR_RULES: usize = 40_000_000;
 const STEPS_PER_POD: usize = 200;
+
+fn steps_for_rules(cluster: &Scenario<'_>) -> Work {
+    Work::new(STEPS_FOR_RULES + STEPS_PER_POD * cluster.pod_count())
+}
 
 #[derive(Default)]
 pub struct Roll {
@@ -110,7 +121,7 @@ impl Roll {
             }
         }
 
-        let work = Work::new(STEPS_FOR_RULES + STEPS_PER_POD * cluster.pod_count());
+        let work = steps_for_rules(&cluster);
         let regions = {
             let whole = RollModel::within(&cluster, &work);
             roll.too_costly = whole.too_costly_workloads().cloned().collect();

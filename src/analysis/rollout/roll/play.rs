@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     analysis::rollout::{
-        node_pools::NodePool,
+        node_pools::{NodePool, PoolId},
         scheduler::{
             attempt::Attempt,
             inputs::{HostId, ShapeId},
@@ -38,6 +38,20 @@ pub struct Setback<'p> {
     pub state: &'p RollState,
 }
 
+/// One batch of nodes that has been rolled.
+pub struct PlayedBatch<'p> {
+    pub pool: PoolId,
+    /// The number of its stage within the pool.
+    pub stage: usize,
+    pub nodes: &'p [NodeId],
+    /// The pods that its drains had to remove.
+    pub leaving: &'p [MovingPod],
+    /// The replacements that had no node when those drains were over.
+    pub waiting: &'p [MovingPod],
+    /// The pods that were still on a machine when it was removed.
+    pub ended: &'p [ShapeId],
+}
+
 /// How a play picks among the hosts that fit. The real scheduler's scores depend on its profile
 /// and on pods' preferences, which upgate does not read, so the plays take turns at these.
 #[derive(Clone, Copy)]
@@ -61,6 +75,7 @@ const SCORINGS: [Scoring; 4] = [
 struct Play<'p, 'a> {
     model: &'p RollModel<'p, 'a>,
     on_setback: &'p mut dyn FnMut(Setback<'_>),
+    on_batch: Option<&'p mut dyn FnMut(PlayedBatch<'_>)>,
     rng: Rng,
     scoring: Scoring,
     state: RollState,
@@ -82,41 +97,68 @@ pub fn play(
     number: usize,
     on_setback: &mut dyn FnMut(Setback<'_>),
 ) -> HashSet<WorkloadId> {
-    let mut ready_pods = vec![0; model.workloads.len()];
-    for &shape in model.pods_at_start.iter().flatten() {
-        let role = model.roles[shape];
-        if let Some(workload) = role.workload {
-            ready_pods[workload] += usize::from(role.is_ready);
-        }
-    }
-    let mut play = Play {
-        model,
-        on_setback,
-        rng: Rng::with_seed(number as u64),
-        scoring: SCORINGS[number % SCORINGS.len()],
-        state: RollState::new(model),
-        shortlists: Shortlists::default(),
-        batch_of_node: vec![0; model.node_hosts.len()],
-        ready_pods,
-        gone_down: HashSet::new(),
-        lost: BTreeMap::new(),
-    };
-    play.roll_all_pools();
+    let mut play = Play::new(model, number, on_setback);
+    let mut pools = Vec::from_iter(model.nodes_of_pool.keys().copied());
+    play.rng.shuffle(&mut pools);
+    play.roll_pools(&pools);
     play.gone_down
 }
 
-impl Play<'_, '_> {
-    fn roll_all_pools(&mut self) {
+/// The same with the pools in a given order, for the sake of its batches.
+pub fn play_in_order(
+    model: &RollModel<'_, '_>,
+    number: usize,
+    pools: &[PoolId],
+    on_batch: &mut dyn FnMut(PlayedBatch<'_>),
+) {
+    let on_setback = &mut |_: Setback<'_>| {};
+    let mut play = Play::new(model, number, on_setback);
+    play.on_batch = Some(on_batch);
+    play.roll_pools(pools);
+}
+
+/// Those of the plays that place pods as the scheduler's default profile does.
+pub fn numbers_with_default_scoring() -> impl Iterator<Item = usize> {
+    (0..).filter(|number| SCORINGS[number % SCORINGS.len()].per_sibling <= 0.0)
+}
+
+impl<'p, 'a> Play<'p, 'a> {
+    fn new(
+        model: &'p RollModel<'p, 'a>,
+        number: usize,
+        on_setback: &'p mut dyn FnMut(Setback<'_>),
+    ) -> Self {
+        let mut ready_pods = vec![0; model.workloads.len()];
+        for &shape in model.pods_at_start.iter().flatten() {
+            let role = model.roles[shape];
+            if let Some(workload) = role.workload {
+                ready_pods[workload] += usize::from(role.is_ready);
+            }
+        }
+        Self {
+            model,
+            on_setback,
+            on_batch: None,
+            rng: Rng::with_seed(number as u64),
+            scoring: SCORINGS[number % SCORINGS.len()],
+            state: RollState::new(model),
+            shortlists: Shortlists::default(),
+            batch_of_node: vec![0; model.node_hosts.len()],
+            ready_pods,
+            gone_down: HashSet::new(),
+            lost: BTreeMap::new(),
+        }
+    }
+
+    fn roll_pools(&mut self, pools: &[PoolId]) {
         let model = self.model;
-        let mut pools = Vec::from_iter(model.nodes_of_pool.values());
-        self.rng.shuffle(&mut pools);
         let mut batch_number = 0;
-        for nodes in pools {
+        for nodes in pools.iter().filter_map(|pool| model.nodes_of_pool.get(pool)) {
             let pool = model.scenario.nodes[nodes[0]].pool;
             self.prepare(pool);
-            for stage in self.stages(pool, nodes) {
+            for (stage_number, stage) in self.stages(pool, nodes).iter().enumerate() {
                 for batch in stage.chunks(pool.pace.at_once) {
-                    self.roll_batch(pool, batch, batch_number);
+                    self.roll_batch(pool, batch, batch_number, stage_number);
                     batch_number += 1;
                 }
             }
@@ -157,7 +199,7 @@ impl Play<'_, '_> {
         stages
     }
 
-    fn roll_batch(&mut self, pool: &NodePool<'_>, batch: &[NodeId], number: usize) {
+    fn roll_batch(&mut self, pool: &NodePool<'_>, batch: &[NodeId], number: usize, stage: usize) {
         let model = self.model;
         let surge = if pool.surges_for_each_batch() { pool.pace.surge } else { 0 };
         for &node in batch.iter().take(surge) {
@@ -169,8 +211,19 @@ impl Play<'_, '_> {
             self.batch_of_node[node] = number;
             self.state.cordon(model, node);
         }
+        let leaving = if self.on_batch.is_some() { self.state.leaving.clone() } else { Vec::new() };
         self.drain();
         let Finished { opened, ended } = self.state.finish(model);
+        if let Some(on_batch) = &mut self.on_batch {
+            on_batch(PlayedBatch {
+                pool: pool.id,
+                stage,
+                nodes: batch,
+                leaving: &leaving,
+                waiting: &self.state.waiting,
+                ended: &ended,
+            });
+        }
         opened.into_iter().for_each(|host| self.shortlists.note_opened(host));
         ended.into_iter().for_each(|shape| self.note_gone(shape));
         while self.schedule() {}

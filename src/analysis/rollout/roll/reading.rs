@@ -56,10 +56,18 @@ pub fn scenario<'a>(
             reader.nodes_by_name.insert(node.host.original, id);
         }
     }
-    let sets = view.pod_sets().iter().zip(&summary.sets);
-    let mut groups = Vec::with_capacity(sets.len());
-    groups.extend(sets.filter_map(|(set, ownership)| reader.group(set, ownership)));
+    let mut groups = Vec::with_capacity(summary.sets.len());
+    groups.extend(grouped_sets(view, summary).map(|(set, ownership)| reader.group(set, ownership)));
     Scenario { spares: spares(&nodes), nodes, groups }
+}
+
+/// The sets that become the scenario's groups, in the same order. In the others, every pod has
+/// finished or is being deleted.
+pub fn grouped_sets<'s, 'a>(
+    view: &View<'a>,
+    summary: &'s PodSummary,
+) -> impl Iterator<Item = (&'a PodSet, &'s PodOwnership)> + use<'s, 'a> {
+    view.pod_sets().iter().zip(&summary.sets).filter(|(set, _)| set.active().next().is_some())
 }
 
 /// The cluster's nodes in the order of their names, and then those that are added for the roll.
@@ -122,9 +130,7 @@ struct NextPod<'a> {
 }
 
 impl<'a> GroupReader<'_, 'a> {
-    /// `None` if all pods of the set have finished or are being deleted.
-    fn group(&self, set: &'a PodSet, ownership: &'a PodOwnership) -> Option<ReplicaGroup<'a>> {
-        set.active().next()?;
+    fn group(&self, set: &'a PodSet, ownership: &'a PodOwnership) -> ReplicaGroup<'a> {
         let on_drain = on_drain(set);
         let pods = self.placed_pods(set, on_drain);
         let controller = set.controller.as_ref().and_then(|id| self.view.get(id)?.workload());
@@ -146,7 +152,7 @@ impl<'a> GroupReader<'_, 'a> {
             || PoolManager::is_packing_scheduler(&placement.scheduler);
         let is_modelled = has_default_filters && !placement.has_resource_claims;
         let starts_in_turn = controller.is_some_and(|controller| !controller.starts_in_parallel);
-        Some(ReplicaGroup {
+        ReplicaGroup {
             workload: ownership.workload.as_ref(),
             on_drain,
             running,
@@ -161,7 +167,7 @@ impl<'a> GroupReader<'_, 'a> {
             turn: if starts_in_turn { set.ordinal() } else { None },
             start_time: next.template.probes.least_time(),
             doubt: if is_modelled { next.doubt } else { Some(RollDoubt::NotModelled) },
-        })
+        }
     }
 
     fn placed_pods(&self, set: &PodSet, on_drain: OnDrain) -> Box<[PlacedPod]> {

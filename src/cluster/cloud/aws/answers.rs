@@ -342,6 +342,9 @@ impl DescribedAddon {
                 }
                 if compatibility.default_version {
                     addon.default_versions.insert(release, version.addon_version.clone());
+                    let releases = version.compatibilities.iter();
+                    let releases = releases.filter_map(|each| each.cluster_version.parse().ok());
+                    addon.default_listed_for.insert(release, releases.collect());
                 }
             }
         }

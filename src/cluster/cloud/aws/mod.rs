@@ -103,6 +103,7 @@ pub async fn read(
     }
 
     let mut state = described.state(&cluster.name);
+    state.place = place(entry, cluster);
     if depth == CloudDepth::Pools {
         state.pools = eks.node_groups().await.iter().map(|group| group.pool(&[])).collect();
         return Some(state);
@@ -133,6 +134,14 @@ pub async fn read(
         state.offered = Some(state.support.keys().copied().collect());
     }
     Some(state)
+}
+
+fn place(entry: &KubeconfigEntry, cluster: &EksCluster) -> Vec<String> {
+    let in_environment = entry.environment.get("AWS_PROFILE").map(String::as_str);
+    let profile = entry.flag("--profile").or(in_environment);
+    let flags = [("--region", cluster.region.as_deref()), ("--profile", profile)];
+    let known = flags.into_iter().filter_map(|(name, value)| Some([name, value?]));
+    known.flatten().map(String::from).collect()
 }
 
 /// `aws` with the profile and the role that the credential plugin uses.

@@ -264,6 +264,7 @@ fn a_managed_addon_is_held_against_the_clouds_list() {
             trouble,
             listed_for: (34..=minor).map(KubeVersion).collect(),
             default_versions: [35, 36].map(|minor| (KubeVersion(minor), "v2".into())).into(),
+            ..ManagedAddon::default()
         };
         let cloud = CloudState { addons: vec![addon], ..healthy() };
         audit_to(&cluster_on("v1.34.1", cloud), KubeVersion(target))

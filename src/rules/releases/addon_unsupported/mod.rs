@@ -13,7 +13,7 @@ use crate::{
         addons::{
             Ended, KnownBreak,
             ranges::{AddonVersion, Ceiling},
-            upgrade::{AddonUpgrade, Timing},
+            route::{AddonUpgrade, Timing},
         },
         chart_range,
     },
@@ -107,7 +107,7 @@ fn untested() -> Caveat {
 
 struct AddonWords<'a> {
     addon: &'a InstalledAddon,
-    upgrade: Option<AddonUpgrade>,
+    upgrade: Option<AddonUpgrade<AddonVersion>>,
     target: KubeVersion,
 }
 
@@ -197,7 +197,7 @@ impl AddonWords<'_> {
 
     fn steps_of(
         &self,
-        AddonUpgrade { version, timing, lasts_until }: &AddonUpgrade,
+        AddonUpgrade { version, timing, lasts_until }: &AddonUpgrade<AddonVersion>,
     ) -> Vec<String> {
         let mut steps = vec![match timing {
             Timing::Now => format!("Upgrade it to {version} first."),
@@ -216,7 +216,7 @@ impl AddonWords<'_> {
     }
 }
 
-fn replacement(ended: &Ended) -> String {
+pub fn replacement(ended: &Ended) -> String {
     match &ended.successor {
         Some(successor) => format!("Plan a move to {successor}."),
         None => "Plan to replace it.".into(),

@@ -1,6 +1,7 @@
 //! When an upgrade is under way, and when it is over.
 
 use super::*;
+use crate::analysis::status_question::StatusScope;
 use crate::{
     finding::progress::UpgradeState::{Idle, Upgrading},
     k8s::version::Version,
@@ -119,6 +120,20 @@ fn and_not_that_of_a_hosted_one_unless_it_is_the_target() {
     };
     assert_eq!(waiting_for(0), "On 1.34, with no upgrade under way");
     assert_eq!(waiting_for(2), "Upgrading to 1.34.2, with 1 of 2 nodes done");
+}
+
+#[test]
+fn a_wait_for_one_pool_passes_over_the_others_and_refuses_an_unknown_name() {
+    let nodes = [in_pool(node("a", NEW), "done"), in_pool(node("b", OLD), "behind")];
+    let cluster = Cluster::default().with(nodes);
+    let waiting_for = |pool: &str| {
+        let scope = StatusScope::ControlPlaneAnd(vec![pool.into()]);
+        let target = Some(Version::new(1, 34, 0));
+        cluster.ask(&StatusQuestion { scope, target, ..Default::default() })
+    };
+    assert_no_finding(&waiting_for("done"), Idle);
+    assert_no_finding(&waiting_for("behind"), Upgrading);
+    assert!(waiting_for("done").is_complete() && !waiting_for("dnoe").is_complete());
 }
 
 #[test]

@@ -1,0 +1,5 @@
+//! Plans, carried out on real control planes and by the real clock.
+
+mod drain_limit;
+mod hops;
+mod windows;
