@@ -16,6 +16,7 @@ mod link;
 mod memory;
 mod policies;
 mod rehearsal;
+mod repositories;
 mod reviews;
 mod timing;
 
@@ -73,6 +74,9 @@ fn main() {
     }
     if runs("idle") {
         idle::one_hour(&crds);
+    }
+    if runs("repositories") {
+        repositories::growth();
     }
     if runs("check") {
         check::scale(&crds);

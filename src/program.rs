@@ -40,11 +40,13 @@ pub enum ProgramError {
 }
 
 /// What a successful program wrote to standard output. Past a limit, the program is killed, with
-/// every process that it has started.
+/// every process that it has started. So it is if upgate ends first, however that happens.
 pub fn output(mut command: Command, limits: ProgramLimits) -> Result<Vec<u8>, ProgramError> {
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // A group of its own can be killed as a whole.
-    command.process_group(0);
+    let watchdog = Watchdog::start();
+    let group = watchdog.as_ref().map(|watchdog| Pid::from_child(&watchdog.0));
+    command.process_group(Pid::as_raw(group));
     let mut child = command.spawn().map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => ProgramError::NotFound,
         _ => ProgramError::Io(error),
@@ -52,10 +54,34 @@ pub fn output(mut command: Command, limits: ProgramLimits) -> Result<Vec<u8>, Pr
     let outcome = collect(&mut child, limits);
     if !matches!(outcome, Ok(_) | Err(ProgramError::Failed(_))) {
         // This fails only if all of them have ended already.
-        kill_process_group(Pid::from_child(&child), Signal::KILL).ok();
+        kill_process_group(group.unwrap_or(Pid::from_child(&child)), Signal::KILL).ok();
         child.wait()?;
     }
     outcome
+}
+
+/// Leads a program's process group, and kills that group when upgate ends.
+///
+/// Ctrl-C reaches only the terminal's foreground group, and no handler sees the SIGKILL with which
+/// CI cancels a job. But whatever ends upgate also closes the pipe that this shell is reading.
+struct Watchdog(Child);
+
+impl Watchdog {
+    /// `None` on a system without a shell, where the program leads its group itself.
+    fn start() -> Option<Self> {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", "read -r line; kill -s KILL 0"]).env_clear().process_group(0);
+        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        shell.spawn().ok().map(Self)
+    }
+}
+
+impl Drop for Watchdog {
+    /// Spares what a program that ended by itself has left running, such as an SSH agent.
+    fn drop(&mut self) {
+        self.0.kill().ok();
+        self.0.wait().ok();
+    }
 }
 
 fn collect(child: &mut Child, limits: ProgramLimits) -> Result<Vec<u8>, ProgramError> {

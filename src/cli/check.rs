@@ -3,16 +3,18 @@
 use std::{
     io::{self, Read},
     path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
 };
 
 use super::{
     check_args::{CheckArgs, Existing, InstallArgs},
+    check_failures::FailureNotes,
     outcome::{CliError, Exit},
     output::{self, Printer},
     session::Session,
 };
 use crate::{
-    cluster::gather::Needs,
+    cluster::{argo_clusters, gather::Needs},
     config::Config,
     finding::report::{Report, Unchecked},
     k8s::{identity::Kind, object::Object},
@@ -20,14 +22,14 @@ use crate::{
         ManifestError, Manifests,
         repository::{
             self, Repository,
-            install::{BuildFailure, Install},
-            recipe::RenderOptions,
+            install::Install,
+            recipe::{ClusterSecrets, RenderOptions},
         },
         unfollowed::{self, PassedOver},
     },
     report::subject::{Checked, InstallOutcome, Subject},
     snapshot::{Snapshot, inputs::Input},
-    text::{list, printable, shell_word, with_causes},
+    text::{list, printable, with_causes},
     verdict::Judge,
 };
 
@@ -41,6 +43,7 @@ pub fn check(session: &Session, args: &CheckArgs) -> Result<Exit, CliError> {
         exclude: args.exclude.clone(),
         allow_remote: args.allow_remote,
         kubernetes: args.install.target.version,
+        cluster_secrets: args.install.existing.cluster.then(|| cluster_secrets(session)),
         ..RenderOptions::offline(&args.install.namespace)
     };
     let mut checker = Checker::new(session, &args.install, &options)?;
@@ -48,19 +51,34 @@ pub fn check(session: &Session, args: &CheckArgs) -> Result<Exit, CliError> {
     let mut checked = Checked { target: args.install.target.version, ..Checked::default() };
     let paths_at_once = if args.each { 1 } else { args.paths.len() };
     for paths in args.paths.chunks(paths_at_once) {
-        let Repository { installs, passed_over } =
+        let Repository { installs, passed_over, unchecked_files } =
             repository::build(paths, &options, &output::progress())?;
         let installs = worth_a_report(installs, &passed_over, paths, args.each)?;
         // Plain files that are all there is need no name.
         let is_named = args.each
             || installs.len() > 1
             || installs.iter().any(|install| install.recipe.is_some());
-        for install in installs {
-            checked.installs.push(checker.outcome_of(install, is_named)?);
+        let failures = FailureNotes::of(&installs);
+        failures.print();
+        for install in &installs {
+            checked.installs.push(checker.outcome_of(install, &failures, is_named)?);
         }
         checked.rest.unchecked.extend(passed_over.entries());
+        checked.not_checked.installs.extend(passed_over.installs);
+        checked.not_checked.files.extend(unchecked_files);
     }
     printer.print(Subject::Check(&checked))
+}
+
+/// They are read at most once, and only if an ApplicationSet asks: few users may list Secrets.
+fn cluster_secrets(session: &Session) -> ClusterSecrets {
+    let session = session.clone();
+    let listed = OnceLock::new();
+    let list = move || {
+        let secrets = session.with_cluster(async |api| Ok(argo_clusters::secrets(&api).await?));
+        secrets.map_err(|error| with_causes(&error))
+    };
+    Arc::new(move || listed.get_or_init(&list).clone())
 }
 
 /// Fails if a report would have nothing to say.
@@ -148,21 +166,17 @@ impl<'a> Checker<'a> {
         RenderOptions { apis, kubernetes: options.kubernetes.or(self.existing.release), ..options }
     }
 
-    fn outcome_of(&mut self, install: Install, is_named: bool) -> Result<InstallOutcome, CliError> {
+    fn outcome_of(
+        &mut self,
+        install: &Install,
+        failures: &FailureNotes,
+        is_named: bool,
+    ) -> Result<InstallOutcome, CliError> {
         let mut report = self.judge(&install.manifests)?;
-        for BuildFailure { error, exclude } in &install.failures {
-            let reason = format!(
-                "{}. To leave it out, add --exclude {}",
-                with_causes(error),
-                shell_word(exclude)
-            );
-            // The report may be going to a file, and a CI log should say why the job failed.
-            output::to_stderr(&format!("upgate: {}\n", printable(&reason)));
-            report.unchecked.push(unfollowed::entry(exclude, &reason, true));
-        }
+        report.unchecked.extend(failures.about(install));
         let first_failure = install.failures.first();
         Ok(InstallOutcome {
-            name: is_named.then_some(install.name),
+            name: is_named.then(|| install.name.clone()),
             objects: install.manifests.seen,
             failure: first_failure.map(|failure| printable(&with_causes(&failure.error)).into()),
             report,
@@ -217,7 +231,7 @@ fn read_existing(
     }
     // A dump is often excluded from the check of the repository that holds it.
     let options = RenderOptions { exclude: Vec::new(), ..options.clone() };
-    let Repository { installs, passed_over } =
+    let Repository { installs, passed_over, .. } =
         repository::build(&source.against, &options, &|_| {})?;
     if !source.against.is_empty() && installs.is_empty() {
         return Err(no_objects(&source.against, &passed_over));

@@ -4,6 +4,7 @@ mod args;
 mod audit;
 mod check;
 mod check_args;
+mod check_failures;
 mod diff;
 mod explain;
 mod fleet;

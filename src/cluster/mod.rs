@@ -1,6 +1,7 @@
 //! Everything that talks to the API server.
 
 pub mod api;
+pub mod argo_clusters;
 pub mod backoff;
 pub mod body;
 pub mod cache;

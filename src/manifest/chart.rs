@@ -18,7 +18,7 @@ use crate::finding::Source;
 pub const FILE_NAME: &str = "Chart.yaml";
 /// What Helm calls a release that has no name.
 pub const DEFAULT_RELEASE: &str = "release-name";
-const LONGEST_RELEASE_NAME: usize = 53;
+pub const LONGEST_RELEASE_NAME: usize = 53;
 /// Bounds on the search for a piped chart, which may start in a home folder.
 const SEARCH_DEPTH: usize = 5;
 const SEARCH_ENTRIES: usize = 20_000;

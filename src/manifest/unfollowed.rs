@@ -15,27 +15,37 @@ pub const PIPE_IT: &str = "upgate does not follow these; pipe what they render t
 
 pub const ENCRYPTED_FILE: &str = "encrypted file";
 
-/// Things of one sort that were left for one reason are counted together.
-#[derive(Default)]
-pub struct PassedOver(BTreeMap<(&'static str, String), BTreeSet<String>>);
+#[derive(Clone, Default)]
+pub struct PassedOver {
+    /// Things of one sort that were left for one reason are counted together.
+    by_reason: BTreeMap<(&'static str, String), BTreeSet<String>>,
+    /// Those of them that would each have been an install, such as `Flux HelmRelease shop/web`.
+    pub installs: BTreeSet<String>,
+}
 
 impl PassedOver {
     pub fn add(&mut self, sort: &'static str, name: impl ToString, reason: &str) {
-        self.0.entry((sort, reason.into())).or_default().insert(name.to_string());
+        self.by_reason.entry((sort, reason.into())).or_default().insert(name.to_string());
+    }
+
+    pub fn add_install(&mut self, sort: &'static str, name: &str, reason: &str) {
+        self.installs.insert(format!("{sort} {name}"));
+        self.add(sort, name, reason);
     }
 
     pub fn extend(&mut self, more: Self) {
-        for (sort_and_reason, names) in more.0 {
-            self.0.entry(sort_and_reason).or_default().extend(names);
+        for (sort_and_reason, names) in more.by_reason {
+            self.by_reason.entry(sort_and_reason).or_default().extend(names);
         }
+        self.installs.extend(more.installs);
     }
 
     pub fn has(&self, sort: &str) -> bool {
-        self.0.keys().any(|(listed, _reason)| *listed == sort)
+        self.by_reason.keys().any(|(listed, _reason)| *listed == sort)
     }
 
     pub fn entries(&self) -> impl Iterator<Item = Unchecked> {
-        self.0.iter().map(|((sort, reason), names)| {
+        self.by_reason.iter().map(|((sort, reason), names)| {
             entry(&format!("{} ({})", counted(names.len(), sort), list(names, 3)), reason, false)
         })
     }

@@ -7,7 +7,7 @@ use super::{
     digest::{Digest, DigestEntry},
     fleet_progress,
     plan::json::PlanJson,
-    subject::{Checked, ClusterOutcome, InstallOutcome, Part, Subject},
+    subject::{Checked, ClusterOutcome, InstallOutcome, NotChecked, Part, Subject},
     team_lists::{self, TeamList},
     threshold::Threshold,
 };
@@ -36,6 +36,8 @@ struct ReportJson<'a> {
     config: Option<&'a ConfigUse>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     installs: Vec<InstallJson<'a>>,
+    #[serde(rename = "notChecked", skip_serializing_if = "Option::is_none")]
+    not_checked: Option<&'a NotChecked>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     rollout: Vec<&'a AssumedRoll>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -158,6 +160,8 @@ impl<'a> ReportJson<'a> {
         let installs = checked.installs.iter().filter_map(InstallJson::of).collect();
         let parts = Subject::Check(checked).parts();
         let mut json = Self { installs, teams: TeamJson::all(&parts), ..Self::default() };
+        json.not_checked = Some(&checked.not_checked)
+            .filter(|left| !left.installs.is_empty() || !left.files.is_empty());
         for install in parts {
             json.add(install, install.name, threshold);
         }

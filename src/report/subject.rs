@@ -1,6 +1,8 @@
 //! What a report is about: the installs of a check, one cluster, or a fleet.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
+
+use serde::Serialize;
 
 use crate::{
     finding::report::{Audited, Report, Verdict},
@@ -21,6 +23,16 @@ pub struct Checked {
     /// What belongs to no one install.
     pub rest: Report,
     pub target: Option<KubeVersion>,
+    pub not_checked: NotChecked,
+}
+
+/// All of a check's input that was not judged. The notes in `rest` say why.
+#[derive(Clone, Default, Serialize)]
+pub struct NotChecked {
+    /// Those that were not followed, such as `Flux HelmRelease shop/web`.
+    pub installs: BTreeSet<String>,
+    /// Those with objects that are in no install that was built.
+    pub files: BTreeSet<String>,
 }
 
 #[derive(Clone)]

@@ -3,7 +3,7 @@
 use super::{
     digest::{Digest, Label},
     fleet_progress, progress,
-    subject::Subject,
+    subject::{NotChecked, Subject},
 };
 use crate::{
     finding::{
@@ -89,6 +89,17 @@ pub fn tally(digest: &Digest<'_>) -> String {
     }
     if let unbuilt @ 1.. = subject.unbuilt_count() {
         counts.push(format!("{} not built", counted(unbuilt, "install")));
+    }
+    if let Subject::Check(checked) = subject {
+        let NotChecked { installs, files } = &checked.not_checked;
+        let amounts = [(installs.len(), "install"), (files.len(), "file")].into_iter();
+        let amounts: Vec<String> = amounts
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, noun)| counted(count, noun))
+            .collect();
+        if !amounts.is_empty() {
+            counts.push(format!("{} not checked", amounts.join(" and ")));
+        }
     }
     if let unreachable @ 1.. = subject.unreachable().count() {
         counts.push(format!("{unreachable} unreachable"));

@@ -58,6 +58,10 @@ pub fn kustomize() -> PathBuf {
     find("kustomize", "kustomize", "5.8.1", None)
 }
 
+pub fn flux() -> PathBuf {
+    find("flux", "flux", "2.8.8", Some((&["--version"], "flux version 2.".into())))
+}
+
 pub fn check_jsonschema() -> PathBuf {
     find("check-jsonschema", "check-jsonschema", "0.35.0", None)
 }

@@ -2,78 +2,15 @@
 
 use std::fs;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     ChartServer, Checkout,
-    harness::objects::{budget, merged, object, stream, workload},
+    fixtures::{
+        application, found, helm_release, kustomization, own_repository, web, with_chart, with_spec,
+    },
+    harness::objects::{merged, object, stream},
 };
-
-/// Its budget stalls a drain unless `replicas` is above 1.
-const TEMPLATE: &str = r#"
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: {{ .Release.Name }}}
-spec: {replicas: {{ .Values.replicas }}, template: {metadata: {labels: {app: web}}}}
----
-apiVersion: policy/v1{{ if not (.Capabilities.APIVersions.Has "policy/v1/PodDisruptionBudget") -}}
-  beta1{{ end }}
-kind: PodDisruptionBudget
-metadata: {name: {{ .Release.Name }}}
-spec: {minAvailable: 1, selector: {matchLabels: {app: web}}}
-"#;
-
-fn with_chart(files: &[(&str, String)]) -> Checkout {
-    let chart = [
-        ("charts/web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}".into()),
-        ("charts/web/values.yaml", "replicas: 2".into()),
-        ("charts/web/templates/all.yaml", TEMPLATE.into()),
-    ];
-    Checkout::of(&[&chart, files].concat())
-}
-
-fn with_spec(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
-    object(api_version, kind, name, json!({"spec": spec}))
-}
-
-fn own_repository() -> Value {
-    json!({"kind": "GitRepository", "name": "flux-system"})
-}
-
-fn kustomization(name: &str, spec: Value) -> Value {
-    let spec = merged(spec, &json!({"sourceRef": own_repository()}));
-    with_spec("kustomize.toolkit.fluxcd.io/v1", "Kustomization", name, spec)
-}
-
-fn helm_release(name: &str, chart: Value, more: Value) -> Value {
-    let spec = merged(more, &json!({"chart": {"spec": chart}}));
-    with_spec("helm.toolkit.fluxcd.io/v2", "HelmRelease", name, spec)
-}
-
-fn application(name: &str, source: Value) -> Value {
-    let source = merged(json!({"repoURL": "https://example.com/team/shop.git"}), &source);
-    let spec = json!({"source": source, "destination": {"namespace": name}});
-    with_spec("argoproj.io/v1alpha1", "Application", name, spec)
-}
-
-fn web(replicas: Value) -> String {
-    let deployment = workload("Deployment", "web", json!({"replicas": replicas}));
-    stream(&[deployment, budget("web", json!({"minAvailable": 1}))])
-}
-
-/// Each finding as `RULE NAMESPACE/NAME`, sorted.
-fn found(checkout: &Checkout, flags: &str) -> Vec<String> {
-    let ran = checkout.sh(&format!("upgate check . --target-version 1.34 -o json {flags}"));
-    assert!(ran.code < 2, "{}", ran.stderr);
-    let line = |it: &Value| {
-        let [rule, namespace, name] = ["/rule", "/object/namespace", "/object/name"]
-            .map(|field| it.pointer(field).and_then(Value::as_str).unwrap());
-        format!("{rule} {namespace}/{name}")
-    };
-    let mut lines = Vec::from_iter(ran.findings().iter().map(line));
-    lines.sort();
-    lines
-}
 
 #[test]
 fn a_chart_is_told_the_targets_apis() {
@@ -177,6 +114,7 @@ fn remote_charts_and_dependencies_are_fetched_only_on_request() {
 
     let offline = checkout.sh("upgate check .").ok().stdout;
     assert_eq!(offline.matches("--allow-remote fetches").count(), 3, "{offline}");
+    assert!(offline.contains("3 installs not checked"), "{offline}");
     assert_eq!(server.requests(), 0);
     assert_eq!(
         found(&checkout, "--allow-remote"),

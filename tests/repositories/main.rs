@@ -3,10 +3,18 @@
 #[path = "../harness/mod.rs"]
 mod harness;
 
+mod accounting;
+mod application_sets;
+mod argo;
 mod boundary;
 mod builds;
+mod capabilities;
 mod deployers;
+mod fixtures;
+mod flux;
+mod limits;
 mod ordinary_files;
+mod registry;
 
 use std::{
     fs,

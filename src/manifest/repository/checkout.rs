@@ -1,17 +1,19 @@
 //! The repository that a deployer may mean, with the folders and objects that it can refer to.
 
 use std::{
-    cmp::Reverse,
     fs,
     path::{Path, PathBuf},
 };
 
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::{
     boundary::{self, Boundary},
     deployer::{Deployer, DeployerKind, NamedObject},
-    extent, kustomization, walk,
+    extent,
+    object_index::ObjectIndex,
+    pattern::{self, FilePattern, Star},
+    spec::{ELSEWHERE, NO_SUCH_PATH, Reason},
 };
 use crate::manifest::{
     file,
@@ -21,6 +23,7 @@ use crate::manifest::{
 
 /// A scan holds a whole file in memory. A larger one is a dump, and is only streamed.
 const MAX_SCANNED_BYTES: u64 = 8 << 20;
+const DEPLOYER_MARKS: [&str; 2] = [".fluxcd.io/", "argoproj.io/v1alpha1"];
 
 #[derive(Default)]
 pub struct Checkout {
@@ -29,12 +32,25 @@ pub struct Checkout {
     boundary: Boundary,
     /// The last parts of its remotes' addresses, and its folder's name.
     names: Vec<String>,
-    referable: Vec<ObjectInFile>,
+    has_remote: bool,
+    objects: ObjectIndex,
 }
 
-struct ObjectInFile {
-    file: PathBuf,
-    object: NamedObject,
+/// What the files hold, as they are written.
+#[derive(Default)]
+pub struct Scanned {
+    pub deployers: Vec<Deployer>,
+    /// The files that look as if they held Kubernetes objects.
+    pub object_files: Vec<PathBuf>,
+}
+
+/// Whether an address means this repository.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sameness {
+    Same,
+    /// The address is not known, or this is a copy that may have lost its name.
+    Possible,
+    Other,
 }
 
 /// `shop`, for `git@example.com:team/Shop.git`.
@@ -48,60 +64,67 @@ impl Checkout {
         let Some(folder) = extent::folder_of(path) else { return Self::default() };
         let root = boundary::root_around(&folder);
         let git_config = fs::read_to_string(root.join(".git/config")).unwrap_or_default();
-        let remotes = git_config.lines().filter_map(|line| line.trim().strip_prefix("url ="));
-        let names = remotes.chain(root.to_str()).map(repository_name).collect();
-        Self { boundary: Boundary::around(&root), root: Some(root), names, referable: Vec::new() }
+        let remotes: Vec<&str> =
+            git_config.lines().filter_map(|line| line.trim().strip_prefix("url =")).collect();
+        Self {
+            boundary: Boundary::around(&root),
+            has_remote: !remotes.is_empty(),
+            names: remotes.into_iter().chain(root.to_str()).map(repository_name).collect(),
+            root: Some(root),
+            objects: ObjectIndex::default(),
+        }
     }
 
     pub fn root(&self) -> Option<&Path> {
         self.root.as_deref()
     }
 
-    /// Returns the deployers in `files`, as they are written there, and keeps what they refer to.
-    pub fn scan(&mut self, files: &[PathBuf]) -> Vec<Deployer> {
-        let deployers = self.scan_those_with(files, &[".fluxcd.io/", "argoproj.io/v1alpha1"]);
-        // Only Flux takes values and variables from these, and a repository can have many.
-        if deployers.iter().any(|deployer| deployer.kind != DeployerKind::Application) {
-            self.scan_those_with(files, &["ConfigMap", "Secret"]);
-        }
-        deployers
+    pub fn objects(&self) -> &ObjectIndex {
+        &self.objects
     }
 
-    /// Parses only the files whose text has one of the `marks`.
-    fn scan_those_with(&mut self, files: &[PathBuf], marks: &[&str]) -> Vec<Deployer> {
-        let mut deployers = Vec::new();
+    /// Also keeps the objects that deployers can refer to.
+    pub fn scan(&mut self, files: &[PathBuf]) -> Scanned {
+        let mut scanned = Scanned::default();
+        let mut data_files = Vec::new();
         for path in files {
             if !path.metadata().is_ok_and(|metadata| metadata.len() <= MAX_SCANNED_BYTES) {
+                scanned.object_files.push(path.clone());
                 continue;
             }
-            let text = file::text(path).map(|section| section.text).unwrap_or_default();
-            if !marks.iter().any(|mark| text.contains(mark)) {
+            let text = text_of(path);
+            if !text.contains("apiVersion") || !text.contains("kind") {
                 continue;
             }
-            let name = shown(path);
-            let keep = |manifest: Manifest<'_>| {
-                deployers.extend(Deployer::of(&manifest, &Place::of(&name, &manifest)));
-                if let Some(object) = NamedObject::referable(&manifest) {
-                    self.referable.push(ObjectInFile { file: path.clone(), object });
-                }
-                Ok(())
-            };
-            // Whatever cannot be read is reported with its install.
-            reader::read(text.as_bytes(), Contents::Anything, keep).ok();
+            scanned.object_files.push(path.clone());
+            if DEPLOYER_MARKS.iter().any(|mark| text.contains(mark)) {
+                scanned.deployers.extend(self.read_objects(path, &text));
+            } else if text.contains("ConfigMap") || text.contains("Secret") {
+                data_files.push(path);
+            }
         }
-        deployers
+        // An Application refers to none of these, and a repository can have many.
+        if scanned.deployers.iter().any(|deployer| deployer.kind != DeployerKind::Application) {
+            for path in data_files {
+                self.read_objects(path, &text_of(path));
+            }
+        }
+        scanned
     }
 
-    /// Each cluster may have its own object of one name, so the deployer's nearest come first.
-    pub fn objects_of_kind(&self, kind: &str, deployer: &Deployer) -> Vec<&NamedObject> {
-        let deployers_file = deployer.file();
-        let shared_folders = |file: &Path| {
-            file.iter().zip(&deployers_file).take_while(|(one, other)| one == other).count()
+    fn read_objects(&mut self, path: &Path, text: &str) -> Vec<Deployer> {
+        let name = shown(path);
+        let mut deployers = Vec::new();
+        let keep = |manifest: Manifest<'_>| {
+            deployers.extend(Deployer::of(&manifest, &Place::of(&name, &manifest)));
+            if let Some(object) = NamedObject::referable(&manifest) {
+                self.objects.add_in_file(path.to_owned(), object);
+            }
+            Ok(())
         };
-        let mut found: Vec<_> =
-            self.referable.iter().filter(|found| found.object.kind == kind).collect();
-        found.sort_by_key(|found| Reverse(shared_folders(&found.file)));
-        found.into_iter().map(|found| &found.object).collect()
+        // Whatever cannot be read is reported with its install.
+        reader::read(text.as_bytes(), Contents::Anything, keep).ok();
+        deployers
     }
 
     /// The file or folder `path` of `folder`, unless that leaves the repository. A path that begins
@@ -116,34 +139,59 @@ impl Checkout {
         self.resolve(self.root()?, path)
     }
 
-    /// The folder `path` of the repository at `address`, if that is this one. Without an address it
-    /// is known to be.
-    pub fn folder(&self, address: Option<&str>, path: &str) -> Option<PathBuf> {
-        let folder = self.resolve_from_root(path).filter(|folder| folder.is_dir())?;
-        let has_our_name =
-            address.is_none_or(|address| self.names.contains(&repository_name(address)));
-        // A copy may have lost its name, and a path of two levels is taken to be no coincidence.
-        let is_deep = folder.strip_prefix(self.root()?).is_ok_and(|below| below.iter().count() > 1);
-        (has_our_name || is_deep).then_some(folder)
+    /// A path of the repository, from its top.
+    pub fn relative<'a>(&self, path: &'a Path) -> &'a Path {
+        self.root().and_then(|root| path.strip_prefix(root).ok()).unwrap_or(path)
     }
 
-    /// What Flux takes from a folder that has no kustomization: every manifest below it, and each
-    /// folder that has one.
-    pub fn contents_of(&self, folder: &Path, is_recursive: bool) -> Vec<PathBuf> {
-        let depth = if is_recursive { usize::MAX } else { 1 };
-        let walk = WalkDir::new(folder).min_depth(1).max_depth(depth).sort_by_file_name();
-        let mut entries = walk.into_iter().filter_entry(file::is_visible);
-        let mut found = Vec::new();
-        while let Some(Ok(entry)) = entries.next() {
-            let path = entry.path();
-            if is_recursive && entry.file_type().is_dir() && kustomization::file_in(path).is_some()
-            {
-                entries.skip_current_dir();
-                found.push(path.to_owned());
-            } else if path.is_file() && walk::is_manifest(path) && !self.boundary.is_left_by(path) {
-                found.push(path.to_owned());
-            }
+    pub fn sameness(&self, address: &str) -> Sameness {
+        if self.names.contains(&repository_name(address)) {
+            Sameness::Same
+        } else if self.has_remote && !address.is_empty() {
+            Sameness::Other
+        } else {
+            Sameness::Possible
         }
-        found
     }
+
+    /// The folder `path` of a repository, if that is this one.
+    pub fn folder(&self, repository: Sameness, path: &str) -> Result<PathBuf, Reason> {
+        let folder = self.resolve_from_root(path).filter(|folder| folder.is_dir());
+        match repository {
+            Sameness::Same => folder.ok_or(NO_SUCH_PATH),
+            // A path of two levels is taken to be no coincidence.
+            Sameness::Possible => {
+                folder.filter(|folder| self.relative(folder).iter().count() > 1).ok_or(ELSEWHERE)
+            }
+            Sameness::Other => Err(ELSEWHERE),
+        }
+    }
+
+    /// The files and folders below `folder` that are in the repository. Each folder's files come
+    /// first, by name.
+    pub fn walk(&self, folder: &Path, depth: usize) -> impl Iterator<Item = PathBuf> + use<'_> {
+        let files_first = |entry: &DirEntry| (entry.file_type().is_dir(), entry.path().to_owned());
+        let walk = WalkDir::new(folder).min_depth(1).max_depth(depth).sort_by_key(files_first);
+        let is_inside = |entry: &DirEntry| {
+            self.boundary.contains(entry.path())
+                && !(entry.path_is_symlink() && self.boundary.is_left_by(entry.path()))
+        };
+        walk.into_iter().filter_entry(is_inside).flatten().map(DirEntry::into_path)
+    }
+
+    /// The files and folders that a pattern matches. It begins at `folder`, as a path does.
+    pub fn matching(&self, folder: &Path, pattern: &str, star: Star) -> Vec<PathBuf> {
+        let (start, rest) = pattern::split_at_wildcard(pattern);
+        let Some(start) = self.resolve(folder, start) else { return Vec::new() };
+        let is_deep = rest.contains("**") || (star == Star::AnyText && pattern::has_wildcard(rest));
+        let depth = if is_deep { usize::MAX } else { rest.split('/').count() };
+        let rest = FilePattern::new(rest, star);
+        let is_match =
+            |path: &PathBuf| path.strip_prefix(&start).is_ok_and(|below| rest.matches(below));
+        self.walk(&start, depth).filter(is_match).collect()
+    }
+}
+
+fn text_of(path: &Path) -> String {
+    file::text(path).map(|section| section.text).unwrap_or_default()
 }

@@ -1,11 +1,14 @@
 //! The objects with which Flux and Argo CD deploy others, and the objects that those refer to.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::spec::{self, Reason};
+use super::spec::{self, Reason, ScalarText};
 use crate::{
     k8s::identity::group_of,
     manifest::{place::Place, reader::Manifest},
@@ -16,6 +19,7 @@ pub enum DeployerKind {
     FluxKustomization,
     HelmRelease,
     Application,
+    ApplicationSet,
     /// One that upgate only counts.
     Other,
 }
@@ -27,6 +31,8 @@ struct KnownKind {
     label: &'static str,
     kind: DeployerKind,
 }
+
+const APPLICATION_LABEL: &str = "Argo CD Application";
 
 static KNOWN_KINDS: [KnownKind; 5] = [
     KnownKind {
@@ -44,14 +50,14 @@ static KNOWN_KINDS: [KnownKind; 5] = [
     KnownKind {
         group: "argoproj.io",
         name: "Application",
-        label: "Argo CD Application",
+        label: APPLICATION_LABEL,
         kind: DeployerKind::Application,
     },
     KnownKind {
         group: "argoproj.io",
         name: "ApplicationSet",
         label: "Argo CD ApplicationSet",
-        kind: DeployerKind::Other,
+        kind: DeployerKind::ApplicationSet,
     },
     KnownKind {
         group: "helm.cattle.io",
@@ -68,7 +74,7 @@ pub struct NamedObject {
     /// `None` if it is left to a kustomization, or to whoever applies the file.
     pub namespace: Option<String>,
     pub name: String,
-    json: Value,
+    json: Arc<str>,
 }
 
 #[derive(Clone)]
@@ -81,12 +87,29 @@ pub struct Deployer {
 }
 
 impl NamedObject {
+    pub fn new(kind: &str, json: &str) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Head {
+            metadata: Option<Names>,
+        }
+        #[derive(Default, Deserialize)]
+        struct Names {
+            name: Option<ScalarText>,
+            namespace: Option<ScalarText>,
+        }
+
+        let names = serde_json::from_str::<Head>(json).ok()?.metadata.unwrap_or_default();
+        Some(Self {
+            kind: kind.into(),
+            namespace: spec::stated(names.namespace).map(String::from),
+            name: names.name.unwrap_or_default().into(),
+            json: json.into(),
+        })
+    }
+
     fn of(manifest: &Manifest<'_>) -> Option<Self> {
         // The JSON has Flux's variables filled in, which `Manifest::name` has not.
-        let json: Value = serde_json::from_str(manifest.json).ok()?;
-        let metadata = |field: &str| json["metadata"][field].as_str().map(String::from);
-        let name = metadata("name").unwrap_or_default();
-        Some(Self { kind: manifest.kind.into(), namespace: metadata("namespace"), name, json })
+        Self::new(manifest.kind, manifest.json)
     }
 
     /// The object, if a deployer can refer to it: one of Flux's sources, a ConfigMap or a Secret.
@@ -97,20 +120,16 @@ impl NamedObject {
         if is_source || has_data { Self::of(manifest) } else { None }
     }
 
-    /// A namespace that is not written down may turn out to be any.
-    pub fn may_be_in(&self, namespace: Option<&str>) -> bool {
-        match (&self.namespace, namespace) {
-            (Some(written), Some(wanted)) => written == wanted,
-            _ => true,
-        }
+    pub fn text(&self) -> &str {
+        &self.json
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.json).unwrap_or_default()
     }
 
     pub fn spec<T: DeserializeOwned + Default>(&self) -> Result<T, Reason> {
-        spec::read(&self.json["spec"])
-    }
-
-    pub fn whole<T: DeserializeOwned + Default>(&self) -> Result<T, Reason> {
-        spec::read(&self.json)
+        spec::read(&self.json()["spec"])
     }
 }
 
@@ -140,12 +159,25 @@ impl Deployer {
         self.object.namespace.as_deref()
     }
 
+    /// Such as `shop/web`.
+    pub fn full_name(&self) -> String {
+        match self.namespace() {
+            Some(namespace) => format!("{namespace}/{}", self.name()),
+            None => self.name().into(),
+        }
+    }
+
     /// Such as `HelmRelease shop/web`.
     pub fn title(&self) -> String {
-        match self.namespace() {
-            Some(namespace) => format!("{} {namespace}/{}", self.object.kind, self.name()),
-            None => format!("{} {}", self.object.kind, self.name()),
-        }
+        format!("{} {}", self.object.kind, self.full_name())
+    }
+
+    /// An Application that this ApplicationSet generates. It is always in the set's namespace.
+    pub fn generated(&self, application: &Value) -> Option<Self> {
+        let mut object = NamedObject::new("Application", &application.to_string())?;
+        object.namespace.clone_from(&self.object.namespace);
+        let place = self.place.clone();
+        Some(Self { kind: DeployerKind::Application, label: APPLICATION_LABEL, object, place })
     }
 
     /// The canonical path of the file that it is written in.

@@ -9,10 +9,16 @@ use std::{
 use tempfile::TempDir;
 
 use super::{
-    dependencies, kustomize,
+    boundary::Boundary,
+    dependencies,
+    discovery::StandInServer,
+    kustomize,
     offline::REMOTE_CHART,
     program,
-    recipe::{ChartRelease, ChartSource, Overlay, OverlayFields, RenderOptions, ValuesSource},
+    recipe::{
+        Capabilities, ChartRelease, ChartSource, Overlay, OverlayFields, RenderOptions,
+        ValuesSource,
+    },
 };
 use crate::manifest::{
     chart::{self, Chart, DEFAULT_RELEASE},
@@ -32,6 +38,15 @@ pub enum ChartCoverage {
     WithoutSomeDependencies,
 }
 
+/// A chart on disk, ready for Helm.
+struct LocalChart {
+    folder: PathBuf,
+    default_release: String,
+    coverage: ChartCoverage,
+    /// The command that renders it, for messages.
+    as_typed: String,
+}
+
 /// `deployer` is where the release is described, if anywhere.
 pub fn read(
     release: &ChartRelease,
@@ -42,88 +57,171 @@ pub fn read(
 ) -> Result<ChartCoverage, ManifestError> {
     let temporary = TempDir::new().map_err(file::unreadable(&env::temp_dir()))?;
     let scratch = temporary.path();
-    let mut helm = template_command(release, namespace, options, scratch)?;
-
-    let mut coverage = ChartCoverage::Whole;
-    let as_typed = match &release.chart {
-        ChartSource::Remote { .. } if !options.allow_remote => {
-            return Err(ManifestError::NotFollowed(REMOTE_CHART));
-        }
-        ChartSource::Remote { repository, chart, version } => {
-            // Helm would take such a name for a folder.
-            if chart.starts_with(['/', '.']) || chart.contains("..") {
-                return Err(ManifestError::NotFollowed("the chart's name is a path"));
-            }
-            helm.current_dir(scratch);
-            helm.args(repository.iter().map(|url| format!("--repo={url}")));
-            helm.args(version.iter().map(|version| format!("--version={version}")));
-            helm.args(["--", release.name.as_deref().unwrap_or(DEFAULT_RELEASE), chart]);
-            format!("helm template {chart}")
-        }
-        ChartSource::Folder(folder) => {
-            let prepared = dependencies::prepare(folder, scratch, options)?;
-            if prepared.lacks_dependencies {
-                coverage = ChartCoverage::WithoutSomeDependencies;
-            }
-            let chart = Chart::load(folder)?;
-            helm.args(["--", release.name.as_deref().unwrap_or(chart.release())]);
-            helm.arg(prepared.folder);
-            as_typed(&chart)
-        }
-    };
-    let output = match program::output(helm, &as_typed) {
-        Ok(Some(output)) => output,
-        Ok(None) => {
-            let install = "the chart".into();
-            return Err(ManifestError::NoProgram { install, needed: "helm", command: as_typed });
-        }
+    let chart = local_chart(release, options, scratch)?;
+    let output = match render(release, &chart, namespace, options, scratch) {
         // Its templates probably call those of a dependency that was left out.
-        Err(_) if coverage != ChartCoverage::Whole => {
+        Err(ManifestError::Program { .. }) if chart.coverage != ChartCoverage::Whole => {
             return Err(ManifestError::NotFollowed(REMOTE_DEPENDENCIES));
         }
-        Err(error) => return Err(error),
+        outcome => outcome?,
     };
 
-    let Some(mut sink) = InChart::new(release, deployer, sink)? else { return Ok(coverage) };
-    if release.patches.is_empty() {
-        stream::read(&output[..], &format!("<{as_typed}>"), Contents::Manifests, &mut sink)?;
-    } else {
-        let path = scratch.join("rendered.yaml");
-        fs::write(&path, output).map_err(file::unreadable(&path))?;
-        let fields = OverlayFields { patches: release.patches.clone(), ..OverlayFields::default() };
-        let overlay = Overlay { resources: vec![path], fields, ..Overlay::bare(scratch.into()) };
-        kustomize::read(&overlay, options, deployer, &mut sink)?;
+    let Some(mut sink) = InChart::new(release, deployer, sink)? else { return Ok(chart.coverage) };
+    let output_name = format!("<{}>", chart.as_typed);
+    if release.patches.is_empty() && release.images.is_empty() {
+        stream::read(&output[..], &output_name, Contents::Manifests, &mut sink)?;
+        return Ok(chart.coverage);
     }
-    Ok(coverage)
+
+    let path = scratch.join("rendered.yaml");
+    let fields = OverlayFields {
+        patches: release.patches.clone(),
+        images: Some(release.images.clone().into()),
+        ..OverlayFields::default()
+    };
+    let overlay =
+        Overlay { resources: vec![path.clone()], fields, ..Overlay::bare(scratch.into()) };
+    if release.post_renders_hooks {
+        fs::write(&path, &output).map_err(file::unreadable(&path))?;
+        match kustomize::read(&overlay, options, deployer, &mut sink) {
+            // The release may be meant for a Flux with Helm 3, which leaves hooks alone.
+            Err(ManifestError::Program { .. }) => {}
+            outcome => return outcome.map(|()| chart.coverage),
+        }
+    }
+    let mut split = WithoutHooks { hooks: &mut sink, others: String::new() };
+    stream::read(&output[..], &output_name, Contents::Manifests, &mut split)?;
+    fs::write(&path, split.others).map_err(file::unreadable(&path))?;
+    kustomize::read(&overlay, options, deployer, &mut sink)?;
+    Ok(chart.coverage)
 }
 
-/// `helm template` with its flags, and without the release's name and the chart.
-fn template_command(
+fn local_chart(
     release: &ChartRelease,
+    options: &RenderOptions,
+    scratch: &Path,
+) -> Result<LocalChart, ManifestError> {
+    let mut chart = match &release.chart {
+        ChartSource::Remote(_) if !options.allow_remote => {
+            return Err(ManifestError::NotFollowed(REMOTE_CHART));
+        }
+        ChartSource::Remote(remote) => LocalChart {
+            folder: options.downloads.folder_of(remote)?,
+            default_release: DEFAULT_RELEASE.into(),
+            coverage: ChartCoverage::Whole,
+            as_typed: format!("helm template {}", remote.chart),
+        },
+        ChartSource::Folder(folder) => {
+            let prepared = dependencies::prepare(folder, scratch, options)?;
+            let written = Chart::load(folder)?;
+            LocalChart {
+                folder: prepared.folder,
+                default_release: written.release().into(),
+                coverage: if prepared.lacks_dependencies {
+                    ChartCoverage::WithoutSomeDependencies
+                } else {
+                    ChartCoverage::Whole
+                },
+                as_typed: as_typed(&written),
+            }
+        }
+    };
+    if release.drops_default_values || !release.ignored_files.is_empty() {
+        // `prepare` has seen to it that no link leaves the repository.
+        let copy = scratch.join("trimmed");
+        Boundary::around(Path::new("/")).contents_of(&chart.folder)?.copy_to(&copy)?;
+        for name in &release.ignored_files {
+            fs::remove_file(copy.join(name)).ok();
+        }
+        if release.drops_default_values {
+            fs::remove_file(copy.join("values.yaml")).ok();
+        }
+        chart.folder = copy;
+    }
+    Ok(chart)
+}
+
+fn render(
+    release: &ChartRelease,
+    chart: &LocalChart,
     namespace: &str,
     options: &RenderOptions,
     scratch: &Path,
-) -> Result<Command, ManifestError> {
+) -> Result<Vec<u8>, ManifestError> {
     let mut helm = Command::new("helm");
-    helm.args(["template", &format!("--namespace={namespace}")]);
-    helm.args(options.helm_flags()).args(&release.settings);
+    let namespace = release.namespace.as_deref().unwrap_or(namespace);
+    helm.args(["template", program::SKIP_SCHEMA, &format!("--namespace={namespace}")]);
+    helm.args(&release.settings);
     if !release.skips_crds {
         helm.arg("--include-crds");
     }
-    // Hooks may share names, which kustomize refuses.
-    if !release.patches.is_empty() {
+    if release.skips_hooks {
         helm.arg("--no-hooks");
     }
     for (index, values) in release.values.iter().enumerate() {
         let copy = scratch.join(format!("values-{index}.yaml"));
-        let written = match values {
-            ValuesSource::File(path) => fs::write(&copy, file::text(path)?.text),
-            ValuesSource::Text(text) => fs::write(&copy, text),
-        };
-        written.map_err(file::unreadable(&copy))?;
+        fs::write(&copy, text_of(values, release, options)?).map_err(file::unreadable(&copy))?;
         helm.arg("--values").arg(copy);
     }
-    Ok(helm)
+    let stand_in = match &release.capabilities {
+        Capabilities::Told(pinned) => {
+            helm.args(pinned.helm_flags(options));
+            None
+        }
+        Capabilities::Discovered => {
+            Some(StandInServer::start_for(&mut helm, options, scratch).map_err(|error| {
+                let said = format!("upgate cannot answer it on loopback: {error}");
+                ManifestError::Program { command: chart.as_typed.clone(), said }
+            })?)
+        }
+    };
+    helm.args(["--", release.name.as_deref().unwrap_or(&chart.default_release)]);
+    helm.arg(&chart.folder);
+
+    let printed = program::helm_output(helm, &chart.as_typed)?;
+    match stand_in {
+        Some(stand_in) => stand_in.rendered(),
+        None => Ok(printed),
+    }
+}
+
+fn text_of(
+    values: &ValuesSource,
+    release: &ChartRelease,
+    options: &RenderOptions,
+) -> Result<String, ManifestError> {
+    let (path, is_optional) = match values {
+        ValuesSource::Text(text) => return Ok(text.clone()),
+        ValuesSource::File(path) => return Ok(file::text(path)?.text),
+        ValuesSource::InChart { path, is_optional } => (path, *is_optional),
+    };
+    let chart = match &release.chart {
+        ChartSource::Remote(remote) => options.downloads.folder_of(remote)?,
+        ChartSource::Folder(folder) => folder.clone(),
+    };
+    match chart.join(path.trim_start_matches('/')).canonicalize() {
+        Ok(path) if path.starts_with(&chart) => Ok(file::text(&path)?.text),
+        _ if is_optional => Ok(String::new()),
+        _ => Err(ManifestError::NotFollowed("a file of values is not in the chart")),
+    }
+}
+
+/// Keeps hooks from the post-renderer, as Helm 3 does. They may share names, which kustomize
+/// refuses.
+struct WithoutHooks<'a, S> {
+    hooks: &'a mut S,
+    /// A YAML stream.
+    others: String,
+}
+
+impl<S: Sink> Sink for WithoutHooks<'_, S> {
+    fn add(&mut self, manifest: &Manifest<'_>, origin: Origin) -> Result<(), String> {
+        if manifest.annotations().contains_key("helm.sh/hook") {
+            return self.hooks.add(manifest, origin);
+        }
+        self.others.extend(["---\n", manifest.json, "\n"]);
+        Ok(())
+    }
 }
 
 /// `helm template`, as a person would type it.

@@ -15,7 +15,7 @@ use crate::manifest::{
     section::Section,
 };
 
-pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 const MAX_NESTING: usize = 100;
 /// The fields whose entries are files, or the folders of other kustomizations.
 const RESOURCES: [&str; 3] = ["resources", "bases", "components"];
@@ -61,6 +61,11 @@ pub struct Kustomizations(BTreeMap<PathBuf, Kustomization>);
 
 pub fn file_in(folder: &Path) -> Option<PathBuf> {
     FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file())
+}
+
+pub fn is_kustomization(path: &Path) -> bool {
+    let file_name = path.file_name().unwrap_or_default();
+    FILE_NAMES.iter().any(|known| file_name == *known)
 }
 
 /// Go matches a key to a field in any case, and by Unicode's rules, to which `ſ` is an `s`.

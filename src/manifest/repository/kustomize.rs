@@ -8,17 +8,18 @@ use std::{
 };
 
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{
     kustomization::{Kustomization, Kustomizations},
+    kustomization_edit,
     kustomize_inputs::KustomizeInputs,
     mirror::Mirror,
     offline,
     patches::Tracer,
     program,
-    recipe::{Overlay, RenderOptions},
+    recipe::{Overlay, PinnedCapabilities, RenderOptions},
 };
 use crate::{
     manifest::{
@@ -33,6 +34,8 @@ use crate::{
 
 /// Each program, and its subcommand that builds. The first that is installed is used.
 const PROGRAMS: [(&str, &str); 2] = [("kustomize", "build"), ("kubectl", "kustomize")];
+/// How kustomize names each layer on the way to an error.
+const FAILED_LAYER: &str = "recursed accumulation of path '";
 
 /// `deployer` is where the overlay's own fields are written, if anywhere.
 pub fn read(
@@ -55,6 +58,14 @@ pub fn read(
         offline::refuse_remotes(&all, &layers)?;
     }
 
+    // Kustomize refuses a kustomization that lists nothing. Flux takes it to deploy nothing.
+    let is_empty =
+        |layer: &&Kustomization| layer.only_lists_resources() && layer.resources().next().is_none();
+    let has_only_layers = overlay.included().all(|path| all.get(path).is_some());
+    if deployer.is_some() && has_only_layers && layers.iter().all(is_empty) {
+        return Ok(());
+    }
+
     let build = Build::prepare(overlay, options, &inputs, &all)?;
     let Some(built) = build.run()? else {
         let is_plain =
@@ -65,7 +76,7 @@ pub fn read(
         return Err(ManifestError::NoProgram {
             install: shown(&overlay.folder).to_string(),
             needed: "kustomize or kubectl",
-            command: build.as_typed(),
+            command: as_typed(&overlay.folder),
         });
     };
 
@@ -109,7 +120,7 @@ struct Build<'a> {
     overlay: &'a Overlay,
     options: &'a RenderOptions,
     wrapper: PathBuf,
-    /// Only a build that inflates charts has one.
+    /// Only a build that inflates charts, or edits the user's kustomization, has one.
     mirror: Option<Mirror>,
     flags: Vec<String>,
     _removed_on_drop: TempDir,
@@ -130,72 +141,91 @@ impl<'a> Build<'a> {
         // own folder. That is safe only if upgate has seen every path.
         let restriction = if inputs.has_unseen_configuration { "RootOnly" } else { "None" };
         let mut flags = vec![format!("--load-restrictor=LoadRestrictions{restriction}")];
-        let mut mirror = None;
-        if all.all().any(Kustomization::inflates_charts) {
+        let inflates_charts = all.all().any(Kustomization::inflates_charts);
+        if inflates_charts {
             let helm = write_helm_script(&scratch, options).map_err(file::unreadable(&scratch))?;
             flags.extend(["--enable-helm".into(), format!("--helm-command={}", helm.display())]);
+        }
+        // Flux and Argo CD write their fields into the kustomization. If that has fields of its
+        // own, a layer on top would differ: it would add a second name prefix, for example.
+        let edited = all.get(&overlay.folder).filter(|top| {
+            !overlay.is_bare() && !top.only_lists_resources() && !inputs.has_unseen_configuration
+        });
+        let mut mirror = None;
+        if inflates_charts || edited.is_some() {
             mirror = Some(Mirror::create(scratch.join("mirror"), inputs, all)?);
         }
 
         let wrapper = scratch.join("wrapper");
         let build = Self { overlay, options, wrapper, mirror, flags, _removed_on_drop: temporary };
-        build.write_wrapper().map_err(file::unreadable(&scratch))?;
+        build.write_kustomizations(edited).map_err(file::unreadable(&scratch))?;
         Ok(build)
     }
 
-    fn write_wrapper(&self) -> io::Result<()> {
-        let entries = |paths: &[PathBuf]| paths.iter().map(|path| self.entry_for(path)).collect();
-        let mut kustomization = json!(self.overlay.fields);
-        // An older kubectl refuses a field that it does not know, even an empty one.
-        if let Some(fields) = kustomization.as_object_mut() {
-            fields.retain(|_, value| !value.is_null());
+    /// The overlay's fields go into the mirror's copy of `edited`, or else into the wrapper.
+    fn write_kustomizations(&self, edited: Option<&Kustomization>) -> io::Result<()> {
+        let mut wrapper = json!({
+            "resources": self.entries_for(&self.overlay.resources, &self.wrapper),
+            "buildMetadata": ["originAnnotations"],
+        });
+        let mut fields = json!(self.overlay.fields);
+        if let Some(top) = edited {
+            fields["components"] =
+                self.entries_for(&self.overlay.components, &self.as_built(&top.folder));
+            let mut kustomization = top.fields.clone();
+            kustomization_edit::apply(&mut kustomization, fields);
+            fs::write(self.as_built(&top.file), kustomization.to_string())?;
+        } else {
+            fields["components"] = self.entries_for(&self.overlay.components, &self.wrapper);
+            kustomization_edit::apply(&mut wrapper, fields);
         }
-        kustomization["resources"] = entries(&self.overlay.resources);
-        kustomization["components"] = entries(&self.overlay.components);
-        kustomization["buildMetadata"] = json!(["originAnnotations"]);
         fs::create_dir(&self.wrapper)?;
-        fs::write(self.wrapper.join("kustomization.yaml"), kustomization.to_string())
+        fs::write(self.wrapper.join("kustomization.yaml"), wrapper.to_string())
     }
 
-    /// Kustomize takes no absolute path to a folder, so this climbs to `/` and goes down again.
-    fn entry_for(&self, path: &Path) -> String {
-        let target = self.mirror.as_ref().map_or(path.to_owned(), |mirror| mirror.copy_of(path));
-        let levels = self.wrapper.ancestors().skip(1).count();
-        format!("{}{}", vec![".."; levels].join("/"), target.display())
+    /// Where kustomize finds a path of the repository.
+    fn as_built(&self, path: &Path) -> PathBuf {
+        self.mirror.as_ref().map_or(path.to_owned(), |mirror| mirror.copy_of(path))
     }
 
-    /// The command that a person would type for this build.
-    fn as_typed(&self) -> String {
-        program::line(Command::new("kustomize").args(["build", &self.users_folder()]))
-    }
-
-    fn users_folder(&self) -> String {
-        program::path_argument(&shown(&self.overlay.folder))
+    /// Kustomize takes no absolute path to a folder, so each climbs to `/` and goes down again.
+    fn entries_for(&self, paths: &[PathBuf], from: &Path) -> Value {
+        let to_root = vec![".."; from.ancestors().skip(1).count()].join("/");
+        paths.iter().map(|path| format!("{to_root}{}", self.as_built(path).display())).collect()
     }
 
     /// `None` if neither program is installed.
     fn run(&self) -> Result<Option<Vec<u8>>, ManifestError> {
-        match (self.run_on(&self.wrapper.to_string_lossy()), &self.mirror) {
-            (Err(ManifestError::Program { command, said }), Some(mirror)) => {
-                Err(ManifestError::Program { command, said: mirror.in_original_paths(&said) })
-            }
-            // Without the wrapper, kustomize reports the failure in the user's own paths.
-            (Err(_), None) if self.overlay.is_bare() => self.run_on(&self.users_folder()),
-            (outcome, _) => outcome,
-        }
-    }
-
-    fn run_on(&self, folder: &str) -> Result<Option<Vec<u8>>, ManifestError> {
         for (name, subcommand) in PROGRAMS {
             let mut command = Command::new(name);
-            command.args([subcommand, folder]).args(&self.flags);
+            command.arg(subcommand).arg(&self.wrapper).args(&self.flags);
             let protocols = if self.options.allow_remote { "git:http:https:ssh" } else { "none" };
             command.env("GIT_ALLOW_PROTOCOL", protocols);
-            if let Some(output) = program::output(command, &self.as_typed())? {
-                return Ok(Some(output));
+            match program::output(command, name) {
+                Ok(None) => {}
+                Err(ManifestError::Program { said, .. }) => return Err(self.failure(&said)),
+                outcome => return outcome,
             }
         }
         Ok(None)
+    }
+
+    /// Blames the innermost kustomization that failed, in the user's own paths. So every overlay of
+    /// one broken base fails with the same message.
+    fn failure(&self, said: &str) -> ManifestError {
+        let said = match &self.mirror {
+            Some(mirror) => mirror.in_original_paths(said),
+            None => said.to_owned(),
+        };
+        let innermost = said.rsplit_once(FAILED_LAYER).and_then(|(_, rest)| rest.split_once("': "));
+        let (folder, cause) = match innermost {
+            Some((folder, cause)) if self.options.boundary.contains(Path::new(folder)) => {
+                // Each component on the way quotes the message once more.
+                (Path::new(folder), cause.replace('\\', "").trim_end_matches('"').to_owned())
+            }
+            _ => (&*self.overlay.folder, said.clone()),
+        };
+        ManifestError::Program { command: as_typed(folder), said: cause }
     }
 
     /// The file of the repository that defines a built object.
@@ -220,11 +250,18 @@ impl<'a> Build<'a> {
     }
 }
 
+/// The command that a person would type to build a folder.
+fn as_typed(folder: &Path) -> String {
+    let folder = program::path_argument(&shown(folder));
+    program::line(Command::new("kustomize").args(["build", &folder]))
+}
+
 /// The script stands between kustomize and Helm. Kustomize passes Helm no flags of ours, and lets a
 /// kustomization choose the folders in which Helm looks for plugins and writes its cache.
 fn write_helm_script(scratch: &Path, options: &RenderOptions) -> io::Result<PathBuf> {
-    let flags: Vec<String> = options.helm_flags().iter().map(|flag| shell_word(flag)).collect();
-    let flags = flags.join(" ");
+    let mut flags = PinnedCapabilities::default().helm_flags(options);
+    flags.push(program::SKIP_SCHEMA.into());
+    let flags = flags.iter().map(|flag| shell_word(flag)).collect::<Vec<_>>().join(" ");
     let cache = shell_word(&scratch.join("helm-cache").to_string_lossy());
     let any_other_command = if options.allow_remote {
         r#"exec helm "$@""#

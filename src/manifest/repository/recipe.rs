@@ -1,15 +1,26 @@
 //! How one install is built.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::Arc,
+};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{boundary::Boundary, spec::ScalarText};
+use super::{
+    boundary::Boundary,
+    downloads::{ChartDownloads, RemoteChart},
+    spec::ScalarText,
+};
 use crate::{
     k8s::version::KubeVersion, knowledge::releases::kinds::BuiltInKind,
-    manifest::variables::Variables,
+    manifest::variables::Substitution,
 };
+
+/// Lists the Secrets with which a running Argo CD knows its clusters, each as JSON.
+pub type ClusterSecrets = Arc<dyn Fn() -> Result<Vec<String>, String> + Send + Sync>;
 
 /// How installs are found and built.
 #[derive(Clone, Default)]
@@ -25,6 +36,9 @@ pub struct RenderOptions {
     pub apis: Vec<String>,
     /// `build` works this out from the paths that it is given.
     pub boundary: Boundary,
+    /// Called only for an ApplicationSet that asks for clusters.
+    pub cluster_secrets: Option<ClusterSecrets>,
+    pub downloads: Arc<ChartDownloads>,
 }
 
 impl RenderOptions {
@@ -32,19 +46,14 @@ impl RenderOptions {
         Self { namespace: namespace.into(), ..Self::default() }
     }
 
-    /// The flags of every `helm template`.
-    pub fn helm_flags(&self) -> Vec<String> {
-        // Helm follows a schema's `$ref` to any URL or file.
-        let mut flags = vec!["--skip-schema-validation".to_owned()];
-        flags.extend(self.served_apis().iter().map(|api| format!("--api-versions={api}")));
-        flags.extend(self.kubernetes.map(|release| format!("--kube-version={release}.0")));
-        flags
+    pub fn release(&self) -> Option<KubeVersion> {
+        self.kubernetes.or(KubeVersion::known().next_back())
     }
 
     /// What a cluster would tell Helm of itself. By itself Helm knows no kind, so a chart that asks
     /// for one falls back to its oldest API version.
-    fn served_apis(&self) -> BTreeSet<String> {
-        let release = self.kubernetes.or(KubeVersion::known().next_back());
+    pub fn served_apis(&self) -> BTreeSet<String> {
+        let release = self.release();
         let mut apis = BTreeSet::from_iter(self.apis.iter().cloned());
         for kind in BuiltInKind::all() {
             if kind.is_stable() && release.is_some_and(|release| kind.is_in(release)) {
@@ -57,15 +66,28 @@ impl RenderOptions {
 }
 
 /// Equal recipes give the same objects, so they are built once.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Recipe {
     pub form: Form,
     pub namespace: Option<String>,
     /// `None` unless Flux substitutes variables in it.
-    pub variables: Option<Variables>,
+    pub variables: Option<Substitution>,
+    pub metadata: CommonMetadata,
+    /// The files and kustomizations below its folder that the deployer is told to pass over.
+    pub left_out: Vec<PathBuf>,
 }
 
-#[derive(Clone, PartialEq)]
+/// What Flux adds to each object's own metadata, after the build.
+#[derive(Clone, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(default)]
+pub struct CommonMetadata {
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    labels: BTreeMap<String, ScalarText>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    annotations: BTreeMap<String, ScalarText>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Form {
     /// A folder of plain files.
     Folder {
@@ -77,7 +99,7 @@ pub enum Form {
 }
 
 /// A kustomization of upgate's own, over the user's files and folders. All paths are canonical.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Overlay {
     pub folder: PathBuf,
     pub resources: Vec<PathBuf>,
@@ -86,7 +108,7 @@ pub struct Overlay {
 }
 
 /// The fields of a kustomization that a deployer can set. None of them names a file.
-#[derive(Clone, Default, PartialEq, Serialize)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct OverlayFields {
     pub namespace: Option<ScalarText>,
@@ -97,31 +119,79 @@ pub struct OverlayFields {
     pub replicas: Option<Value>,
     pub labels: Option<Value>,
     pub common_labels: Option<Value>,
+    pub common_annotations: Option<Value>,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct ChartRelease {
     pub chart: ChartSource,
     pub name: Option<String>,
     /// In the order in which they apply, after the chart's own.
     pub values: Vec<ValuesSource>,
-    /// Helm's `--set` and `--set-string`, each with its value.
+    /// Helm's `--set` and the flags like it, each with its value.
     pub settings: Vec<String>,
+    /// Flux's `valuesFiles` take the place of the chart's `values.yaml`.
+    pub drops_default_values: bool,
+    /// The chart's files that its source ignores, relative to the chart.
+    pub ignored_files: Vec<PathBuf>,
+    /// `.Release.Namespace`, where it is not the namespace that the objects go to.
+    pub namespace: Option<String>,
     pub skips_crds: bool,
-    /// Patches for kustomize, from Flux's post-renderers.
+    pub skips_hooks: bool,
+    pub capabilities: Capabilities,
+    /// Patches for kustomize, from Flux's post-renderers, as are `images`.
     pub patches: Vec<Value>,
+    pub images: Vec<Value>,
+    /// Whether those apply to hooks too.
+    pub post_renders_hooks: bool,
 }
 
-#[derive(Clone, PartialEq)]
+/// How a chart learns which APIs exist.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Capabilities {
+    /// Helm asks the cluster, as under `helm install` and Flux.
+    Discovered,
+    /// Argo CD and kustomize run `helm template`, which adds what it is told to a list of its own.
+    /// That list has versions that no cluster serves any more, such as `policy/v1beta1`.
+    Told(PinnedCapabilities),
+}
+
+/// What an Application tells Helm in place of the cluster's own release and APIs.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct PinnedCapabilities {
+    pub release: Option<String>,
+    pub apis: Vec<String>,
+}
+
+impl PinnedCapabilities {
+    pub fn helm_flags(&self, options: &RenderOptions) -> Vec<String> {
+        let mut apis = self.apis.clone();
+        if apis.is_empty() {
+            apis.extend(options.served_apis());
+        }
+        let target = options.kubernetes.map(|release| format!("{release}.0"));
+        let release = self.release.clone().or(target);
+        let mut flags: Vec<_> = apis.iter().map(|api| format!("--api-versions={api}")).collect();
+        flags.extend(release.map(|release| format!("--kube-version={release}")));
+        flags
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum ChartSource {
     Folder(PathBuf),
-    Remote { repository: Option<String>, chart: String, version: Option<String> },
+    Remote(RemoteChart),
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum ValuesSource {
     File(PathBuf),
     Text(String),
+    /// A file of a remote chart, by its path in the chart.
+    InChart {
+        path: String,
+        is_optional: bool,
+    },
 }
 
 impl Recipe {
@@ -133,7 +203,13 @@ impl Recipe {
 
 impl From<Form> for Recipe {
     fn from(form: Form) -> Self {
-        Self { form, namespace: None, variables: None }
+        Self {
+            form,
+            namespace: None,
+            variables: None,
+            metadata: CommonMetadata::default(),
+            left_out: Vec::new(),
+        }
     }
 }
 
@@ -159,8 +235,15 @@ impl From<ChartSource> for ChartRelease {
             name: None,
             values: vec![],
             settings: vec![],
+            drops_default_values: false,
+            ignored_files: vec![],
+            namespace: None,
             skips_crds: false,
+            skips_hooks: false,
+            capabilities: Capabilities::Discovered,
             patches: vec![],
+            images: vec![],
+            post_renders_hooks: false,
         }
     }
 }
@@ -181,16 +264,7 @@ impl ChartSource {
     pub fn folder(&self) -> Option<&PathBuf> {
         match self {
             Self::Folder(folder) => Some(folder),
-            Self::Remote { .. } => None,
+            Self::Remote(_) => None,
         }
-    }
-
-    /// Argo CD writes a registry's address without its scheme.
-    pub fn remote(address: &str, chart: &str, version: Option<String>) -> Self {
-        if address.starts_with("http://") || address.starts_with("https://") {
-            return Self::Remote { repository: Some(address.into()), chart: chart.into(), version };
-        }
-        let registry = address.trim_start_matches("oci://").trim_end_matches('/');
-        Self::Remote { repository: None, chart: format!("oci://{registry}/{chart}"), version }
     }
 }

@@ -136,11 +136,11 @@ impl Walker<'_> {
         let is_named = entry.depth() == 0;
         if !is_named && !entry.file_type().is_file() {
             // Opening a FIFO would wait for ever.
-        } else if is_kustomization(path) {
+        } else if kustomization::is_kustomization(path) {
             let folder = Path::new(".").join(path).with_file_name("");
             self.found.kustomizations.push(canonical(&folder)?);
         } else if let Some(sort) = unfollowed::sort_of_file(path) {
-            self.found.passed_over.add(sort, tidy(&path.to_string_lossy()), PIPE_IT);
+            self.found.passed_over.add_install(sort, tidy(&path.to_string_lossy()), PIPE_IT);
         } else if (is_named || is_manifest(path))
             && !self.passes_over_link_to_outside(entry)
             && self.is_new(path)
@@ -187,14 +187,9 @@ impl Walker<'_> {
     }
 }
 
-pub fn is_manifest(path: &Path) -> bool {
+fn is_manifest(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
     ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
-}
-
-fn is_kustomization(path: &Path) -> bool {
-    let file_name = path.file_name().unwrap_or_default();
-    kustomization::FILE_NAMES.iter().any(|known| file_name == *known)
 }
 
 fn canonical(path: &Path) -> Result<PathBuf, ManifestError> {

@@ -1,3 +1,4 @@
 //! Repositories, and fixes applied from a script.
 
+mod application_sets;
 mod installs;

@@ -2,4 +2,5 @@
 
 pub mod helm_release;
 pub mod kustomization;
-pub mod references;
+mod source;
+mod source_ignore;
