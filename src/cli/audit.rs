@@ -8,6 +8,7 @@ use super::{
     fleet,
     outcome::{CliError, Exit},
     output::{self, Output, Printer, ThresholdArgs},
+    repo::RepoArgs,
     session::Session,
     teams::TeamArgs,
 };
@@ -56,6 +57,8 @@ pub struct AuditArgs {
     threshold: ThresholdArgs,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    repo: RepoArgs,
     #[command(flatten)]
     teams: TeamArgs,
     /// Show advice with its fixes, and each note on a line of its own
@@ -175,9 +178,11 @@ impl Outcomes {
 
 pub fn audit(session: &Session, args: &AuditArgs) -> Result<Exit, CliError> {
     let printer = Printer::new(&args.threshold, &args.output)?.brief_unless(args.verbose);
+    args.repo.refuse_misuse(&args.output, &args.teams)?;
     let session = &args.teams.prepare(session)?;
-    let outcomes =
+    let mut outcomes =
         if args.from.is_empty() { audit_live(session, args)? } else { audit_files(session, args)? };
+    args.repo.trace(&mut outcomes.clusters, &args.output)?;
     args.teams.print(&printer, outcomes.subject()?)
 }
 

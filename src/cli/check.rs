@@ -11,6 +11,7 @@ use super::{
     check_failures::FailureNotes,
     outcome::{CliError, Exit},
     output::{self, Printer},
+    repo,
     session::Session,
 };
 use crate::{
@@ -20,6 +21,7 @@ use crate::{
     k8s::{identity::Kind, object::Object},
     manifest::{
         ManifestError, Manifests,
+        origins::{catalog::Catalog, pointing},
         repository::{
             self, Repository,
             install::Install,
@@ -38,6 +40,9 @@ pub fn check(session: &Session, args: &CheckArgs) -> Result<Exit, CliError> {
     if all_paths.filter(|path| *path == Path::new("-")).count() > 1 {
         return Err(CliError::Input("standard input can be read only once".into()));
     }
+    if args.output.is_diff() {
+        repo::refuse_streams(&args.paths)?;
+    }
     let printer = Printer::new(&args.install.threshold, &args.output)?;
     let options = RenderOptions {
         exclude: args.exclude.clone(),
@@ -50,7 +55,9 @@ pub fn check(session: &Session, args: &CheckArgs) -> Result<Exit, CliError> {
     let options = checker.with_capabilities(options);
     let mut checked = Checked { target: args.install.target.version, ..Checked::default() };
     let paths_at_once = if args.each { 1 } else { args.paths.len() };
-    for paths in args.paths.chunks(paths_at_once) {
+    let path_groups = Vec::from_iter(args.paths.chunks(paths_at_once));
+    let mut to_patch = Vec::new();
+    for paths in &path_groups {
         let Repository { installs, passed_over, unchecked_files } =
             repository::build(paths, &options, &output::progress())?;
         let installs = worth_a_report(installs, &passed_over, paths, args.each)?;
@@ -60,12 +67,21 @@ pub fn check(session: &Session, args: &CheckArgs) -> Result<Exit, CliError> {
             || installs.iter().any(|install| install.recipe.is_some());
         let failures = FailureNotes::of(&installs);
         failures.print();
-        for install in &installs {
-            checked.installs.push(checker.outcome_of(install, &failures, is_named)?);
+        let catalog = Catalog::new(&installs, &options);
+        for (position, install) in installs.iter().enumerate() {
+            let mut outcome = checker.outcome_of(install, &failures, is_named)?;
+            pointing::point_at_values(&catalog, position, &mut outcome.report);
+            checked.installs.push(outcome);
+        }
+        if args.output.is_diff() {
+            to_patch.extend(installs);
         }
         checked.rest.unchecked.extend(passed_over.entries());
         checked.not_checked.installs.extend(passed_over.installs);
         checked.not_checked.files.extend(unchecked_files);
+    }
+    if args.output.is_diff() {
+        repo::add_patch(&mut checked, &Catalog::new(&to_patch, &options), &path_groups);
     }
     printer.print(Subject::Check(&checked))
 }

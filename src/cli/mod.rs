@@ -15,6 +15,7 @@ mod plan;
 mod policy;
 #[cfg(test)]
 mod reference;
+mod repo;
 mod session;
 mod status;
 mod target;

@@ -41,6 +41,12 @@ pub struct Output {
     pub baseline: Option<PathBuf>,
 }
 
+impl Output {
+    pub fn is_diff(&self) -> bool {
+        matches!(self.format, Format::Diff)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, ValueEnum)]
 pub enum FailOn {
     #[default]

@@ -79,6 +79,9 @@ fn parse_target(text: &str) -> Result<Version, String> {
 }
 
 pub fn status(session: &Session, args: &StatusArgs) -> Result<Exit, CliError> {
+    if args.output.is_diff() {
+        return Err(CliError::Input("only check and audit --repo have -o diff".into()));
+    }
     let printer = Printer::new(&args.threshold, &args.output)?;
     let saved_file = args.since.as_deref().map(SavedFile::load).transpose()?;
     let saved_file = saved_file.as_ref();

@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use serde::{Serialize, Serializer};
 
-pub use super::patch::{FieldEdit, Patch, pointer};
+pub use super::patch::{Culprit, FieldEdit, Patch, pointer};
 use crate::{
     k8s::{identity::ObjectRef, owner::Owner},
     text::{printable, shell_word, single_quoted},
@@ -12,7 +12,28 @@ use crate::{
 
 /// Its first command is the one to run. Any later ones are alternatives or follow-ups.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Fix(Vec<Piece>);
+pub struct Fix {
+    pieces: Vec<Piece>,
+    culprit: Option<Culprit>,
+    manifest_edit: Option<Box<ManifestEdit>>,
+}
+
+/// A fix as a change to an object's manifest, wherever that is written.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ManifestEdit {
+    pub object: ObjectRef,
+    /// Unlike a JSON patch's, these create the parents that a field lacks.
+    pub edits: Vec<FieldEdit>,
+    pub effect: Effect,
+    /// The edits are right only if one of these fields, if any are given, is not empty.
+    pub needs_one_of: &'static [&'static str],
+}
+
+impl ManifestEdit {
+    pub fn new(object: &ObjectRef, edits: Vec<FieldEdit>, effect: Effect) -> Self {
+        Self { object: object.clone(), edits, effect, needs_one_of: &[] }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Piece {
@@ -99,32 +120,70 @@ impl Fix {
 
     /// Adds words exactly as they are, so they bring their own spaces.
     pub fn say(mut self, words: impl Into<String>) -> Self {
-        self.0.push(Piece::Words(printable(&words.into()).into()));
+        self.pieces.push(Piece::Words(printable(&words.into()).into()));
         self
     }
 
     /// Adds text that is to be pasted into a manifest.
     pub fn quote(mut self, snippet: impl ToString) -> Self {
-        self.0.push(Piece::Snippet(printable(&snippet.to_string()).into()));
+        self.pieces.push(Piece::Snippet(printable(&snippet.to_string()).into()));
         self
     }
 
     pub fn run(mut self, command: Command) -> Self {
-        self.0.push(Piece::Command(command));
+        self.pieces.push(Piece::Command(command));
         self
     }
 
     pub fn then(mut self, more: Fix) -> Self {
-        self.0.extend(more.0);
+        // A patch cannot run the command that must come before it.
+        if self.main_command().is_none() {
+            self.manifest_edit = self.manifest_edit.or(more.manifest_edit);
+        }
+        self.pieces.extend(more.pieces);
+        self.culprit = self.culprit.or(more.culprit);
+        self
+    }
+
+    /// Names the field of the finding's object that is at fault.
+    pub fn blaming(self, culprit: Culprit) -> Self {
+        Self { culprit: Some(culprit), ..self }
+    }
+
+    pub fn culprit(&self) -> Option<&Culprit> {
+        self.culprit.as_ref()
+    }
+
+    /// Gives `-o diff` the change to make. It must end the finding by itself.
+    pub fn editing(self, edit: ManifestEdit) -> Self {
+        Self { manifest_edit: Some(edit.into()), ..self }
+    }
+
+    /// For a patch that is as right for the object's manifest as for the live object.
+    pub fn run_or_edit(self, object: &ObjectRef, patch: Patch, effect: Effect) -> Self {
+        let edit = ManifestEdit::new(object, patch.edits(), effect);
+        self.run(Command::patch(object, patch).having(effect)).editing(edit)
+    }
+
+    pub fn manifest_edit(&self) -> Option<&ManifestEdit> {
+        self.manifest_edit.as_deref()
+    }
+
+    /// Keeps scripts and patches from carrying it out.
+    pub fn needing_a_decision(mut self) -> Self {
+        self.commands_mut().for_each(|command| command.effect = Effect::NeedsDecision);
+        if let Some(edit) = &mut self.manifest_edit {
+            edit.effect = Effect::NeedsDecision;
+        }
         self
     }
 
     pub fn pieces(&self) -> &[Piece] {
-        &self.0
+        &self.pieces
     }
 
     pub fn commands(&self) -> impl Iterator<Item = &Command> {
-        self.0.iter().filter_map(|piece| match piece {
+        self.pieces.iter().filter_map(|piece| match piece {
             Piece::Command(command) => Some(command),
             Piece::Words(_) | Piece::Snippet(_) => None,
         })
@@ -136,7 +195,7 @@ impl Fix {
     }
 
     pub fn commands_mut(&mut self) -> impl Iterator<Item = &mut Command> {
-        self.0.iter_mut().filter_map(|piece| match piece {
+        self.pieces.iter_mut().filter_map(|piece| match piece {
             Piece::Command(command) => Some(command),
             Piece::Words(_) | Piece::Snippet(_) => None,
         })
@@ -157,14 +216,14 @@ impl Fix {
 
 impl From<Vec<Piece>> for Fix {
     fn from(pieces: Vec<Piece>) -> Self {
-        Self(pieces)
+        Self { pieces, ..Self::default() }
     }
 }
 
 /// One printable line, with each command in backticks.
 impl fmt::Display for Fix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|piece| match piece {
+        self.pieces.iter().try_for_each(|piece| match piece {
             Piece::Words(text) | Piece::Snippet(text) => f.write_str(text),
             Piece::Command(command) => write!(f, "`{command}`"),
         })

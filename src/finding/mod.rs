@@ -6,6 +6,7 @@ pub mod patch;
 pub mod plan;
 pub mod progress;
 pub mod report;
+pub mod source_patch;
 pub mod teams;
 pub mod time_range;
 pub mod window;

@@ -11,6 +11,25 @@ pub enum Patch {
     Merge(Value),
 }
 
+/// The field of an object that causes a finding.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Culprit {
+    /// A JSON pointer.
+    Field(String),
+    /// The field of this name, in a pod's or a PersistentVolume's spec.
+    VolumeType(String),
+    /// The tag of this image, or its digest.
+    ImageVersion(String),
+    /// The registry and name of this image.
+    ImageName(String),
+}
+
+impl Culprit {
+    pub fn field(pointer: impl Into<String>) -> Self {
+        Self::Field(pointer.into())
+    }
+}
+
 /// One operation of a JSON patch (RFC 6902).
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct FieldEdit {

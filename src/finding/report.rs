@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{
     Finding, Gravity, Severity, fix::Destination, plan::PlannedUpgrade, progress::UpgradeProgress,
-    teams::TeamDirectory,
+    source_patch::SourcePatch, teams::TeamDirectory,
 };
 use crate::{
     k8s::{identity::ObjectRef, version::KubeVersion},
@@ -38,6 +38,8 @@ pub struct Report {
     pub plan: Option<PlannedUpgrade>,
     pub destination: Destination,
     pub teams: Arc<TeamDirectory>,
+    /// Made only for `-o diff`. It is one patch for all the installs or clusters of a run.
+    pub source_patch: Option<Arc<SourcePatch>>,
     /// Set if it is only one team's part of a report.
     pub scope: Option<TeamScope>,
 }

@@ -6,10 +6,13 @@ use std::{
     io::Read,
 };
 
+use internment::ArcIntern;
+
 use super::{
     copies::{Copies, MAX_COPIES},
     error::ManifestError,
-    locate::{KeptObject, Likeness, Locator},
+    kept::KeptObject,
+    locate::{Likeness, Locator},
     place::Origin,
     reader::{Contents, Manifest},
     role::ManifestRole,
@@ -19,7 +22,7 @@ use super::{
 use crate::{
     finding::{Finding, report::Report},
     k8s::{
-        identity::{Kind, group_of},
+        identity::{Kind, ObjectRef, group_of},
         object::Object,
     },
     rules::apis::{apiservice_takeover, duplicate_object},
@@ -38,7 +41,7 @@ pub struct Manifests {
 }
 
 impl Sink for Manifests {
-    fn add(&mut self, manifest: &Manifest<'_>, origin: Origin) -> Result<(), String> {
+    fn add(&mut self, manifest: &Manifest<'_>, mut origin: Origin) -> Result<(), String> {
         let Manifest { api_version, kind, json, .. } = *manifest;
         if let Some(meant) = Kind::misspelt(group_of(api_version), kind) {
             return Err(format!("there is no kind {kind}; write {}", meant.name()));
@@ -55,7 +58,7 @@ impl Sink for Manifests {
             return Err(template::UNRENDERED.into());
         }
         let position = self.kept.len();
-        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(json);
+        let hash = hash_of(json);
         if role == ManifestRole::Transient {
             self.transient.insert(position);
         } else if !self.copies.add(id, position, hash) {
@@ -66,9 +69,17 @@ impl Sink for Manifests {
         }
         let unpatched = origin.patched.as_ref().and_then(|patched| decode(&patched.before).ok());
         self.seen += 1;
-        self.kept.push(KeptObject { object, origin, unpatched: unpatched.map(Box::new) });
+        // Rules find fault with the fields of known kinds only.
+        origin.piped.take_if(|_| object.id.kind.known().is_none());
+        let built = origin.is_built.then(|| ArcIntern::new(json.into()));
+        let unpatched = unpatched.map(Box::new);
+        self.kept.push(KeptObject { object, origin, unpatched, built, hash });
         Ok(())
     }
+}
+
+pub fn hash_of(json: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(json)
 }
 
 impl Manifests {
@@ -85,6 +96,14 @@ impl Manifests {
 
     pub fn read(&mut self, name: &str, input: impl Read + Send) -> Result<(), ManifestError> {
         stream::read(input, name, Contents::Manifests, self).map(drop)
+    }
+
+    pub(super) fn objects(&self) -> &[KeptObject] {
+        &self.kept
+    }
+
+    pub(super) fn last_copy_of(&self, id: &ObjectRef) -> Option<usize> {
+        self.copies.of(id).pop()
     }
 
     pub fn apply_to(self, snapshot: &mut Snapshot) {

@@ -3,29 +3,17 @@
 use std::{cell::LazyCell, collections::HashSet};
 
 use super::{
-    chart::{TemplateQuery, Templates},
     copies::Copies,
-    place::Origin,
+    culprit::FaultyField,
+    kept::{KeptObject, SourceFiles},
+    place::AlterationForm,
 };
 use crate::{
     finding::{Finding, Source},
-    k8s::{identity::ObjectRef, object::Object},
+    k8s::identity::ObjectRef,
     rules::apis::duplicate_object,
     text::{list, printable},
 };
-
-pub struct KeptObject {
-    pub object: Object,
-    pub origin: Origin,
-    /// The object without kustomize's patches, if it has any.
-    pub unpatched: Option<Box<Object>>,
-}
-
-impl KeptObject {
-    pub fn without_patches(&self) -> &Object {
-        self.unpatched.as_deref().unwrap_or(&self.object)
-    }
-}
 
 /// What a finding keeps when an overlay renames the objects around it.
 #[derive(PartialEq, Eq, Hash)]
@@ -56,7 +44,7 @@ struct Involved<'a> {
 pub struct Locator<'a, Judge> {
     kept: &'a [KeptObject],
     copies: &'a Copies,
-    templates: Templates,
+    files: SourceFiles,
     /// The findings that the install would have without any patch.
     without_patches: LazyCell<HashSet<Likeness>, Judge>,
 }
@@ -64,15 +52,14 @@ pub struct Locator<'a, Judge> {
 impl<'a, Judge: FnOnce() -> HashSet<Likeness>> Locator<'a, Judge> {
     pub fn new(kept: &'a [KeptObject], copies: &'a Copies, without_patches: Judge) -> Self {
         let without_patches = LazyCell::new(without_patches);
-        Self { kept, copies, templates: Templates::default(), without_patches }
+        Self { kept, copies, files: SourceFiles::default(), without_patches }
     }
 
     pub fn locate(&self, finding: &mut Finding) {
         finding.source = self.source_of(finding);
         if finding.rule == duplicate_object::RULE.name {
             let places = self.copies.of(&finding.object).into_iter().map(|position| {
-                let source =
-                    self.written_at(&Involved { kept: &self.kept[position], webhook: None });
+                let source = self.kept[position].written_at(&self.files, None);
                 format!("{}:{}", source.file, source.line)
             });
             finding.message += &format!(" The places: {}.", printable(&list(places, 10)));
@@ -81,13 +68,12 @@ impl<'a, Judge: FnOnce() -> HashSet<Likeness>> Locator<'a, Judge> {
 
     fn source_of(&self, finding: &Finding) -> Option<Source> {
         let involved = self.involved_in(finding);
-        // A patch is blamed only if the finding would not be there without the patches.
-        if let Some(patch) = involved.iter().find_map(last_patch)
-            && !self.without_patches.contains(&Likeness::of(finding))
-        {
-            return Some(patch);
-        }
-        involved.first().map(|first| self.written_at(first))
+        // A patch to other fields is blamed only if the finding would not be there without it.
+        let guilty_patch = || {
+            let patch = involved.iter().find_map(last_patch)?;
+            (!self.without_patches.contains(&Likeness::of(finding))).then_some(patch)
+        };
+        Some(source_in(involved.first()?.kept, finding, &self.files, guilty_patch))
     }
 
     /// The finding's own object first, then the related ones, as far as the install has them.
@@ -101,18 +87,37 @@ impl<'a, Judge: FnOnce() -> HashSet<Likeness>> Locator<'a, Judge> {
         involved.extend(finding.related.iter().filter_map(|id| at(last_copy(id), None)));
         involved
     }
+}
 
-    fn written_at(&self, &Involved { kept, webhook }: &Involved<'_>) -> Source {
-        let id = &kept.object.id;
-        let wanted = TemplateQuery { kind: id.kind.name(), name: &id.name, webhook };
-        let template = kept.origin.template.as_ref();
-        let in_template = template.and_then(|template| self.templates.locate(template, &wanted));
-        in_template.unwrap_or_else(|| kept.origin.written.of_webhook(webhook).clone())
-    }
+/// For a finding about a live object, whose manifest is `kept`.
+pub fn source_of_live(kept: &KeptObject, finding: &Finding, files: &SourceFiles) -> Source {
+    // The cluster cannot be judged without a patch, so one that names the webhook is the best guess.
+    let naming_patch = || {
+        let name = finding.part.as_deref()?;
+        let patch = kept.alterations().find(|patch| patch.place.has_webhook(name))?;
+        Some(patch.place.of_webhook(Some(name)).clone())
+    };
+    source_in(kept, finding, files, naming_patch)
+}
+
+fn source_in(
+    kept: &KeptObject,
+    finding: &Finding,
+    files: &SourceFiles,
+    guilty_patch: impl FnOnce() -> Option<Source>,
+) -> Source {
+    let field = FaultyField::of(finding, kept, files);
+    let webhook = finding.part.as_deref().filter(|_| finding.object == kept.object.id);
+    (field.as_ref().and_then(|field| field.in_alterations(kept, files)))
+        .or_else(guilty_patch)
+        .or_else(|| field?.in_document(kept, files))
+        .unwrap_or_else(|| kept.written_at(files, webhook))
 }
 
 fn last_patch(&Involved { kept, webhook }: &Involved<'_>) -> Option<Source> {
-    let mut patches = kept.origin.patched.iter().flat_map(|patched| &patched.by);
-    let patch = patches.find(|patch| webhook.is_none_or(|name| !patch.spares_webhook(name)))?;
-    Some(patch.of_webhook(webhook).clone())
+    let mut patches =
+        kept.alterations().filter(|patch| !matches!(patch.form, AlterationForm::Image(_)));
+    let patch =
+        patches.find(|patch| webhook.is_none_or(|name| !patch.place.spares_webhook(name)))?;
+    Some(patch.place.of_webhook(webhook).clone())
 }

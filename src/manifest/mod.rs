@@ -2,13 +2,18 @@
 
 mod chart;
 mod copies;
+mod culprit;
 mod entry;
 mod error;
+mod fields;
 mod file;
 mod install;
 mod json;
 mod json_text;
+mod kept;
 mod locate;
+pub mod origins;
+pub mod patching;
 mod place;
 pub mod reader;
 pub mod repository;

@@ -21,6 +21,15 @@ pub struct Origin {
     pub written: Place,
     pub template: Option<TemplateFile>,
     pub patched: Option<Box<Patched>>,
+    /// Whether a program made it, so that it is in no file as it would be applied.
+    pub is_built: bool,
+    pub piped: Option<Box<PipedText>>,
+}
+
+/// An object's document in a stream that cannot be read again.
+pub struct PipedText {
+    pub text: Box<str>,
+    pub first_line: usize,
 }
 
 /// The chart template that rendered an object.
@@ -34,9 +43,39 @@ pub struct TemplateFile {
 
 pub struct Patched {
     /// The patches to the object, the last applied first.
-    pub by: Vec<Place>,
+    pub by: Vec<Alteration>,
     /// The object's JSON without them.
     pub before: String,
+}
+
+/// An entry of a kustomization that changes an object.
+#[derive(Clone)]
+pub struct Alteration {
+    pub place: Place,
+    pub form: AlterationForm,
+}
+
+#[derive(Clone)]
+pub enum AlterationForm {
+    PatchFile,
+    /// With the patch's text.
+    InlinePatch(Arc<str>),
+    Replicas,
+    Image(Arc<ImageEntry>),
+}
+
+/// <https://kubectl.docs.kubernetes.io/references/kustomize/kustomization/images/>
+pub struct ImageEntry {
+    pub name: String,
+    pub new_name: Option<String>,
+    /// A tag or a digest.
+    pub new_version: Option<String>,
+}
+
+impl ImageEntry {
+    pub fn resulting_name(&self) -> &str {
+        self.new_name.as_deref().unwrap_or(&self.name)
+    }
 }
 
 impl Place {
@@ -57,13 +96,17 @@ impl Place {
 
     /// Whether this patch names webhooks, and the given one is not among them.
     pub fn spares_webhook(&self, name: &str) -> bool {
-        !self.webhooks.is_empty() && self.webhooks.iter().all(|(written, _)| written != name)
+        !self.webhooks.is_empty() && !self.has_webhook(name)
+    }
+
+    pub fn has_webhook(&self, name: &str) -> bool {
+        self.webhooks.iter().any(|(written, _)| written == name)
     }
 }
 
 impl From<Place> for Origin {
     fn from(written: Place) -> Self {
-        Self { written, template: None, patched: None }
+        Self { written, template: None, patched: None, is_built: false, piped: None }
     }
 }
 

@@ -4,9 +4,13 @@ use std::{fs::File, io::Read, path::Path, sync::Arc};
 
 use super::{
     error::ManifestError,
-    place::{Origin, Place, TemplateFile},
+    place::{Origin, PipedText, Place, TemplateFile},
     reader::{self, Contents, Manifest, Summary},
+    section::Section,
 };
+
+/// A longer document is a CRD or a dump, and a finding in it points at its object.
+const MAX_PIPED_BYTES: usize = 32 << 10;
 
 pub trait Sink: Send {
     /// An error is reported at the object's line.
@@ -30,13 +34,17 @@ pub fn read(
     sink: &mut impl Sink,
 ) -> Result<Summary, ManifestError> {
     let file: Arc<str> = name.into();
+    let is_pipe = !Path::new(name).is_file();
     let mut template: Option<TemplateFile> = None;
     let add = |manifest: Manifest<'_>| {
         // Helm names a file of `crds/` once, however many objects it holds.
         let continued = template.take().filter(|template| template.name.contains("/crds/"));
         template = template_of(&manifest).or(continued);
         let written = Place::of(&file, &manifest);
-        sink.add(&manifest, Origin { template: template.clone(), ..written.into() })
+        let Section { text, first_line, .. } = manifest.section;
+        let piped = (is_pipe && text.len() <= MAX_PIPED_BYTES)
+            .then(|| PipedText { text: text[..].into(), first_line: *first_line }.into());
+        sink.add(&manifest, Origin { template: template.clone(), piped, ..written.into() })
     };
     reader::read(input, contents, add)
         .map_err(|problem| ManifestError::Invalid(name.into(), problem))

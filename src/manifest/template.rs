@@ -23,6 +23,11 @@ pub fn explain(section: &Section, error: Problem) -> Problem {
     }
 }
 
+/// The text as YAML can read it, with everything else in its place.
+pub fn without_actions(text: &str) -> String {
+    without(text, &actions(text))
+}
+
 /// Where each `{{ … }}` is.
 fn actions(text: &str) -> Vec<Range<usize>> {
     let mut from = 0;
@@ -46,7 +51,8 @@ fn without(text: &str, actions: &[Range<usize>]) -> String {
         };
         let filler = if begins_line { '#' } else { 'x' };
         plain.push_str(before);
-        plain.extend(text[action.clone()].chars().map(|c| if c == '\n' { c } else { filler }));
+        let blank = |byte| if b"\r\n".contains(&byte) { char::from(byte) } else { filler };
+        plain.extend(text[action.clone()].bytes().map(blank));
         from = action.end;
     }
     plain + &text[from..]

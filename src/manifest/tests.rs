@@ -81,7 +81,7 @@ fn every_way_of_saving_gives_the_same_findings_on_the_same_lines() {
     ] {
         assert_eq!(
             places(&saved),
-            [("webhook-blocks-control-plane", 30), ("pdb-blocks-drain", 17)]
+            [("webhook-blocks-control-plane", 30), ("pdb-blocks-drain", 20)]
         );
     }
 }

@@ -7,6 +7,7 @@ pub mod baseline;
 mod brief;
 mod command_json;
 pub mod comparison;
+mod diff;
 mod digest;
 mod fleet_progress;
 mod grouping;
@@ -50,6 +51,7 @@ pub enum Format {
     Markdown,
     Html,
     Script,
+    Diff,
 }
 
 impl Format {
@@ -63,6 +65,7 @@ impl Format {
             Self::Markdown => "md",
             Self::Html => "html",
             Self::Script => "sh",
+            Self::Diff => "patch",
         }
     }
 }
@@ -97,6 +100,7 @@ fn lay_out(digest: &Digest<'_>, format: Format, style: Style) -> String {
         },
         Format::Html => html::render(digest),
         Format::Script => script::render(digest),
+        Format::Diff => diff::render(digest),
     }
 }
 

@@ -14,12 +14,17 @@ use super::{
     wrap::wrapped,
 };
 use crate::{
-    finding::{Source, fix::Fix},
+    finding::{
+        Finding, Source,
+        fix::{Effect, Fix},
+    },
     text::{list, printable},
 };
 
 /// Of more findings than this with one fix, the rest are only named.
 const MOST_TOLD: usize = 5;
+const PATCH_HINT: &str =
+    "With -o diff, check and audit --repo print such fixes as a patch for git apply.";
 const COLUMN_GAP: usize = 2;
 /// Of a line that goes on from the one above.
 const INDENT: &str = "  ";
@@ -93,6 +98,10 @@ pub(super) fn render(digest: &Digest<'_>, style: Style) -> String {
         text += &style.fit_line("Add --verbose to see that advice in full, with its fixes.");
         text.push('\n');
     }
+    if digest.subject.parts().iter().flat_map(|part| &part.report.findings).any(may_have_a_patch) {
+        text += &style.fit_line(PATCH_HINT);
+        text.push('\n');
+    }
     text + &closing(digest, style)
 }
 
@@ -108,6 +117,12 @@ pub(super) fn closing(digest: &Digest<'_>, style: Style) -> String {
     let text: String = notes.iter().map(|note| style.fit_note(note)).collect();
     // The verdict is the last line and is never wrapped, since scripts read it.
     format!("{text}{}\n", summary::sentence(digest))
+}
+
+/// The name of a stream is in angle brackets.
+fn may_have_a_patch(finding: &Finding) -> bool {
+    finding.source.as_ref().is_some_and(|source| !source.file.starts_with('<'))
+        && finding.fix.manifest_edit().is_some_and(|edit| edit.effect == Effect::Changes)
 }
 
 fn columns(table: &Table) -> String {

@@ -10,6 +10,7 @@ pub mod cluster;
 pub mod corpus;
 pub mod fleet;
 pub mod gate;
+pub mod git;
 pub mod kubeadm;
 pub mod namespaces;
 pub mod net;
@@ -41,8 +42,13 @@ pub fn is_sweep() -> bool {
 
 /// Polls until `poll` has a value. The deadline only ends a test that has failed.
 #[track_caller]
-pub fn wait_for<T>(what: &str, mut poll: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(120);
+pub fn wait_for<T>(what: &str, poll: impl FnMut() -> Option<T>) -> T {
+    wait_at_most(Duration::from_secs(15), what, poll)
+}
+
+#[track_caller]
+pub fn wait_at_most<T>(patience: Duration, what: &str, mut poll: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + patience;
     let mut pause = Duration::from_millis(5);
     loop {
         if let Some(value) = poll() {

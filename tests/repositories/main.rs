@@ -12,8 +12,10 @@ mod capabilities;
 mod deployers;
 mod fixtures;
 mod flux;
+mod labelled;
 mod limits;
 mod ordinary_files;
+mod patches;
 mod registry;
 
 use std::{

@@ -30,7 +30,7 @@ pub struct InstalledAddon {
     pub row: Addon,
     /// The first of its workloads in its namespace.
     pub object: ObjectRef,
-    image: Box<str>,
+    pub image: Box<str>,
     pub version: Option<Version>,
     pub stated: Stated,
     pub known_break: Option<KnownBreak>,

@@ -17,7 +17,7 @@ use crate::{
             request::{Actor, Request},
         },
     },
-    finding::fix::Fix,
+    finding::fix::{FieldEdit, Fix},
     k8s::{
         labels::{NAMESPACE_NAME, Requirement, SelectorOperator},
         webhook::{MatchCondition, RuleWithOperations, Webhook},
@@ -190,6 +190,33 @@ impl Remedy {
         }
         let joined = edits.into_iter().reduce(|all, edit| all.say(" and ").then(edit));
         joined.unwrap_or_else(|| Fix::new(""))
+    }
+
+    /// For the manifest of the webhook at `index`. They add to its lists and rewrite none, since a
+    /// live list may have entries that the platform put there.
+    pub fn manifest_edits(&self, index: usize, webhook: &Webhook) -> Vec<FieldEdit> {
+        let at = |field: &str| format!("/webhooks/{index}/{field}");
+        let mut edits = vec![FieldEdit::test(at("name"), &webhook.name)];
+        for (position, condition) in webhook.match_conditions.iter().enumerate() {
+            if let Some(repaired) = self.repaired.get(&condition.name) {
+                let field = at(&format!("matchConditions/{position}/expression"));
+                edits.push(FieldEdit::test(&field, &condition.expression));
+                edits.push(FieldEdit::replace(field, repaired));
+            }
+        }
+        if let Some(exclusion) = self.exclusion() {
+            edits.push(FieldEdit::add(at("namespaceSelector/matchExpressions/-"), exclusion));
+        }
+        for condition in &self.added {
+            edits.push(FieldEdit::add(at("matchConditions/-"), condition));
+        }
+        if self.fails_open {
+            edits.push(FieldEdit::add(at("failurePolicy"), "Ignore"));
+        }
+        if let Some(seconds) = self.timeout {
+            edits.push(FieldEdit::add(at("timeoutSeconds"), seconds));
+        }
+        edits
     }
 
     /// The new value of each field of `webhook` that changes.

@@ -91,6 +91,10 @@ impl Boundary {
         }
     }
 
+    pub fn roots(&self) -> impl Iterator<Item = &PathBuf> {
+        self.roots.iter()
+    }
+
     /// For a path with no links in it.
     pub fn contains(&self, path: &Path) -> bool {
         let is_in_git_folder =

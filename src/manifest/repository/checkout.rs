@@ -63,16 +63,20 @@ impl Checkout {
     pub fn around(path: &Path) -> Self {
         let Some(folder) = extent::folder_of(path) else { return Self::default() };
         let root = boundary::root_around(&folder);
-        let git_config = fs::read_to_string(root.join(".git/config")).unwrap_or_default();
-        let remotes: Vec<&str> =
-            git_config.lines().filter_map(|line| line.trim().strip_prefix("url =")).collect();
+        let remotes = Self::remote_names(&root);
         Self {
             boundary: Boundary::around(&root),
             has_remote: !remotes.is_empty(),
-            names: remotes.into_iter().chain(root.to_str()).map(repository_name).collect(),
+            names: remotes.into_iter().chain(root.to_str().map(repository_name)).collect(),
             root: Some(root),
             objects: ObjectIndex::default(),
         }
+    }
+
+    pub fn remote_names(root: &Path) -> Vec<String> {
+        let git_config = fs::read_to_string(root.join(".git/config")).unwrap_or_default();
+        let addresses = git_config.lines().filter_map(|line| line.trim().strip_prefix("url ="));
+        addresses.map(repository_name).collect()
     }
 
     pub fn root(&self) -> Option<&Path> {

@@ -12,13 +12,8 @@ use super::{
     boundary::Boundary,
     dependencies,
     discovery::StandInServer,
-    kustomize,
-    offline::REMOTE_CHART,
-    program,
-    recipe::{
-        Capabilities, ChartRelease, ChartSource, Overlay, OverlayFields, RenderOptions,
-        ValuesSource,
-    },
+    kustomize, program,
+    recipe::{Capabilities, ChartRelease, ChartSource, Overlay, OverlayFields, RenderOptions},
 };
 use crate::manifest::{
     chart::{self, Chart, DEFAULT_RELEASE},
@@ -102,11 +97,8 @@ fn local_chart(
     scratch: &Path,
 ) -> Result<LocalChart, ManifestError> {
     let mut chart = match &release.chart {
-        ChartSource::Remote(_) if !options.allow_remote => {
-            return Err(ManifestError::NotFollowed(REMOTE_CHART));
-        }
         ChartSource::Remote(remote) => LocalChart {
-            folder: options.downloads.folder_of(remote)?,
+            folder: release.chart.on_disk(options)?,
             default_release: DEFAULT_RELEASE.into(),
             coverage: ChartCoverage::Whole,
             as_typed: format!("helm template {}", remote.chart),
@@ -160,7 +152,7 @@ fn render(
     }
     for (index, values) in release.values.iter().enumerate() {
         let copy = scratch.join(format!("values-{index}.yaml"));
-        fs::write(&copy, text_of(values, release, options)?).map_err(file::unreadable(&copy))?;
+        fs::write(&copy, release.text_of(values, options)?).map_err(file::unreadable(&copy))?;
         helm.arg("--values").arg(copy);
     }
     let stand_in = match &release.capabilities {
@@ -182,27 +174,6 @@ fn render(
     match stand_in {
         Some(stand_in) => stand_in.rendered(),
         None => Ok(printed),
-    }
-}
-
-fn text_of(
-    values: &ValuesSource,
-    release: &ChartRelease,
-    options: &RenderOptions,
-) -> Result<String, ManifestError> {
-    let (path, is_optional) = match values {
-        ValuesSource::Text(text) => return Ok(text.clone()),
-        ValuesSource::File(path) => return Ok(file::text(path)?.text),
-        ValuesSource::InChart { path, is_optional } => (path, *is_optional),
-    };
-    let chart = match &release.chart {
-        ChartSource::Remote(remote) => options.downloads.folder_of(remote)?,
-        ChartSource::Folder(folder) => folder.clone(),
-    };
-    match chart.join(path.trim_start_matches('/')).canonicalize() {
-        Ok(path) if path.starts_with(&chart) => Ok(file::text(&path)?.text),
-        _ if is_optional => Ok(String::new()),
-        _ => Err(ManifestError::NotFollowed("a file of values is not in the chart")),
     }
 }
 
@@ -270,6 +241,6 @@ impl<S: Sink> Sink for InChart<'_, S> {
             }
             _ => None,
         };
-        self.sink.add(manifest, Origin { template, ..self.fallback.clone().into() })
+        self.sink.add(manifest, Origin { template, is_built: true, ..self.fallback.clone().into() })
     }
 }

@@ -10,6 +10,7 @@ use std::{
 use serde_json::json;
 
 use super::{
+    boundary::Boundary,
     deployer::{Deployer, DeployerKind, NamedObject},
     helm::{self, ChartCoverage},
     kustomize,
@@ -28,6 +29,7 @@ use crate::manifest::{
     unfollowed::{ENCRYPTED_FILE, PassedOver},
     variables::Substitution,
 };
+use crate::stack::with_deep_stack;
 
 pub const UNLISTED: &str = "no kustomization lists them; name a file to check it as it is";
 const DEFAULT_VALUES: &str = "only the default values were used; for others, run `helm template \
@@ -57,9 +59,10 @@ pub struct Install {
     pub saw_list: bool,
     pub(super) discovered: Discovered,
     /// The canonical paths of the files and folders that it is built from.
-    pub(super) ingredients: Vec<PathBuf>,
+    pub(in crate::manifest) ingredients: Vec<PathBuf>,
     /// Those of its plain files that are encrypted, or cannot be read.
     pub(super) unread_files: HashSet<PathBuf>,
+    pub(super) boundary: Boundary,
 }
 
 pub struct BuildFailure {
@@ -92,6 +95,7 @@ impl Sink for Install {
         }
         let json = self.with_variables(manifest.json);
         let json = self.with_common_metadata(json.as_deref().unwrap_or(manifest.json)).or(json);
+        let origin = Origin { is_built: origin.is_built || json.is_some(), ..origin };
         let manifest = &manifest.with_json(json.as_deref().unwrap_or(manifest.json));
 
         self.discover(manifest, &place);
@@ -114,6 +118,7 @@ impl Install {
             discovered: Discovered::default(),
             ingredients: Vec::new(),
             unread_files: HashSet::new(),
+            boundary: options.boundary.clone(),
         }
     }
 
@@ -122,7 +127,24 @@ impl Install {
         self.manifests.seen == 0 && self.failures.is_empty()
     }
 
-    pub(super) fn folder(&self) -> Option<&PathBuf> {
+    pub fn chart_release(&self) -> Option<&ChartRelease> {
+        match &self.recipe.as_ref()?.form {
+            Form::Chart(release) => Some(release),
+            _ => None,
+        }
+    }
+
+    /// What it would be with another release of its chart.
+    pub fn with_release(&self, release: ChartRelease, options: &RenderOptions) -> Option<Self> {
+        let options = &RenderOptions { boundary: self.boundary.clone(), ..options.clone() };
+        let recipe = Recipe { form: Form::Chart(release), ..self.recipe.clone()? };
+        let other = Self::new(self.name.clone(), Some(recipe), options);
+        let mut other = Self { deployer: self.deployer.clone(), ..other };
+        with_deep_stack(|| other.build(options)).ok()?;
+        Some(other)
+    }
+
+    pub fn folder(&self) -> Option<&PathBuf> {
         self.recipe.as_ref()?.form.folder()
     }
 

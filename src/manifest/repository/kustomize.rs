@@ -25,7 +25,7 @@ use crate::{
     manifest::{
         error::ManifestError,
         file,
-        place::{Place, shown},
+        place::{Origin, Place, shown},
         reader::{self, Contents, Manifest},
         stream::{self, Sink},
     },
@@ -62,7 +62,7 @@ pub fn read(
     let is_empty =
         |layer: &&Kustomization| layer.only_lists_resources() && layer.resources().next().is_none();
     let has_only_layers = overlay.included().all(|path| all.get(path).is_some());
-    if deployer.is_some() && has_only_layers && layers.iter().all(is_empty) {
+    if has_only_layers && layers.iter().all(is_empty) {
         return Ok(());
     }
 
@@ -86,10 +86,12 @@ pub fn read(
     let mut tracer = Tracer::new(&layers)?;
     if let Some(deployer) = deployer {
         overlay.fields.patches.iter().for_each(|patch| tracer.add_inline(patch, deployer));
+        tracer.add_images(&json!(overlay.fields.images), deployer);
     }
     let add = |manifest: Manifest<'_>| {
         let origin = build.file_of(&manifest).and_then(|file| tracer.origin(&file, &manifest));
-        sink.add(&manifest, origin.unwrap_or_else(|| fallback.clone().into()))
+        let origin = origin.unwrap_or_else(|| fallback.clone().into());
+        sink.add(&manifest, Origin { is_built: true, ..origin })
     };
     let output_name = format!("<kustomize build {}>", shown(&overlay.folder));
     reader::read(&built[..], Contents::Manifests, add)

@@ -12,13 +12,14 @@ mod dependencies;
 mod deployer;
 mod discovery;
 mod downloads;
+pub(super) mod draft;
 mod extent;
 mod flux;
 mod follower;
 mod helm;
 mod ingredients;
 pub mod install;
-mod kustomization;
+pub(super) mod kustomization;
 mod kustomization_edit;
 mod kustomize;
 mod kustomize_inputs;
@@ -30,10 +31,10 @@ mod pattern;
 mod program;
 pub mod recipe;
 mod scope;
-mod spec;
+pub(super) mod spec;
 mod survey;
 mod walk;
-mod workers;
+pub(super) mod workers;
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},

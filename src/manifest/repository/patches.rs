@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use serde::Deserialize;
@@ -13,8 +14,9 @@ use wildmatch::WildMatch;
 use super::kustomization::Kustomization;
 use crate::manifest::{
     error::ManifestError,
+    fields::path::scalar_text,
     file,
-    place::{Origin, Patched, Place, shown},
+    place::{Alteration, AlterationForm, ImageEntry, Origin, Patched, Place, shown},
     reader::{self, Contents, Manifest},
 };
 
@@ -26,6 +28,7 @@ struct Changes {
     patches: Option<Vec<Spanned<Value>>>,
     patches_json6902: Option<Vec<Spanned<Value>>>,
     replicas: Option<Vec<Spanned<Value>>>,
+    images: Option<Vec<Spanned<Value>>>,
     name_prefix: Option<String>,
     name_suffix: Option<String>,
 }
@@ -43,7 +46,7 @@ struct Written {
 struct Patch {
     kind: Option<String>,
     name: Option<WildMatch>,
-    place: Place,
+    alteration: Alteration,
 }
 
 /// What one layer adds to every name.
@@ -77,19 +80,29 @@ impl Tracer {
             for entry in lists.into_iter().flatten().flatten() {
                 tracer.patches.extend(patches_of(layer, &entry));
             }
+            for entry in changes.images.into_iter().flatten() {
+                tracer.patches.extend(Patch::of_image(&entry.value, place_of(layer, &entry)));
+            }
         }
         Ok(tracer)
     }
 
     /// A patch of Flux's or Argo CD's, which applies after all others.
     pub fn add_inline(&mut self, entry: &Value, place: &Place) {
-        let shaped = objects_in_text("", entry["patch"].as_str().unwrap_or_default()).pop();
-        self.patches.push(match (&entry["target"], shaped) {
-            (Value::Null, Some(shaped)) => {
-                Patch { place: place.clone(), ..Patch::shaped_like(shaped) }
-            }
-            (target, _) => Patch::with_target(target, place.clone()),
+        let text = entry["patch"].as_str().unwrap_or_default();
+        let form = AlterationForm::InlinePatch(text.into());
+        let place = place.clone();
+        self.patches.push(match (&entry["target"], objects_in_text("", text).pop()) {
+            (Value::Null, Some(shaped)) => Patch::shaped_like(Written { place, ..shaped }, form),
+            (target, _) => Patch::with_target(target, Alteration { place, form }),
         });
+    }
+
+    /// The `images` of Flux or Argo CD.
+    pub fn add_images(&mut self, entries: &Value, place: &Place) {
+        for entry in entries.as_array().into_iter().flatten() {
+            self.patches.extend(Patch::of_image(entry, place.clone()));
+        }
     }
 
     /// The names that an object may have had on its way through the layers.
@@ -121,8 +134,10 @@ impl Tracer {
         names.insert(written.name.clone());
 
         let mut origin = Origin::from(written.place.clone());
-        let applied = self.patches.iter().rev().filter(|patch| patch.is_for(built.kind, &names));
-        let by: Vec<Place> = applied.map(|patch| patch.place.clone()).collect();
+        let applied = self.patches.iter().rev().filter(|patch| {
+            patch.is_for(built.kind, &names) && patch.may_change([built.json, &written.json])
+        });
+        let by: Vec<Alteration> = applied.map(|patch| patch.alteration.clone()).collect();
         if !by.is_empty()
             && let Some(before) = with_metadata_of(built.json, &written.json)
         {
@@ -134,15 +149,31 @@ impl Tracer {
 
 impl Patch {
     /// A strategic merge patch without a target is for the object of its own kind and name.
-    fn shaped_like(written: Written) -> Self {
-        let name = WildMatch::new(&written.name);
-        Self { kind: Some(written.kind), name: Some(name), place: written.place }
+    fn shaped_like(Written { kind, name, place, .. }: Written, form: AlterationForm) -> Self {
+        let alteration = Alteration { place, form };
+        Self { kind: Some(kind), name: Some(WildMatch::new(&name)), alteration }
     }
 
-    fn with_target(target: &Value, place: Place) -> Self {
+    fn with_target(target: &Value, alteration: Alteration) -> Self {
         // A target's name is a regular expression, nearly always literal or with `.*`.
         let name = target["name"].as_str().map(|name| WildMatch::new(&name.replace(".*", "*")));
-        Self { kind: target["kind"].as_str().map(String::from), name, place }
+        Self { kind: target["kind"].as_str().map(String::from), name, alteration }
+    }
+
+    fn of_image(entry: &Value, place: Place) -> Option<Self> {
+        let text = |key: &str| scalar_text(&entry[key]).filter(|text| !text.is_empty());
+        let form = AlterationForm::Image(Arc::new(ImageEntry {
+            name: text("name")?,
+            new_name: text("newName"),
+            new_version: text("newTag").or_else(|| text("digest")),
+        }));
+        Some(Self { kind: None, name: None, alteration: Alteration { place, form } })
+    }
+
+    /// An entry of `images` has no target. It is for the objects that mention its image.
+    fn may_change(&self, texts: [&str; 2]) -> bool {
+        let AlterationForm::Image(entry) = &self.alteration.form else { return true };
+        texts.iter().any(|json| json.contains(&entry.name) || json.contains(entry.resulting_name()))
     }
 
     fn is_for(&self, kind: &str, names: &BTreeSet<String>) -> bool {
@@ -162,26 +193,36 @@ fn with_metadata_of(built: &str, written: &str) -> Option<String> {
     serde_json::to_string(&renamed).ok()
 }
 
+fn place_of(layer: &Kustomization, entry: &Spanned<Value>) -> Place {
+    let line = usize::try_from(entry.referenced.line()).unwrap_or(1);
+    Place::at(&shown(&layer.file), &layer.text, line)
+}
+
 /// An entry is a path, a patch as text, or an object with either of those and perhaps a target.
 fn patches_of(layer: &Kustomization, entry: &Spanned<Value>) -> Vec<Patch> {
     let value = &entry.value;
-    let line = usize::try_from(entry.referenced.line()).unwrap_or(1);
-    let listed_at = Place::at(&shown(&layer.file), &layer.text, line);
+    let listed_at = place_of(layer, entry);
+    // An entry of `replicas` is its own target.
+    if !value["count"].is_null() {
+        let alteration = Alteration { place: listed_at, form: AlterationForm::Replicas };
+        return vec![Patch::with_target(value, alteration)];
+    }
     let path = value["path"].as_str().or(value.as_str()).and_then(|path| layer.resolve(path));
 
     // A strategic merge patch looks like an object. A JSON patch yields none.
-    let shaped = match &path {
-        Some(path) => objects_in_file(path),
+    let (shaped, form) = match &path {
+        Some(path) => (objects_in_file(path), AlterationForm::PatchFile),
         None => {
             let text = value["patch"].as_str().or(value.as_str()).unwrap_or_default();
             let inline = objects_in_text("", text).into_iter();
-            inline.map(|written| Written { place: listed_at.clone(), ..written }).collect()
+            let listed = inline.map(|written| Written { place: listed_at.clone(), ..written });
+            (listed.collect(), AlterationForm::InlinePatch(text.into()))
         }
     };
-    // An entry of `replicas` is its own target.
-    let target = if value["count"].is_null() { &value["target"] } else { value };
+    let target = &value["target"];
     if target.is_null() {
-        return shaped.into_iter().filter(changes_spec).map(Patch::shaped_like).collect();
+        let of_specs = shaped.into_iter().filter(changes_spec);
+        return of_specs.map(|written| Patch::shaped_like(written, form.clone())).collect();
     }
     if !shaped.is_empty() && !shaped.iter().any(changes_spec) {
         return Vec::new();
@@ -190,7 +231,7 @@ fn patches_of(layer: &Kustomization, entry: &Spanned<Value>) -> Vec<Patch> {
         Some(first) => first.place,
         None => path.and_then(|path| first_operation_in(&path)).unwrap_or(listed_at),
     };
-    vec![Patch::with_target(target, place)]
+    vec![Patch::with_target(target, Alteration { place, form })]
 }
 
 fn first_operation_in(json_patch: &Path) -> Option<Place> {

@@ -12,11 +12,13 @@ use serde_json::Value;
 use super::{
     boundary::Boundary,
     downloads::{ChartDownloads, RemoteChart},
+    offline::REMOTE_CHART,
     spec::ScalarText,
 };
 use crate::{
-    k8s::version::KubeVersion, knowledge::releases::kinds::BuiltInKind,
-    manifest::variables::Substitution,
+    k8s::version::KubeVersion,
+    knowledge::releases::kinds::BuiltInKind,
+    manifest::{error::ManifestError, file, variables::Substitution},
 };
 
 /// Lists the Secrets with which a running Argo CD knows its clusters, each as JSON.
@@ -248,6 +250,26 @@ impl From<ChartSource> for ChartRelease {
     }
 }
 
+impl ChartRelease {
+    pub fn text_of(
+        &self,
+        values: &ValuesSource,
+        options: &RenderOptions,
+    ) -> Result<String, ManifestError> {
+        let (path, is_optional) = match values {
+            ValuesSource::Text(text) => return Ok(text.clone()),
+            ValuesSource::File(path) => return Ok(file::text(path)?.text),
+            ValuesSource::InChart { path, is_optional } => (path, *is_optional),
+        };
+        let chart = self.chart.on_disk(options)?;
+        match chart.join(path.trim_start_matches('/')).canonicalize() {
+            Ok(path) if path.starts_with(&chart) => Ok(file::text(&path)?.text),
+            _ if is_optional => Ok(String::new()),
+            _ => Err(ManifestError::NotFollowed("a file of values is not in the chart")),
+        }
+    }
+}
+
 impl Form {
     /// `None` for a chart from a repository.
     pub fn folder(&self) -> Option<&PathBuf> {
@@ -261,6 +283,17 @@ impl Form {
 }
 
 impl ChartSource {
+    /// A remote chart is downloaded, once.
+    pub fn on_disk(&self, options: &RenderOptions) -> Result<PathBuf, ManifestError> {
+        match self {
+            Self::Remote(_) if !options.allow_remote => {
+                Err(ManifestError::NotFollowed(REMOTE_CHART))
+            }
+            Self::Remote(remote) => options.downloads.folder_of(remote),
+            Self::Folder(folder) => Ok(folder.clone()),
+        }
+    }
+
     pub fn folder(&self) -> Option<&PathBuf> {
         match self {
             Self::Folder(folder) => Some(folder),

@@ -89,6 +89,7 @@ impl<'a> TeamReports<'a> {
             plan: whole.plan.as_ref().map(|plan| part_of(plan, is_own)),
             destination: whole.destination.clone(),
             teams: whole.teams.clone(),
+            source_patch: None,
             scope: Some(TeamScope { team: team.into(), verdict: self.verdict }),
         }
     }

@@ -5,7 +5,7 @@ use crate::{
     analysis::{apis::built_in::built_into, fault::Fault},
     finding::{
         Severity,
-        fix::{Command, Effect::Destroys, Fix, Patch},
+        fix::{Command, Culprit, Effect::Destroys, Fix, Patch},
     },
     k8s::{identity::Kind, object::Object, service::ServiceRef},
     rules::{
@@ -75,7 +75,9 @@ fn check(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
     let fault = from_built_in_api(context, &routing)
         .or_else(|| from_same_install(context, &routing))
         .or_else(|| from_live_backend(context, &routing));
-    Vec::from_iter(fault)
+    let blamed =
+        |fault: Fault| Fault { fix: fault.fix.blaming(Culprit::field("/spec/service")), ..fault };
+    Vec::from_iter(fault.map(blamed))
 }
 
 fn from_built_in_api(context: &RuleContext<'_>, routing: &Routing<'_>) -> Option<Fault> {

@@ -2,7 +2,7 @@
 
 use crate::{
     analysis::{apis::clash::Clash, context::Context, fault::Fault, harm::Harm},
-    finding::fix::{Command, Effect, FieldEdit, Fix, Patch},
+    finding::fix::{Command, Culprit, Effect, FieldEdit, Fix, Patch},
     k8s::{crd::Crd, object::Object},
 };
 
@@ -42,7 +42,11 @@ pub fn fault(clash: &Clash<'_>, subject: &Object, message: String) -> Fault {
     let api = &clash.api_object.id;
     let harm = Harm::Clash { crd: crd.clone(), api_service: api.clone() };
     let counterpart = if subject.id == *crd { api } else { crd };
-    Fault::doing(&subject.id, vec![harm], message, fix(clash)).against(counterpart)
+    let mut fix = fix(clash);
+    if subject.id == *api {
+        fix = fix.blaming(Culprit::field("/spec/service"));
+    }
+    Fault::doing(&subject.id, vec![harm], message, fix).against(counterpart)
 }
 
 pub fn stop_serving(object: &Object, crd: &Crd, version: &str, effect: Effect) -> Fix {
@@ -52,6 +56,6 @@ pub fn stop_serving(object: &Object, crd: &Crd, version: &str, effect: Effect) -
         FieldEdit::replace(format!("/spec/versions/{index}/served"), false),
     ]);
     Fix::new(format!("Set served: false on the CRD's version {version}; on a live CRD: "))
-        .run(Command::patch(&object.id, patch).having(effect))
+        .run_or_edit(&object.id, patch, effect)
         .say(".")
 }

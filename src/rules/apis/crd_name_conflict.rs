@@ -6,7 +6,7 @@ use crate::{
     analysis::{fault::Fault, harm::Harm},
     finding::{
         Caveat, Severity,
-        fix::{Command, Fix, Patch},
+        fix::{Command, Culprit, Effect, FieldEdit, Fix, ManifestEdit, Patch},
     },
     k8s::{
         crd::{Crd, Name},
@@ -78,7 +78,7 @@ fn check(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
 const MOST_HOLDERS_NAMED: usize = 3;
 
 /// A short name is only a convenience, so the smallest fix is to give up those that are taken.
-fn without_taken_short_names(context: &RuleContext<'_>, subject: &Object, crd: &Crd) -> Command {
+fn without_taken_short_names(context: &RuleContext<'_>, subject: &Object, crd: &Crd) -> Patch {
     let is_taken = |name: &str| {
         let mut others =
             context.view.crds_of(&crd.group).filter(|(other, _)| other.id != subject.id);
@@ -86,7 +86,7 @@ fn without_taken_short_names(context: &RuleContext<'_>, subject: &Object, crd: &
             && others.any(|(_, other)| other.holds(Name::Resource(name)))
     };
     let free: Vec<&String> = crd.names.short_names.iter().filter(|name| !is_taken(name)).collect();
-    Command::patch(&subject.id, Patch::Merge(json!({"spec": {"names": {"shortNames": free}}})))
+    Patch::Merge(json!({"spec": {"names": {"shortNames": free}}}))
 }
 
 fn conflict(
@@ -117,8 +117,16 @@ fn conflict(
     let mut fix = Fix::new("Change spec.names in one of the two");
     let is_short =
         |name: &Name<'_>| crd.names.short_names.iter().any(|short| Name::Resource(short) == *name);
-    if context.is_audit() && wanted.iter().filter(|&&name| held.holds(name)).all(is_short) {
-        fix = fix.say(": ").run(without_taken_short_names(context, subject, crd));
+    if wanted.iter().filter(|&&name| held.holds(name)).all(is_short) {
+        let patch = without_taken_short_names(context, subject, crd);
+        let mut edits = vec![FieldEdit::test("/spec/names/shortNames", &crd.names.short_names)];
+        edits.extend(patch.edits());
+        fix = fix.editing(ManifestEdit::new(&subject.id, edits, Effect::Changes));
+        if context.is_audit() {
+            fix = fix.say(": ").run(Command::patch(&subject.id, patch));
+        }
+    } else {
+        fix = fix.blaming(Culprit::field("/spec/names"));
     }
     let fix = fix
         .say(". If the other CRD is obsolete, ")

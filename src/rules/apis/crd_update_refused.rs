@@ -4,7 +4,7 @@ use crate::{
     analysis::fault::Fault,
     finding::{
         Severity,
-        fix::{Command, Effect, Fix, Patch},
+        fix::{Command, Culprit, Effect, Fix, Patch},
     },
     k8s::{crd::Crd, object::Object, version::KubeVersion},
     rules::{
@@ -60,7 +60,7 @@ fn check(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
     };
     let mut faults = Vec::new();
     if let Some((change, fix)) = unknown_fields(subject, old, new) {
-        faults.push(refused(change, fix));
+        faults.push(refused(change, fix.blaming(Culprit::field("/spec/preserveUnknownFields"))));
     }
 
     // The other limits hold only once the CRD is established. A file has no status, and stands for
@@ -68,24 +68,32 @@ fn check(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
     if old.accepted_names.is_some() && old.established_at.is_none() {
         return faults;
     }
-    let keep = |what: &str| {
+    let keep = |what: &str, field: &str| {
         Fix::new(format!(
             "Keep the {what}, or give the new CRD another name and move the objects to it. \
              Deleting the old one first would destroy them."
         ))
+        .blaming(Culprit::field(field))
     };
     if let Some((from, to)) = old.scope.zip(new.scope).filter(|(from, to)| from != to) {
-        faults.push(refused(format!("changes its scope from {from:?} to {to:?}"), keep("scope")));
+        faults.push(refused(
+            format!("changes its scope from {from:?} to {to:?}"),
+            keep("scope", "/spec/scope"),
+        ));
     }
     let from = &old.names.kind;
     let to = &new.names.kind;
     if from != to {
-        faults.push(refused(format!("changes its kind from {from} to {to}"), keep("kind")));
+        faults.push(refused(
+            format!("changes its kind from {from} to {to}"),
+            keep("kind", "/spec/names/kind"),
+        ));
     }
     if new.has_placeholder_ca && !old.has_placeholder_ca {
         let path = context.path();
         if path.target.max(path.running).is_none_or(|release| release >= VALIDATES_CA) {
-            let fix = Fix::new("Leave caBundle out of the manifest, for whatever injects it.");
+            let fix = Fix::new("Leave caBundle out of the manifest, for whatever injects it.")
+                .blaming(Culprit::field("/spec/conversion/webhook/clientConfig/caBundle"));
             let change = "has a conversion caBundle that holds no certificate".into();
             faults.push(refused(change, fix).biting_in(VALIDATES_CA));
         }

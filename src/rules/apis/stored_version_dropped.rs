@@ -4,7 +4,7 @@ use crate::{
     analysis::fault::Fault,
     finding::{
         Severity,
-        fix::{Command, Effect, Fix, Patch},
+        fix::{Command, Culprit, Effect, Fix, Patch},
     },
     k8s::{identity::Kind, object::Object},
     rules::{
@@ -67,7 +67,8 @@ fn check(_: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
         );
         let mut fix = Fix::new(format!(
             "Keep {version} in spec.versions, with served: false and storage: false."
-        ));
+        ))
+        .blaming(Culprit::field("/spec/versions"));
         if !kept.is_empty() {
             let forget = Patch::Merge(json!({"status": {"storedVersions": kept}}));
             fix = fix

@@ -2,7 +2,7 @@ use crate::{
     analysis::fault::Fault,
     finding::{
         Caveat, Severity,
-        fix::{Command, FieldEdit, Fix, Patch},
+        fix::{Command, Effect, FieldEdit, Fix, ManifestEdit, Patch},
     },
     k8s::{crd::Crd, identity::Kind, object::Object, schema::SchemaFlaw},
     rules::{
@@ -69,6 +69,9 @@ fn check(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
                read as Latin-1: U+0092 stands for ’, U+0093 and U+0094 for “ and ”.";
     let mut fix = Fix::new(fix);
     let repairs = subject.crd().map(repairs).unwrap_or_default();
+    if !repairs.is_empty() {
+        fix = fix.editing(ManifestEdit::new(&subject.id, repairs.clone(), Effect::Changes));
+    }
     if context.is_audit() && !repairs.is_empty() {
         let command = Command::patch(&subject.id, Patch::Edits(repairs));
         fix = fix.say(" For its descriptions and titles: ").run(command).say(".");

@@ -8,11 +8,11 @@ use crate::{
         operators::{OperatorHold, OperatorObstacle},
         pod_summary::UnreadyPod,
     },
-    finding::fix::{Command, Effect, Fix, Patch},
+    finding::fix::{Command, Culprit, Effect, FieldEdit, Fix, ManifestEdit, Patch},
     k8s::{
         identity::ObjectRef,
         keeper::Keeper,
-        pdb::{Pdb, Terms},
+        pdb::{Amount, Pdb, Terms},
     },
     knowledge::operators::OwningOperator,
     rules::rule_context::RuleContext,
@@ -88,7 +88,43 @@ impl ShutBudget<'_> {
             None => (format!("{opening} {settings}; on a live budget: "), Effect::Changes),
         };
         let patch = Patch::Merge(json!({"spec": change.spec}));
-        Fix::new(words).run(Command::patch(self.id, patch).having(effect)).say(".")
+        let fix = Fix::new(words).run(Command::patch(self.id, patch).having(effect)).say(".");
+        fix.editing(self.manifest_edit(context, workable, effect))
+    }
+
+    /// A manifest keeps its `minAvailable` if it can. Whoever applies it may not be the only
+    /// owner of that field in the cluster, and the API server refuses a budget that has both.
+    fn manifest_edit(
+        &self,
+        context: &RuleContext<'_>,
+        workable: Terms,
+        effect: Effect,
+    ) -> ManifestEdit {
+        let present = self.budget.terms();
+        let in_same_field = self.with_lower_minimum(context, workable);
+        let change = TermsChange::between(present, in_same_field.unwrap_or(workable));
+        // The new terms are right only in place of those that were judged.
+        let mut edits = vec![
+            FieldEdit::test("/spec/minAvailable", present.min_available),
+            FieldEdit::test("/spec/maxUnavailable", present.max_unavailable),
+        ];
+        edits.extend(Patch::Merge(json!({"spec": change.spec})).edits());
+        ManifestEdit::new(self.id, edits, effect)
+    }
+
+    /// In place of a change from a number in `minAvailable` to `maxUnavailable`.
+    fn with_lower_minimum(&self, context: &RuleContext<'_>, workable: Terms) -> Option<Terms> {
+        let Some(Amount::Pods(_)) = self.budget.terms().min_available else { return None };
+        workable.max_unavailable?;
+        // An autoscaler may take the workloads below their present size.
+        let plan = context.plan_with(context.view.get(self.id)?);
+        let planned = plan.budgets.get(self.id).map(|planned| &planned.pods);
+        let sizes = || planned.into_iter().chain([self.pods]);
+        let fewest = sizes().map(|pods| pods.lasting).min()?;
+        let minimum = fewest.checked_sub(1).filter(|&minimum| minimum > 0)?;
+        let lower =
+            Terms { min_available: Some(Amount::Pods(minimum)), max_unavailable: None, ..workable };
+        sizes().all(|pods| pods.obstacle(lower).is_none()).then_some(lower)
     }
 
     fn keeper(&self) -> Option<Keeper> {
@@ -141,6 +177,14 @@ impl ShutBudget<'_> {
         }
         (terms.desired_healthy(self.pods.scale) == Some(0))
             .then(|| "That allows downtime: all of these pods may then go at once.".into())
+    }
+}
+
+/// The field that holds the budget's amount.
+pub fn culprit(terms: Terms) -> Culprit {
+    match terms.max_unavailable {
+        Some(_) => Culprit::field("/spec/maxUnavailable"),
+        None => Culprit::field("/spec/minAvailable"),
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{
             pod_summary::UnreadyPod,
         },
     },
-    finding::{Caveat, Severity, fix::Effect},
+    finding::{Caveat, Severity},
     k8s::{
         identity::{Kind, ObjectRef},
         object::Object,
@@ -157,9 +157,7 @@ fn in_change(context: &RuleContext<'_>, object: &Object, budget: &Pdb) -> Option
     let mut fault = blockage.fault(context, None);
     if !are_pods_known {
         fault.fix = fault.fix.say(" A workload with one replica needs a second, or has downtime.");
-        for command in fault.fix.commands_mut() {
-            command.effect = Effect::NeedsDecision;
-        }
+        fault.fix = fault.fix.needing_a_decision();
     }
     let is_denied = blockage.is_lasting() && strict_budgets::may_deny(context, RULE.name, object);
     Some(fault.only_a_warning_if(!is_denied, Caveat::Advisory))
@@ -236,6 +234,7 @@ impl<'a> Blockage<'a> {
                 ShutBudget { id, budget, pods: &self.pods, problem, unready_pod }.fix(context)
             }
         };
+        let fix = fix.blaming(budget_fix::culprit(self.budget.terms()));
         let mut fault = Fault::new(id, "has no room", self.describe(context), fix)
             .hurting(self.workloads.iter().cloned());
 

@@ -4,7 +4,7 @@ use crate::{
     analysis::{context::Moment, fault::Fault, harm::Harm},
     finding::{
         Caveat, Severity,
-        fix::{Command, Fix},
+        fix::{Command, Culprit, Fix},
     },
     k8s::{
         identity::{Kind, ObjectRef},
@@ -68,6 +68,7 @@ struct Overlap<'a> {
 fn check(context: &RuleContext<'_>, budget: &Object) -> Vec<Fault> {
     let Some(overlap) = find_overlap(context, budget) else { return Vec::new() };
     let (message, fix) = describe(context, budget, &overlap);
+    let fix = fix.blaming(Culprit::field("/spec/selector"));
     let Overlap { first, more, shared } = overlap;
 
     let partners = || [first].into_iter().chain(more.iter().copied());

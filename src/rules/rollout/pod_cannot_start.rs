@@ -14,7 +14,10 @@ use crate::{
             unmet_needs::{Lack, StartDoubt, UnmetNeed, outdated_controllers, unmet_needs},
         },
     },
-    finding::{Caveat, Severity, fix::Fix},
+    finding::{
+        Caveat, Severity,
+        fix::{Culprit, Fix},
+    },
     k8s::{identity::ObjectRef, object::Object, pod_template::PodTemplate},
     knowledge::platform_table::{ClosedRegistry, closed_registry_of},
     rules::{
@@ -136,7 +139,8 @@ fn closed_registry(workload: &ObjectRef, template: &PodTemplate) -> Option<Fault
         .find_map(|container| Some((&container.image, closed_registry_of(container)?)))?;
     let message =
         format!("{workload} runs {image}, which a node without a copy cannot pull: {closure}.");
-    let fix = Fix::new(format!("Take the image from {instead}, or from a mirror of your own."));
+    let fix = Fix::new(format!("Take the image from {instead}, or from a mirror of your own."))
+        .blaming(Culprit::ImageName(image.to_string()));
     let risk = Caveat::risk(
         "your nodes may pull through a mirror",
         "pull the image on a node that has no copy",

@@ -137,7 +137,7 @@ fn raise_quota(overrun: &QuotaOverrun) -> Fix {
         edits.push(FieldEdit::test(&path, &**written_limit));
         edits.push(FieldEdit::replace(&path, resource.sufficient.to_string()));
     }
-    advice.say(": ").run(Command::patch(&overrun.quota, Patch::Edits(edits))).say(".")
+    advice.say(": ").run_or_edit(&overrun.quota, Patch::Edits(edits), Effect::Changes).say(".")
 }
 
 pub fn caveat(reservation: &Reservation) -> Caveat {

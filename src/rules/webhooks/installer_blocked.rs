@@ -15,7 +15,7 @@ use crate::{
             webhook_rule::WebhookRule,
         },
     },
-    finding::fix::{Command, Fix, Patch},
+    finding::fix::{Command, Effect, FieldEdit, Fix, ManifestEdit, Patch},
     k8s::{
         admission_policy::AdmissionPolicy,
         identity::{Kind, ObjectRef},
@@ -106,7 +106,9 @@ fn spare_writers(context: &RuleContext<'_>, id: &ObjectRef, steps: &[&RefusedSte
         Some(AdmissionPolicy { match_conditions, .. }) => {
             let all = Vec::from_iter(match_conditions.iter().chain(&added));
             let patch = Patch::Merge(json!({"spec": {"matchConditions": all}}));
-            fix.say(": ").run(Command::patch(id, patch)).say(".")
+            let appended = |condition| FieldEdit::add("/spec/matchConditions/-", condition);
+            let edit = ManifestEdit::new(id, added.iter().map(appended).collect(), Effect::Changes);
+            fix.say(": ").run(Command::patch(id, patch)).say(".").editing(edit)
         }
         None => fix.say("."),
     }

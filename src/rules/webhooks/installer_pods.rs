@@ -9,7 +9,7 @@ use crate::{
     },
     finding::{
         Caveat,
-        fix::{Command, Effect, FieldEdit, Fix, Patch, kubectl},
+        fix::{Command, Effect, FieldEdit, Fix, ManifestEdit, Patch, kubectl},
     },
     k8s::{
         identity::{Kind, ObjectRef},
@@ -75,12 +75,16 @@ fn repelled(jobs: &PlanJobs, nodes: &[&ObjectRef], taints: &[&Taint]) -> Fault {
         names_of(nodes)
     );
     let added = taints.iter().map(|taint| json!({"key": taint.key, "operator": "Exists"}));
+    let added = Vec::from_iter(added);
+    let appended = |toleration| FieldEdit::add("/spec/tolerations/-", toleration);
+    let edits = Vec::from_iter(added.iter().map(appended));
     let patch = if jobs.tolerations.is_empty() {
-        Patch::Merge(json!({"spec": {"tolerations": Vec::from_iter(added)}}))
+        Patch::Merge(json!({"spec": {"tolerations": added}}))
     } else {
-        Patch::Edits(added.map(|added| FieldEdit::add("/spec/tolerations/-", added)).collect())
+        Patch::Edits(edits.clone())
     };
     let fix = Fix::new("Add to the Plan's tolerations: ").run(Command::patch(plan, patch)).say(".");
+    let fix = fix.editing(ManifestEdit::new(plan, edits, Effect::Changes));
     let fault = Fault::new(plan, "does not tolerate its nodes", message, fix);
     fault.hurting(nodes.iter().copied().cloned())
 }

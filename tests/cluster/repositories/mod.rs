@@ -2,3 +2,4 @@
 
 mod application_sets;
 mod installs;
+mod patches;

@@ -7,7 +7,10 @@ use crate::{
         fault::Fault,
         releases::judged::JudgedReleases,
     },
-    finding::{Caveat, Severity, fix::Fix},
+    finding::{
+        Caveat, Severity,
+        fix::{Culprit, Fix},
+    },
     k8s::{object::Object, version::KubeVersion},
     knowledge::{
         addons::{
@@ -122,7 +125,8 @@ impl AddonWords<'_> {
     }
 
     fn fault(&self, state: &'static str, message: String, fix: String) -> Fault {
-        Fault::new(&self.addon.object, state, message, Fix::new(fix))
+        let fix = Fix::new(fix).blaming(Culprit::ImageVersion(self.addon.image.to_string()));
+        Fault::new(&self.addon.object, state, message, fix)
     }
 
     fn broken(&self, context: &RuleContext<'_>, known: &KnownBreak) -> Fault {

@@ -1,5 +1,6 @@
 mod clients;
 mod helm;
+mod renaming;
 mod webhooks;
 mod words;
 
@@ -15,7 +16,10 @@ use crate::{
             successors::{self, move_to},
         },
     },
-    finding::{Severity, fix::Fix},
+    finding::{
+        Severity,
+        fix::{Culprit, Fix},
+    },
     k8s::{object::Object, owner::Owner},
     rules::{
         rule::{Check, Example, Rule},
@@ -74,8 +78,11 @@ fn check_manifest(context: &RuleContext<'_>, subject: &Object) -> Vec<Fault> {
         fix += " If the chart asks the cluster which version to use, give helm template \
                 --kube-version and --api-versions, or --validate.";
     }
-    let fault =
-        Fault::new(&subject.id, format!("is in {}", api.api_version), message, Fix::new(fix));
+    let mut fix = Fix::new(fix).blaming(Culprit::field("/apiVersion"));
+    if let Some(edit) = renaming::edit(subject, api, judged) {
+        fix = fix.editing(edit);
+    }
+    let fault = Fault::new(&subject.id, format!("is in {}", api.api_version), message, fix);
     vec![weigh(fault, api.release, judged)]
 }
 

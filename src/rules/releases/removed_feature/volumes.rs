@@ -10,7 +10,10 @@ use crate::{
             volumes::{self, DroppedType, DroppedVolume},
         },
     },
-    finding::{Caveat, fix::Fix},
+    finding::{
+        Caveat,
+        fix::{Culprit, Fix},
+    },
     k8s::{identity::ObjectRef, object::Object},
     rules::{releases::timing::weigh, rule_context::RuleContext},
 };
@@ -46,5 +49,6 @@ fn fault(id: &ObjectRef, subject: impl Display, dropped: DroppedType<'_>) -> Fau
     if let Some(last) = dropped.gate_removed_in() {
         fix += &format!(" Before {last}, the kubelet's GitRepoVolumeDriver gate turns it back on.");
     }
-    Fault::new(id, format!("has a {field} volume"), message, Fix::new(fix)).biting_in(release)
+    let fix = Fix::new(fix).blaming(Culprit::VolumeType(field.into()));
+    Fault::new(id, format!("has a {field} volume"), message, fix).biting_in(release)
 }

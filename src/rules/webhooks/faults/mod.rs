@@ -20,7 +20,7 @@ use crate::{
     },
     finding::{
         Severity,
-        fix::{Command, Effect, FieldEdit, Fix, Patch},
+        fix::{Command, Effect, FieldEdit, Fix, ManifestEdit, Patch},
     },
     k8s::{
         object::Object,
@@ -96,6 +96,11 @@ pub fn of_rule(context: &RuleContext<'_>, subject: &Object, rule: WebhookRule) -
     for WebhookFault { fault, remedy } in found {
         let webhook = fault.part.as_deref().unwrap_or_default();
         let mut fix = Fix::new(format!("In webhook {webhook}, ")).then(remedy.edits());
+        if keeper.is_none()
+            && let Some(edit) = manifest_edit(subject, webhook, &remedy)
+        {
+            fix = fix.editing(edit);
+        }
         if let Some(Patches { for_errors, for_all }) = &patches {
             let patch = if is_error(context, rule, &fault) { for_errors } else { for_all };
             fix = fix
@@ -112,6 +117,13 @@ pub fn of_rule(context: &RuleContext<'_>, subject: &Object, rule: WebhookRule) -
         faults.push(Fault { fix, ..fault });
     }
     faults
+}
+
+fn manifest_edit(subject: &Object, name: &str, remedy: &Remedy) -> Option<ManifestEdit> {
+    let mut webhooks = subject.webhooks().iter().enumerate();
+    let (index, webhook) = webhooks.find(|(_, webhook)| webhook.name == name)?;
+    let effect = if remedy.fails_open() { Effect::Destroys } else { Effect::Changes };
+    Some(ManifestEdit::new(&subject.id, remedy.manifest_edits(index, webhook), effect))
 }
 
 /// They mend the faults of the other rules too, unless the user has turned those off or exempted

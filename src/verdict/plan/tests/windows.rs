@@ -1,4 +1,4 @@
-//! The arithmetic of a pool's window. `tests/cluster/plans` holds it against real rolls.
+//! The arithmetic of a pool's window. `tests/cluster/slow/plans` holds it against real rolls.
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;

@@ -1,11 +1,13 @@
 //! `drain-outlasts-limit`, against `kubectl drain --timeout`.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use crate::harness::{
     nodes::{Nodes, STARTS_IN},
     objects::{budget, namespace, workload},
-    wait_until,
+    wait_at_most,
 };
 
 const LIMIT: &str = "25s";
@@ -25,9 +27,10 @@ fn a_drain_that_outlasts_its_limit_ends_in_time_after_the_fix() {
     let one_by_one = budget("shop/web", json!({"maxUnavailable": 1}));
     cluster.put_all([&namespace("shop"), &web, &one_by_one]);
     let gather_on = |node: &str| {
-        wait_until("all the pods are ready on one node", || {
+        wait_at_most(Duration::from_mins(1), "all the pods are ready on one node", || {
             let pods = nodes.pods_in("shop");
-            pods.len() == PODS && pods.iter().all(|pod| pod.is_ready && pod.node == node)
+            let are_there = pods.iter().all(|pod| pod.is_ready && pod.node == node);
+            (pods.len() == PODS && are_there).then_some(())
         });
         nodes.wait_for_budgets();
     };

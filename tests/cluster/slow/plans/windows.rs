@@ -17,7 +17,7 @@ use crate::harness::{
     admin::Admin,
     nodes::{Nodes, STARTS_IN, STOPS_IN},
     objects::{budget, namespace, object, workload},
-    wait_until,
+    wait_at_most,
 };
 
 const POOLS: usize = 32;
@@ -161,12 +161,16 @@ impl Pool {
                 batch.iter().for_each(|name| drop(cordon(name, false)));
             }
         }
-        wait_until("every pod is back", || self.is_whole(nodes));
+        self.wait_for_pods(nodes);
         began.elapsed()
     }
 
-    fn is_whole(&self, nodes: &Nodes<'_>) -> bool {
-        self.ready_pods(nodes).into_iter().eq(self.workloads.iter().map(|each| each.replicas))
+    /// A StatefulSet starts its pods one after the other, which can take two minutes.
+    fn wait_for_pods(&self, nodes: &Nodes<'_>) {
+        let replicas = Vec::from_iter(self.workloads.iter().map(|each| each.replicas));
+        wait_at_most(Duration::from_mins(3), "every pod is ready", || {
+            (self.ready_pods(nodes) == replicas).then_some(())
+        });
     }
 }
 
@@ -204,7 +208,7 @@ fn real_rolls_end_within_their_windows_and_only_listed_workloads_go_down() {
     let cluster = Nodes::cluster();
     let nodes = Nodes::start(&cluster);
     pools.iter().for_each(|pool| pool.create(&cluster, &nodes));
-    pools.iter().for_each(|pool| wait_until("the pods are ready", || pool.is_whole(&nodes)));
+    pools.iter().for_each(|pool| pool.wait_for_pods(&nodes));
     nodes.wait_for_budgets();
 
     let settings = BTreeMap::from_iter(pools.iter().map(|pool| (&pool.name, pool.settings())));

@@ -1,0 +1,179 @@
+//! Which of the files behind an object has the last word on one of its fields.
+
+use std::{rc::Rc, sync::Arc};
+
+use super::{
+    files::{ParsedFile, ParsedFiles},
+    path::{FieldAction, FieldChange, Step, segments},
+    tree::{Cursor, NodeShape},
+};
+use crate::{
+    finding::Source,
+    k8s::identity::ObjectRef,
+    manifest::place::{Alteration, AlterationForm, Place, source},
+};
+
+/// An object as it is written, one of its patches, or a file of values.
+#[derive(Clone)]
+pub struct WrittenDocument {
+    pub file: Rc<ParsedFile>,
+    address: Vec<Step>,
+}
+
+/// Where a field is written, or would be.
+pub struct WrittenField {
+    document: WrittenDocument,
+    /// From the top of the document.
+    path: Vec<Step>,
+}
+
+/// A change to one file. Its path is an address in that file's tree.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct FileChange {
+    pub file: Arc<str>,
+    pub is_template: bool,
+    pub change: FieldChange,
+}
+
+impl WrittenDocument {
+    fn at(file: &Rc<ParsedFile>, cursor: &Cursor<'_>) -> Self {
+        Self { file: file.clone(), address: cursor.address.clone() }
+    }
+
+    /// Of a file that has only one.
+    pub fn first_in(file: &Rc<ParsedFile>) -> Option<Self> {
+        Some(Self::at(file, &file.tree.root().own(&Step::at(0))?))
+    }
+
+    /// The object that is written at `line`, perhaps as an item of a list.
+    pub fn of_object(file: &Rc<ParsedFile>, line: usize, id: &ObjectRef) -> Option<Self> {
+        let mut objects = Vec::new();
+        add_objects_at(&file.tree.root(), line, &mut objects);
+        // The items of a typed list need not say their kind.
+        objects.retain(|object| {
+            object.field("metadata").is_some()
+                && object.text_of("kind").is_none_or(|kind| kind == id.kind.name())
+        });
+        let has_name = |object: &&Cursor<'_>| {
+            object.field("metadata").and_then(|metadata| metadata.text_of("name")) == Some(&id.name)
+        };
+        Some(Self::at(file, objects.iter().find(has_name).or(objects.first())?))
+    }
+
+    /// `None` for a change that is no document, such as an entry of `replicas`.
+    pub fn of_patch(files: &ParsedFiles, patch: &Alteration) -> Option<Self> {
+        let Source { file, line, .. } = &patch.place.object;
+        let file = files.get(file)?;
+        let document = file.tree.root().items_from(*line).next()?;
+        let found = match &patch.form {
+            AlterationForm::PatchFile => document,
+            AlterationForm::InlinePatch(text) => {
+                document.find(&|value| value.line() >= *line && value.text() == Some(text))?
+            }
+            AlterationForm::Replicas | AlterationForm::Image(_) => return None,
+        };
+        Some(Self::at(&file, &found))
+    }
+
+    fn top(&self) -> Option<Cursor<'_>> {
+        self.file.tree.at(&self.address)
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.top()?.field("metadata")?.text_of("name")
+    }
+
+    pub fn field(&self, path: &[Step]) -> WrittenField {
+        WrittenField { document: self.clone(), path: path.to_vec() }
+    }
+
+    /// The field, if this document sets it.
+    pub fn setting(&self, path: &[Step]) -> Option<WrittenField> {
+        let top = self.top()?;
+        if !matches!(top.shape(), NodeShape::Sequence { .. }) {
+            return top.descend(path).1.is_empty().then(|| self.field(path));
+        }
+        // It is a JSON patch.
+        top.children().iter().rev().find_map(|operation| {
+            let within_value = [&[Step::key("value")], steps_past(operation, path)?].concat();
+            Some(Self::at(&self.file, operation).field(&within_value))
+        })
+    }
+
+    /// Whether the field could be added here: a key can be, but not an item that holds it.
+    pub fn has_room_for(&self, path: &[Step]) -> bool {
+        self.top().is_some_and(|top| {
+            matches!(top.shape(), NodeShape::Mapping { .. })
+                && top.descend(path).1.iter().all(|step| step.as_key().is_some())
+        })
+    }
+}
+
+fn add_objects_at<'t>(list: &Cursor<'t>, line: usize, objects: &mut Vec<Cursor<'t>>) {
+    for item in list.items_from(line).take_while(|item| item.line() <= line) {
+        match item.own(&Step::key("items")) {
+            Some(items) => add_objects_at(&items, line, objects),
+            None => objects.push(item),
+        }
+    }
+}
+
+/// If this operation of a JSON patch writes the field or a parent of it, the way on from there.
+fn steps_past<'p>(operation: &Cursor<'_>, path: &'p [Step]) -> Option<&'p [Step]> {
+    if !matches!(operation.text_of("op")?, "add" | "replace") {
+        return None;
+    }
+    let added_name = operation.field("value")?.text_of("name");
+    let mut rest = path;
+    for segment in segments(operation.text_of("path")?) {
+        let (step, later) = rest.split_first()?;
+        let is_appended = segment == "-"
+            && matches!(step, Step::Item { name: Some(name), .. } if Some(&**name) == added_name);
+        if segment != step.segment() && !is_appended {
+            return None;
+        }
+        rest = later;
+    }
+    Some(rest)
+}
+
+impl WrittenField {
+    pub fn document(&self) -> &WrittenDocument {
+        &self.document
+    }
+
+    /// Its line, or that of its nearest parent that is written. `None` if there is no such parent.
+    pub fn source(&self) -> Option<Source> {
+        let (deepest, missing) = self.document.top()?.descend(&self.path);
+        let ParsedFile { name, tree, .. } = &*self.document.file;
+        (missing.len() < self.path.len()).then(|| source(name, &tree.text, deepest.line()))
+    }
+
+    /// As the file has it.
+    pub fn written(&self) -> Option<&str> {
+        let (deepest, missing) = self.document.top()?.descend(&self.path);
+        missing.is_empty().then(|| deepest.resolved().written())
+    }
+
+    pub fn change(&self, action: &FieldAction) -> Option<FileChange> {
+        // A new value replaces an alias, or overrides a merged key, and leaves the anchor alone.
+        let kept_back = if matches!(action, FieldAction::Append(_)) { 0 } else { 1 };
+        let (followed, last) = self.path.split_at(self.path.len().checked_sub(kept_back)?);
+        let (deepest, missing) = self.document.top()?.descend(followed);
+        let path = [&deepest.resolved().address[..], missing, last].concat();
+        let ParsedFile { name, tree, .. } = &*self.document.file;
+        let change = FieldChange { path, action: action.clone() };
+        Some(FileChange { file: name.clone(), is_template: tree.is_template, change })
+    }
+}
+
+/// The first line from `place` on that has a value which ends in `text`.
+pub fn line_with(files: &ParsedFiles, place: &Place, text: &str) -> Option<Source> {
+    let Source { file, line, .. } = &place.object;
+    let file = files.get(file)?;
+    let document = file.tree.root().items_from(*line).next()?;
+    let found = document.find(&|value| {
+        value.line() >= *line && value.text().is_some_and(|written| written.ends_with(text))
+    })?;
+    Some(source(&file.name, &file.tree.text, found.line()))
+}
