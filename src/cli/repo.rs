@@ -22,7 +22,7 @@ use crate::{
     manifest::{
         origins::{
             catalog::Catalog,
-            pointing::{self, Unplaced},
+            pointing::{self, UntracedObjects},
         },
         patching::{self, PatchRequest},
         repository::{self, Repository, recipe::RenderOptions},
@@ -82,8 +82,8 @@ impl RepoArgs {
         let repository = repository::build(paths, &options, &output::progress())?;
         let catalog = Catalog::new(&repository.installs, &options);
         for report in &mut reports {
-            let unplaced = pointing::point_at_manifests(&catalog, report);
-            report.unchecked.extend(notes_on(&unplaced, folder, &repository));
+            let untraced = pointing::point_at_manifests(&catalog, report);
+            report.unchecked.extend(notes_on(&untraced, folder, &repository));
         }
         if output.is_diff() {
             let is_fleet = clusters.len() > 1;
@@ -100,7 +100,7 @@ impl RepoArgs {
 }
 
 /// None of them changes the verdict, which rests on the cluster alone.
-fn notes_on(unplaced: &Unplaced, folder: &Path, repository: &Repository) -> Vec<Unchecked> {
+fn notes_on(untraced: &UntracedObjects, folder: &Path, repository: &Repository) -> Vec<Unchecked> {
     let note = |objects: &BTreeSet<String>, reason: &str| {
         let subject =
             format!("the source of {} ({})", counted(objects.len(), "object"), list(objects, 3));
@@ -108,8 +108,8 @@ fn notes_on(unplaced: &Unplaced, folder: &Path, repository: &Repository) -> Vec<
     };
     let folder = folder.display();
     let in_several = "several installs have it; give --repo the folder of this cluster";
-    let mut notes = Vec::from_iter(note(&unplaced.ambiguous, in_several));
-    if let Some(absent) = note(&unplaced.absent, &format!("nothing in {folder} builds it")) {
+    let mut notes = Vec::from_iter(note(&untraced.ambiguous, in_several));
+    if let Some(absent) = note(&untraced.absent, &format!("nothing in {folder} builds it")) {
         notes.push(absent);
         // It may be in one of these.
         notes.extend(repository.passed_over.entries());

@@ -45,17 +45,16 @@ impl TimeRange {
         Self { least: self.least.min(other.least), most: self.most.max(other.most) }
     }
 
-    /// To a tenth of a minute, rounded outwards.
+    /// To a hundredth of a minute, rounded outwards.
     pub fn serialize_minutes<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
         struct Minutes {
             least: f64,
             most: f64,
         }
-        const TENTH: u64 = MINUTE / 10;
         let minutes = Minutes {
-            least: (self.least / TENTH) as f64 / 10.0,
-            most: self.most.div_ceil(TENTH) as f64 / 10.0,
+            least: (self.least * 100 / MINUTE) as f64 / 100.0,
+            most: (self.most * 100).div_ceil(MINUTE) as f64 / 100.0,
         };
         minutes.serialize(serializer)
     }

@@ -237,8 +237,7 @@ impl NodeSelector {
     }
 
     pub fn tested_labels(&self) -> impl Iterator<Item = &str> {
-        let tests = self.node_selector_terms.iter().flat_map(|term| &term.match_expressions);
-        tests.map(|test| &*test.key)
+        self.label_tests().map(|test| &*test.key)
     }
 
     /// For a volume. Storage drivers name a node by keys of their own, such as

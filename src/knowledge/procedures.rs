@@ -41,7 +41,7 @@ pub struct Procedure {
     pub versions: BTreeMap<KubeVersion, String>,
     pub control_plane: Option<ControlPlaneProcedure>,
     #[serde(default)]
-    pub takes_along: NodesTakenAlong,
+    pub nodes_taken_along: NodesTakenAlong,
     /// The pools that it takes along all roll at the same time.
     #[serde(default)]
     pub rolls_pools_side_by_side: bool,
@@ -66,9 +66,9 @@ pub struct ControlPlaneProcedure {
 #[serde(rename_all = "camelCase")]
 pub enum NodesTakenAlong {
     #[default]
-    NoNodes,
-    ControlPlaneNodes,
-    AllNodes,
+    None,
+    ControlPlane,
+    All,
 }
 
 #[derive(Debug, Default, Deserialize)]

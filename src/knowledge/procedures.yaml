@@ -142,13 +142,13 @@ platforms:
 
   karpenter:
     source: https://karpenter.sh/docs/concepts/disruption/
-    takesAlong: allNodes
+    nodesTakenAlong: all
     rollsPoolsSideBySide: true
 
   openshift:
     source: https://github.com/openshift/oc/tree/main/pkg/cli/admin/upgrade
     versions: {"1.30": "4.17", "1.31": "4.18", "1.32": "4.19", "1.33": "4.20", "1.34": "4.21", "1.35": "4.22"}
-    takesAlong: allNodes
+    nodesTakenAlong: all
     rollsPoolsSideBySide: true
     controlPlane:
       upgrade:
@@ -176,7 +176,7 @@ platforms:
 
   digitalocean:
     source: https://docs.digitalocean.com/products/kubernetes/how-to/upgrade-cluster/
-    takesAlong: allNodes
+    nodesTakenAlong: all
     controlPlane:
       upgrade:
         how:
@@ -188,7 +188,7 @@ platforms:
 
   kops:
     source: https://kops.sigs.k8s.io/operations/updates_and_upgrades/
-    takesAlong: allNodes
+    nodesTakenAlong: all
     controlPlane:
       upgrade:
         how:
@@ -201,7 +201,7 @@ platforms:
 
   rancher:
     source: https://docs.k3s.io/upgrades/automated
-    takesAlong: controlPlaneNodes
+    nodesTakenAlong: controlPlane
     controlPlane:
       upgrade:
         how:
@@ -218,7 +218,7 @@ platforms:
 
   k0s:
     source: https://github.com/k0sproject/k0s/blob/main/docs/upgrade.md
-    takesAlong: allNodes
+    nodesTakenAlong: all
     controlPlane:
       upgrade:
         how:
@@ -229,7 +229,7 @@ platforms:
 
   clusterApi:
     source: https://cluster-api.sigs.k8s.io/tasks/upgrading-clusters
-    takesAlong: controlPlaneNodes
+    nodesTakenAlong: controlPlane
     controlPlane:
       upgrade:
         how:
@@ -244,7 +244,7 @@ platforms:
 
   talos:
     source: https://github.com/siderolabs/talos/tree/main/pkg/cluster/kubernetes
-    takesAlong: allNodes
+    nodesTakenAlong: all
     controlPlane:
       upgrade:
         how:
@@ -255,7 +255,7 @@ platforms:
 
   kubespray:
     source: https://github.com/kubernetes-sigs/kubespray/blob/master/docs/operations/upgrades.md
-    takesAlong: allNodes
+    nodesTakenAlong: all
     controlPlane:
       upgrade:
         how:

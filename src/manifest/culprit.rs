@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     fields::{
-        path::{FieldAction, Step, changes_to, first_field, path_in, value_at},
+        path::{FieldAction, PathStep, changes_to, first_field, path_in, value_at},
         setter::{WrittenDocument, line_with},
     },
     kept::{KeptObject, SourceFiles},
@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub struct FaultyField {
-    pub path: Vec<Step>,
+    pub path: Vec<PathStep>,
     /// The whole object, as it would be applied.
     pub object: Value,
     pub part: FieldPart,
@@ -41,7 +41,7 @@ impl FaultyField {
         }
         let object = kept.json(files)?;
         let with_image = |image: &str| {
-            let is_image = |path: &[Step]| path.last() == Some(&Step::key("image"));
+            let is_image = |path: &[PathStep]| path.last() == Some(&PathStep::key("image"));
             // A live pod's image may have been pointed at a mirror, or be a version behind.
             let is_same_program = |value: &Value| {
                 value.as_str().map(|text| Image::parse(text).name())
@@ -56,8 +56,8 @@ impl FaultyField {
             Some(Culprit::ImageName(image)) => (with_image(image)?, FieldPart::ImageName),
             Some(Culprit::ImageVersion(image)) => (with_image(image)?, FieldPart::ImageVersion),
             Some(Culprit::VolumeType(name)) => {
-                let is_volume = |path: &[Step], value: &Value| {
-                    path.last() == Some(&Step::key(name)) && value.is_object()
+                let is_volume = |path: &[PathStep], value: &Value| {
+                    path.last() == Some(&PathStep::key(name)) && value.is_object()
                 };
                 (first_field(&object, is_volume)?, FieldPart::Whole)
             }
@@ -80,7 +80,7 @@ impl FaultyField {
     /// In the last patch or entry of `images` that sets it.
     pub fn in_alterations(&self, kept: &KeptObject, files: &SourceFiles) -> Option<Source> {
         // Every strategic merge patch repeats it, in order to name its object.
-        if self.path == [Step::key("apiVersion")] {
+        if self.path == [PathStep::key("apiVersion")] {
             return None;
         }
         let mut image_name = Image::parse(self.value().as_str().unwrap_or_default()).repository;

@@ -91,7 +91,8 @@ impl<'a, Judge: FnOnce() -> HashSet<Likeness>> Locator<'a, Judge> {
 
 /// For a finding about a live object, whose manifest is `kept`.
 pub fn source_of_live(kept: &KeptObject, finding: &Finding, files: &SourceFiles) -> Source {
-    // The cluster cannot be judged without a patch, so one that names the webhook is the best guess.
+    // The cluster cannot be judged without a patch, so the best guess is one that names the
+    // webhook.
     let naming_patch = || {
         let name = finding.part.as_deref()?;
         let patch = kept.alterations().find(|patch| patch.place.has_webhook(name))?;

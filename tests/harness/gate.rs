@@ -47,6 +47,21 @@ pub fn install(cluster: &Cluster, file: &str) {
     cluster.kubectl(&["apply", "-f", &format!("manifests/{file}")], "").ok();
 }
 
+/// The path of a kubeconfig that has the auditor's role, which lists no custom resource.
+pub fn auditors_kubeconfig(cluster: &Cluster) -> String {
+    install(cluster, "auditor.yaml");
+    cluster.create(&objects::object("v1", "ServiceAccount", "default/auditor", json!({}))).ok();
+    let role = ["--clusterrole=upgate-auditor", "--serviceaccount=default:auditor"];
+    cluster.kubectl(&["create", "clusterrolebinding", "auditor", role[0], role[1]], "").ok();
+    let token = cluster.token_of("default", "auditor");
+    let kubeconfig = cluster.write_kubeconfig("auditor.kubeconfig", &cluster.url(), &token);
+    wait_until("the role is in force", || {
+        cluster.kubectl(&["auth", "can-i", "list", "pods", "--kubeconfig", &kubeconfig], "").code
+            == 0
+    });
+    kubeconfig
+}
+
 /// What a kubelet would have been given. It can start replicas while the API server is down.
 pub struct PodSpec {
     args: Vec<String>,

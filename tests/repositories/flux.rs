@@ -147,7 +147,7 @@ fn a_post_renderer_patches_hooks_unless_it_is_told_not_to() {
     ];
     let checkout = with_chart(&[
         ("all.yaml", stream(&releases)),
-        ("charts/web/templates/hook.yaml", stream(&[hook.clone()])),
+        ("charts/web/templates/hook.yaml", stream(std::slice::from_ref(&hook))),
     ]);
     assert_eq!(found(&checkout, ""), ["removed-api a/hook"]);
 

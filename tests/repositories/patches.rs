@@ -75,14 +75,16 @@ fn helm_release(name: &str, source: &str, rest: &str) -> String {
     format!(
         "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\n\
          metadata: {{name: {name}, namespace: flux-system}}\nspec:\n  targetNamespace: {name}\n  \
-         chart: {{spec: {{chart: {chart}, sourceRef: {{kind: {source}, name: flux-system}}}}}}\n{rest}"
+         chart: {{spec: {{chart: {chart}, sourceRef: {{kind: {source}, name: flux-system}}}}}}\n\
+         {rest}"
     )
 }
 
 fn application(helm: &str) -> String {
     format!(
         "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {{name: shop}}\nspec:\n  \
-         source:\n    repoURL: https://example.invalid/shop\n    path: charts/web\n    helm:\n{helm}"
+         source:\n    repoURL: https://example.invalid/shop\n    path: charts/web\n    helm:\n\
+         {helm}"
     )
 }
 
@@ -342,7 +344,8 @@ fn an_audit_finds_a_live_objects_file_or_says_why_not() {
         let live = merged(on_nodes(), &json!({"metadata": {"uid": "1", "labels": labels}}));
         checkout.write("../dump.yaml", &stream([&live]));
         let kinds = "namespaces,mutatingwebhookconfigurations,deployments,daemonsets,statefulsets,\
-                     apiservices,customresourcedefinitions,nodes,pods,poddisruptionbudgets,services";
+                     apiservices,customresourcedefinitions,nodes,pods,poddisruptionbudgets,\
+                     services";
         checkout.sh(&format!("upgate audit --from ../dump.yaml --dumped {kinds} --repo {args}"))
     };
     let file = |labels: &Value, folder: &str| {

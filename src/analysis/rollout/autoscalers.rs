@@ -9,14 +9,13 @@ use std::collections::BTreeSet;
 use jiff::SignedDuration;
 
 use super::{
-    karpenter::launch::may_launch_for,
+    karpenter::provisioner::Provisioner,
     node_pools::{NodePool, NodePools},
 };
 use crate::{
     k8s::placement::Placement,
     knowledge::pool_managers::PoolManager,
     snapshot::{
-        karpenter::KarpenterState,
         node_tools::{AutoscalerGroup, NodeTools},
         view::View,
     },
@@ -30,9 +29,7 @@ const STALE_STATUS: SignedDuration = SignedDuration::from_hours(1);
 const LOWEST_PRIORITY: i32 = -10;
 
 pub struct Autoscalers<'a> {
-    has_karpenter: bool,
-    /// `None` if its NodePools were not read.
-    karpenter: Option<&'a KarpenterState>,
+    karpenter: Provisioner<'a>,
     cluster_autoscaler: ClusterAutoscaler<'a>,
     /// Those that have nodes.
     pools: &'a [NodePool<'a>],
@@ -62,12 +59,7 @@ impl<'a> Autoscalers<'a> {
             _ => ClusterAutoscaler::Absent,
         };
         let pools = &pools.all[..];
-        Self {
-            has_karpenter: pools.iter().any(is_karpenters) || runs("/karpenter/controller"),
-            karpenter: view.consult(),
-            cluster_autoscaler,
-            pools,
-        }
+        Self { karpenter: Provisioner::of(view, pools, runs), cluster_autoscaler, pools }
     }
 
     /// `worth_growing` are the pools in which one more node would take the pod.
@@ -77,25 +69,8 @@ impl<'a> Autoscalers<'a> {
         priority: i32,
         worth_growing: &BTreeSet<&NodePool<'_>>,
     ) -> bool {
-        self.karpenter_may_add(pod, worth_growing)
+        self.karpenter.may_add_a_node_for(pod, worth_growing)
             || (priority >= LOWEST_PRIORITY && self.cluster_autoscaler_may_add(pod, worth_growing))
-    }
-
-    /// Karpenter picks each node's size, zone and labels to suit the pod, within its NodePools.
-    fn karpenter_may_add(&self, pod: &Placement, worth_growing: &BTreeSet<&NodePool<'_>>) -> bool {
-        let rules_it_out = |manager: &PoolManager| match manager.pool_label() {
-            Some(label) if manager.adds_nodes => pod.shuns_label(label),
-            Some(label) => pod.needs_label(label),
-            None => false,
-        };
-        let is_ruled_out = PoolManager::all().iter().any(rules_it_out);
-        match self.karpenter {
-            Some(state) => !is_ruled_out && may_launch_for(state, pod),
-            None => {
-                worth_growing.iter().copied().any(is_karpenters)
-                    || (self.has_karpenter && !is_ruled_out)
-            }
-        }
     }
 
     fn cluster_autoscaler_may_add(
@@ -147,8 +122,4 @@ fn seems_part_of(pool: &NodePool<'_>, group: &AutoscalerGroup) -> bool {
 
 fn is_under_its_maximum(pool: &NodePool<'_>) -> bool {
     pool.policy.max_nodes.is_none_or(|most| pool.nodes.len() < most as usize)
-}
-
-fn is_karpenters(pool: &NodePool<'_>) -> bool {
-    pool.policy.manager.adds_nodes
 }

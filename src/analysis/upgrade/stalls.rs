@@ -9,7 +9,7 @@ use super::{
     causes::CauseFinder,
     chain::{Cause, Chain},
     drains::Drains,
-    skipped,
+    karpenter,
     survey::{Standing, Survey, SurveyedNode},
 };
 use crate::{
@@ -64,7 +64,7 @@ pub fn find(
     }
     // In an audit, the rules on budgets and on pools report these nodes.
     if survey.question.is_some() {
-        let skipped = skipped::nodes(context, survey.clock, &drains).into_iter();
+        let skipped = karpenter::skipped_nodes(context, survey.clock, &drains).into_iter();
         stalled.extend(skipped.map(|(node, chain)| StalledNode { node: node.clone(), chain }));
     }
     by_root_cause(stalled)

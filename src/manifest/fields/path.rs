@@ -8,7 +8,7 @@ use crate::{
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Step {
+pub enum PathStep {
     Key(String),
     /// A patch lists only some items, and in its own order. So one that has a name goes by that.
     Item {
@@ -27,7 +27,7 @@ pub enum FieldAction {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct FieldChange {
-    pub path: Vec<Step>,
+    pub path: Vec<PathStep>,
     pub action: FieldAction,
 }
 
@@ -35,7 +35,7 @@ pub struct FieldChange {
 #[derive(Debug, PartialEq)]
 pub struct UnexpectedField(pub String);
 
-impl Step {
+impl PathStep {
     pub fn key(key: &str) -> Self {
         Self::Key(key.into())
     }
@@ -62,8 +62,8 @@ impl Step {
     }
 }
 
-pub fn keys<'a>(keys: impl IntoIterator<Item = &'a str>) -> Vec<Step> {
-    keys.into_iter().map(Step::key).collect()
+pub fn keys<'a>(keys: impl IntoIterator<Item = &'a str>) -> Vec<PathStep> {
+    keys.into_iter().map(PathStep::key).collect()
 }
 
 pub fn segments(pointer: &str) -> impl Iterator<Item = String> {
@@ -71,50 +71,51 @@ pub fn segments(pointer: &str) -> impl Iterator<Item = String> {
 }
 
 /// The path that a JSON pointer takes through `object`, which need not have all of it.
-pub fn path_in(object: &Value, pointer: &str) -> Vec<Step> {
+pub fn path_in(object: &Value, pointer: &str) -> Vec<PathStep> {
     let mut path = Vec::new();
     for segment in segments(pointer) {
         let step = match (value_at(object, &path), segment.parse()) {
-            (Value::Array(items), Ok(index)) => Step::to_item_of(items, index),
-            _ => Step::Key(segment),
+            (Value::Array(items), Ok(index)) => PathStep::to_item_of(items, index),
+            _ => PathStep::Key(segment),
         };
         path.push(step);
     }
     path
 }
 
-pub fn as_pointer(path: &[Step]) -> String {
+pub fn as_pointer(path: &[PathStep]) -> String {
     path.iter().fold(String::new(), |parent, step| pointer(&parent, &step.segment()))
 }
 
 /// Such as `spec.versions[v1].served`.
-pub fn in_words(path: &[Step]) -> String {
-    let word = |step: &Step| match step {
-        Step::Key(key) => format!(".{key}"),
-        Step::Item { name: Some(name), .. } => format!("[{name}]"),
-        Step::Item { index, .. } => format!("[{index}]"),
+pub fn in_words(path: &[PathStep]) -> String {
+    let word = |step: &PathStep| match step {
+        PathStep::Key(key) => format!(".{key}"),
+        PathStep::Item { name: Some(name), .. } => format!("[{name}]"),
+        PathStep::Item { index, .. } => format!("[{index}]"),
     };
     path.iter().map(word).collect::<String>().trim_start_matches('.').into()
 }
 
 /// `null` if there is none.
-pub fn value_at<'a>(object: &'a Value, path: &[Step]) -> &'a Value {
+pub fn value_at<'a>(object: &'a Value, path: &[PathStep]) -> &'a Value {
     path.iter().fold(object, |parent, step| match step {
-        Step::Key(key) => &parent[key],
-        Step::Item { index, .. } => &parent[index],
+        PathStep::Key(key) => &parent[key],
+        PathStep::Item { index, .. } => &parent[index],
     })
 }
 
 /// Calls `visit` with each value inside `object`, a parent before its children.
-pub fn each_field(object: &Value, visit: &mut impl FnMut(&[Step], &Value)) {
-    fn walk(value: &Value, path: &mut Vec<Step>, visit: &mut impl FnMut(&[Step], &Value)) {
-        let children: Vec<(Step, &Value)> = match value {
+pub fn each_field(object: &Value, visit: &mut impl FnMut(&[PathStep], &Value)) {
+    fn walk(value: &Value, path: &mut Vec<PathStep>, visit: &mut impl FnMut(&[PathStep], &Value)) {
+        let children: Vec<(PathStep, &Value)> = match value {
             Value::Object(fields) => {
-                fields.iter().map(|(key, field)| (Step::key(key), field)).collect()
+                fields.iter().map(|(key, field)| (PathStep::key(key), field)).collect()
             }
-            Value::Array(items) => {
-                (0..items.len()).map(|index| Step::to_item_of(items, index)).zip(items).collect()
-            }
+            Value::Array(items) => (0..items.len())
+                .map(|index| PathStep::to_item_of(items, index))
+                .zip(items)
+                .collect(),
             _ => Vec::new(),
         };
         for (step, child) in children {
@@ -127,7 +128,10 @@ pub fn each_field(object: &Value, visit: &mut impl FnMut(&[Step], &Value)) {
     walk(object, &mut Vec::new(), visit);
 }
 
-pub fn first_field(object: &Value, fits: impl Fn(&[Step], &Value) -> bool) -> Option<Vec<Step>> {
+pub fn first_field(
+    object: &Value,
+    fits: impl Fn(&[PathStep], &Value) -> bool,
+) -> Option<Vec<PathStep>> {
     let mut first = None;
     each_field(object, &mut |path, value| {
         if first.is_none() && fits(path, value) {
@@ -181,7 +185,7 @@ pub fn differences(one: &Value, other: &Value) -> Vec<String> {
 }
 
 impl FieldChange {
-    pub fn set(path: Vec<Step>, value: Value) -> Self {
+    pub fn set(path: Vec<PathStep>, value: Value) -> Self {
         Self { path, action: FieldAction::Set(value) }
     }
 
@@ -190,7 +194,7 @@ impl FieldChange {
     }
 
     /// The field whose value changes. For an item that is removed, that is its list.
-    pub fn field(&self) -> &[Step] {
+    pub fn field(&self) -> &[PathStep] {
         match (&self.action, &self.path[..]) {
             (FieldAction::RemoveItem, [list @ .., _]) => list,
             (_, path) => path,
@@ -198,7 +202,7 @@ impl FieldChange {
     }
 
     /// The same change, to a field that is elsewhere.
-    pub fn at(&self, path: Vec<Step>) -> Self {
+    pub fn at(&self, path: Vec<PathStep>) -> Self {
         Self { path, action: self.action.clone() }
     }
 
@@ -215,7 +219,7 @@ impl FieldChange {
                 Some(other) => *other = json!([item]),
                 None => {}
             },
-            (FieldAction::RemoveItem, [list @ .., Step::Item { index, .. }]) => {
+            (FieldAction::RemoveItem, [list @ .., PathStep::Item { index, .. }]) => {
                 if let Some(Value::Array(items)) = field_mut(object, list)
                     && *index < items.len()
                 {
@@ -227,15 +231,15 @@ impl FieldChange {
     }
 }
 
-fn field_mut<'a>(object: &'a mut Value, path: &[Step]) -> Option<&'a mut Value> {
+fn field_mut<'a>(object: &'a mut Value, path: &[PathStep]) -> Option<&'a mut Value> {
     path.iter().try_fold(object, |parent, step| match step {
-        Step::Key(key) => {
+        PathStep::Key(key) => {
             if !parent.is_object() {
                 *parent = json!({});
             }
             Some(&mut parent[key])
         }
-        Step::Item { index, .. } => parent.get_mut(index),
+        PathStep::Item { index, .. } => parent.get_mut(index),
     })
 }
 
@@ -304,7 +308,7 @@ fn changes_of_one(object: &Value, edit: &FieldEdit) -> Result<Vec<FieldChange>, 
         {
             let dropped = (0..items.len()).rev().filter(|&index| !kept.contains(&items[index]));
             let removal = |index| FieldChange {
-                path: [&path[..], &[Step::at(index)]].concat(),
+                path: [&path[..], &[PathStep::at(index)]].concat(),
                 action: FieldAction::RemoveItem,
             };
             Ok(dropped.map(removal).collect())

@@ -4,7 +4,7 @@ use std::{rc::Rc, sync::Arc};
 
 use super::{
     files::{ParsedFile, ParsedFiles},
-    path::{FieldAction, FieldChange, Step, segments},
+    path::{FieldAction, FieldChange, PathStep, segments},
     tree::{Cursor, NodeShape},
 };
 use crate::{
@@ -17,14 +17,14 @@ use crate::{
 #[derive(Clone)]
 pub struct WrittenDocument {
     pub file: Rc<ParsedFile>,
-    address: Vec<Step>,
+    address: Vec<PathStep>,
 }
 
 /// Where a field is written, or would be.
 pub struct WrittenField {
     document: WrittenDocument,
     /// From the top of the document.
-    path: Vec<Step>,
+    path: Vec<PathStep>,
 }
 
 /// A change to one file. Its path is an address in that file's tree.
@@ -42,7 +42,7 @@ impl WrittenDocument {
 
     /// Of a file that has only one.
     pub fn first_in(file: &Rc<ParsedFile>) -> Option<Self> {
-        Some(Self::at(file, &file.tree.root().own(&Step::at(0))?))
+        Some(Self::at(file, &file.tree.root().own(&PathStep::at(0))?))
     }
 
     /// The object that is written at `line`, perhaps as an item of a list.
@@ -83,25 +83,25 @@ impl WrittenDocument {
         self.top()?.field("metadata")?.text_of("name")
     }
 
-    pub fn field(&self, path: &[Step]) -> WrittenField {
+    pub fn field(&self, path: &[PathStep]) -> WrittenField {
         WrittenField { document: self.clone(), path: path.to_vec() }
     }
 
     /// The field, if this document sets it.
-    pub fn setting(&self, path: &[Step]) -> Option<WrittenField> {
+    pub fn setting(&self, path: &[PathStep]) -> Option<WrittenField> {
         let top = self.top()?;
         if !matches!(top.shape(), NodeShape::Sequence { .. }) {
             return top.descend(path).1.is_empty().then(|| self.field(path));
         }
         // It is a JSON patch.
         top.children().iter().rev().find_map(|operation| {
-            let within_value = [&[Step::key("value")], steps_past(operation, path)?].concat();
+            let within_value = [&[PathStep::key("value")], steps_past(operation, path)?].concat();
             Some(Self::at(&self.file, operation).field(&within_value))
         })
     }
 
     /// Whether the field could be added here: a key can be, but not an item that holds it.
-    pub fn has_room_for(&self, path: &[Step]) -> bool {
+    pub fn has_room_for(&self, path: &[PathStep]) -> bool {
         self.top().is_some_and(|top| {
             matches!(top.shape(), NodeShape::Mapping { .. })
                 && top.descend(path).1.iter().all(|step| step.as_key().is_some())
@@ -111,7 +111,7 @@ impl WrittenDocument {
 
 fn add_objects_at<'t>(list: &Cursor<'t>, line: usize, objects: &mut Vec<Cursor<'t>>) {
     for item in list.items_from(line).take_while(|item| item.line() <= line) {
-        match item.own(&Step::key("items")) {
+        match item.own(&PathStep::key("items")) {
             Some(items) => add_objects_at(&items, line, objects),
             None => objects.push(item),
         }
@@ -119,7 +119,7 @@ fn add_objects_at<'t>(list: &Cursor<'t>, line: usize, objects: &mut Vec<Cursor<'
 }
 
 /// If this operation of a JSON patch writes the field or a parent of it, the way on from there.
-fn steps_past<'p>(operation: &Cursor<'_>, path: &'p [Step]) -> Option<&'p [Step]> {
+fn steps_past<'p>(operation: &Cursor<'_>, path: &'p [PathStep]) -> Option<&'p [PathStep]> {
     if !matches!(operation.text_of("op")?, "add" | "replace") {
         return None;
     }
@@ -128,7 +128,7 @@ fn steps_past<'p>(operation: &Cursor<'_>, path: &'p [Step]) -> Option<&'p [Step]
     for segment in segments(operation.text_of("path")?) {
         let (step, later) = rest.split_first()?;
         let is_appended = segment == "-"
-            && matches!(step, Step::Item { name: Some(name), .. } if Some(&**name) == added_name);
+            && matches!(step, PathStep::Item { name: Some(name), .. } if Some(&**name) == added_name);
         if segment != step.segment() && !is_appended {
             return None;
         }

@@ -9,8 +9,8 @@ use serde_saphyr::granit_parser::ScalarStyle;
 
 use super::{
     emit::{self, Indents},
-    path::{FieldAction, FieldChange, Step},
-    tree::{Cursor, MappingEntry, Node, NodeShape, Tree, line_end, line_start},
+    path::{FieldAction, FieldChange, PathStep},
+    tree::{Cursor, MappingEntry, NodeShape, Tree, YamlNode, line_end, line_start},
 };
 
 /// Completes "in FILE, …".
@@ -79,7 +79,7 @@ impl<'t> TextWriter<'t> {
         }
     }
 
-    fn set(&self, address: &[Step], value: &Value) -> Splices {
+    fn set(&self, address: &[PathStep], value: &Value) -> Splices {
         let mut deepest = self.tree.root();
         let mut missing = address;
         while let [step, rest @ ..] = missing
@@ -90,7 +90,7 @@ impl<'t> TextWriter<'t> {
         }
         match (missing, deepest.shape()) {
             ([], _) => self.replace(&deepest, value),
-            ([Step::Key(key), rest @ ..], NodeShape::Mapping { is_flow, entries }) => {
+            ([PathStep::Key(key), rest @ ..], NodeShape::Mapping { is_flow, entries }) => {
                 let value = nested(rest, value)?;
                 if *is_flow {
                     let last = entries.last().map(|last| last.key_span.start..last.value.span.end);
@@ -140,7 +140,7 @@ impl<'t> TextWriter<'t> {
         Ok(vec![Splice { range: span, text }])
     }
 
-    fn append(&self, address: &[Step], item: &Value) -> Splices {
+    fn append(&self, address: &[PathStep], item: &Value) -> Splices {
         let Some(list) = self.tree.at(address).filter(|list| !is_null(list)) else {
             return self.set(address, &json!([item]));
         };
@@ -158,8 +158,10 @@ impl<'t> TextWriter<'t> {
         }
     }
 
-    fn remove(&self, address: &[Step]) -> Splices {
-        let [list @ .., Step::Item { index, .. }] = address else { return Err(Unwritable::Form) };
+    fn remove(&self, address: &[PathStep]) -> Splices {
+        let [list @ .., PathStep::Item { index, .. }] = address else {
+            return Err(Unwritable::Form);
+        };
         let list = self.tree.at(list).ok_or(Unwritable::Form)?;
         let NodeShape::Sequence { is_flow, items } = list.shape() else {
             return Err(Unwritable::Form);
@@ -179,7 +181,7 @@ impl<'t> TextWriter<'t> {
     }
 
     /// A comment on the item's line stays.
-    fn remove_from_block(&self, list: &Cursor<'_>, item: &Node, is_only: bool) -> Splices {
+    fn remove_from_block(&self, list: &Cursor<'_>, item: &YamlNode, is_only: bool) -> Splices {
         let dash = self.dash_of(item)?;
         let end = line_end(self.text, item.span.end);
         let range = match self.text[item.span.end..end].find('#') {
@@ -285,7 +287,7 @@ impl<'t> TextWriter<'t> {
     }
 
     /// The `-` before an item of a block. It may stand on a line above, or before an anchor.
-    fn dash_of(&self, item: &Node) -> Result<usize, Unwritable> {
+    fn dash_of(&self, item: &YamlNode) -> Result<usize, Unwritable> {
         let mut end = item.span.start;
         loop {
             let start = line_start(self.text, end);
@@ -339,7 +341,7 @@ fn is_null(value: &Cursor<'_>) -> bool {
 }
 
 /// `value` inside a mapping for each of the `keys`.
-fn nested(keys: &[Step], value: &Value) -> Result<Value, Unwritable> {
+fn nested(keys: &[PathStep], value: &Value) -> Result<Value, Unwritable> {
     keys.iter().rev().try_fold(value.clone(), |inner, step| {
         Ok(json!({step.as_key().ok_or(Unwritable::Form)?: inner}))
     })

@@ -6,7 +6,7 @@ use serde_saphyr::granit_parser::{
     Event, Options, Parser, ScalarStyle, Span, StrInput, StructureStyle,
 };
 
-use super::path::Step;
+use super::path::PathStep;
 use crate::manifest::{section::Section, template};
 
 /// The reader's own limit.
@@ -21,10 +21,10 @@ pub struct Tree {
     /// A chart's template, which is read with its actions blanked out.
     pub is_template: bool,
     /// A sequence of the documents.
-    root: Node,
+    root: YamlNode,
 }
 
-pub struct Node {
+pub struct YamlNode {
     /// Without its anchor and tag, and without any comment after it.
     pub span: Range<usize>,
     pub shape: NodeShape,
@@ -35,35 +35,35 @@ pub enum NodeShape {
         text: String,
         style: ScalarStyle,
         /// A block of text (`|`) can be YAML itself, as an inline patch is.
-        embedded: Option<Box<Node>>,
+        embedded: Option<Box<YamlNode>>,
     },
     /// With the address of its anchor.
-    Alias(Vec<Step>),
+    Alias(Vec<PathStep>),
     Mapping {
         is_flow: bool,
         entries: Vec<MappingEntry>,
     },
     Sequence {
         is_flow: bool,
-        items: Vec<Node>,
+        items: Vec<YamlNode>,
     },
 }
 
 pub struct MappingEntry {
     pub key: String,
     pub key_span: Range<usize>,
-    pub value: Node,
+    pub value: YamlNode,
 }
 
 /// One value of a tree.
 #[derive(Clone)]
 pub struct Cursor<'t> {
     pub tree: &'t Tree,
-    pub node: &'t Node,
+    pub node: &'t YamlNode,
     /// Of its key, if it is in a mapping.
     pub key_span: Option<Range<usize>>,
     /// From the top of the file, through no alias. It stays true when other values are added.
-    pub address: Vec<Step>,
+    pub address: Vec<PathStep>,
 }
 
 impl Tree {
@@ -74,12 +74,12 @@ impl Tree {
         let mut builder = TreeBuilder::new(yaml, 0..yaml.len(), Vec::new(), 0);
         let mut items = Vec::new();
         loop {
-            builder.address = vec![Step::at(items.len())];
+            builder.address = vec![PathStep::at(items.len())];
             let Some(document) = builder.document()? else { break };
             items.push(document);
         }
         let root =
-            Node { span: 0..yaml.len(), shape: NodeShape::Sequence { is_flow: false, items } };
+            YamlNode { span: 0..yaml.len(), shape: NodeShape::Sequence { is_flow: false, items } };
         Some(Self { text, is_template, root })
     }
 
@@ -87,12 +87,12 @@ impl Tree {
         Cursor { tree: self, node: &self.root, key_span: None, address: Vec::new() }
     }
 
-    pub fn at(&self, address: &[Step]) -> Option<Cursor<'_>> {
+    pub fn at(&self, address: &[PathStep]) -> Option<Cursor<'_>> {
         address.iter().try_fold(self.root(), |parent, step| parent.own(step))
     }
 }
 
-impl Node {
+impl YamlNode {
     fn inside(&self) -> &Self {
         match &self.shape {
             NodeShape::Scalar { embedded: Some(embedded), .. } => embedded,
@@ -102,7 +102,7 @@ impl Node {
 }
 
 impl<'t> Cursor<'t> {
-    fn child(&self, step: Step, node: &'t Node, key_span: Option<Range<usize>>) -> Self {
+    fn child(&self, step: PathStep, node: &'t YamlNode, key_span: Option<Range<usize>>) -> Self {
         let address = [&self.address[..], &[step]].concat();
         Self { tree: self.tree, node, key_span, address }
     }
@@ -119,15 +119,15 @@ impl<'t> Cursor<'t> {
     }
 
     /// A child that is written right here, and not brought in by an alias.
-    pub fn own(&self, step: &Step) -> Option<Self> {
+    pub fn own(&self, step: &PathStep) -> Option<Self> {
         match (self.shape(), step) {
             // Of two equal keys the last counts.
-            (NodeShape::Mapping { entries, .. }, Step::Key(key)) => {
+            (NodeShape::Mapping { entries, .. }, PathStep::Key(key)) => {
                 let entry = entries.iter().rfind(|entry| entry.key == *key)?;
                 Some(self.child(step.clone(), &entry.value, Some(entry.key_span.clone())))
             }
-            (NodeShape::Sequence { items, .. }, Step::Item { index, .. }) => {
-                Some(self.child(Step::at(*index), items.get(*index)?, None))
+            (NodeShape::Sequence { items, .. }, PathStep::Item { index, .. }) => {
+                Some(self.child(PathStep::at(*index), items.get(*index)?, None))
             }
             _ => None,
         }
@@ -137,24 +137,28 @@ impl<'t> Cursor<'t> {
         match self.shape() {
             NodeShape::Mapping { entries, .. } => {
                 let child = |entry: &'t MappingEntry| {
-                    self.child(Step::key(&entry.key), &entry.value, Some(entry.key_span.clone()))
+                    self.child(
+                        PathStep::key(&entry.key),
+                        &entry.value,
+                        Some(entry.key_span.clone()),
+                    )
                 };
                 entries.iter().map(child).collect()
             }
             NodeShape::Sequence { items, .. } => {
-                (0..items.len()).filter_map(|index| self.own(&Step::at(index))).collect()
+                (0..items.len()).filter_map(|index| self.own(&PathStep::at(index))).collect()
             }
             _ => Vec::new(),
         }
     }
 
     /// A child as a reader sees it: through aliases and merge keys, and an item by its name.
-    pub fn get(&self, step: &Step) -> Option<Self> {
+    pub fn get(&self, step: &PathStep) -> Option<Self> {
         let this = self.resolved();
         match step {
-            Step::Key(_) => this.with_merged().iter().find_map(|mapping| mapping.own(step)),
-            Step::Item { name: None, .. } => this.own(step),
-            Step::Item { name: Some(name), index } => {
+            PathStep::Key(_) => this.with_merged().iter().find_map(|mapping| mapping.own(step)),
+            PathStep::Item { name: None, .. } => this.own(step),
+            PathStep::Item { name: Some(name), index } => {
                 let items = this.children();
                 let named = items.iter().find(|item| item.text_of("name") == Some(name));
                 // A template's names are actions, so its items can only be counted.
@@ -172,7 +176,7 @@ impl<'t> Cursor<'t> {
         let mut mappings = vec![self.clone()];
         for index in 0..MAX_MERGES {
             let Some(mapping) = mappings.get(index) else { break };
-            let Some(merged) = mapping.own(&Step::key("<<")) else { continue };
+            let Some(merged) = mapping.own(&PathStep::key("<<")) else { continue };
             match merged.shape() {
                 NodeShape::Sequence { .. } => {
                     mappings.extend(merged.children().iter().map(Self::resolved));
@@ -184,11 +188,11 @@ impl<'t> Cursor<'t> {
     }
 
     pub fn field(&self, key: &str) -> Option<Self> {
-        self.get(&Step::key(key))
+        self.get(&PathStep::key(key))
     }
 
     /// As far along `path` as there are values, and the steps that are left.
-    pub fn descend<'p>(&self, path: &'p [Step]) -> (Self, &'p [Step]) {
+    pub fn descend<'p>(&self, path: &'p [PathStep]) -> (Self, &'p [PathStep]) {
         let mut deepest = self.clone();
         for (taken, step) in path.iter().enumerate() {
             match deepest.get(step) {
@@ -231,7 +235,7 @@ impl<'t> Cursor<'t> {
             _ => &[],
         };
         let first = items.partition_point(|item| self.tree.text.line_at(item.span.end) < line);
-        (first..items.len()).filter_map(|index| self.own(&Step::at(index)))
+        (first..items.len()).filter_map(|index| self.own(&PathStep::at(index)))
     }
 
     /// The first value that `fits`, of this one and all inside it.
@@ -249,13 +253,13 @@ struct TreeBuilder<'a> {
     offset: usize,
     parser: Parser<'a, StrInput<'a>>,
     /// Of the value that is being read.
-    address: Vec<Step>,
-    anchors: HashMap<usize, Vec<Step>>,
+    address: Vec<PathStep>,
+    anchors: HashMap<usize, Vec<PathStep>>,
     embedding: usize,
 }
 
 impl<'a> TreeBuilder<'a> {
-    fn new(yaml: &'a str, part: Range<usize>, address: Vec<Step>, embedding: usize) -> Self {
+    fn new(yaml: &'a str, part: Range<usize>, address: Vec<PathStep>, embedding: usize) -> Self {
         let offset = part.start;
         let mut options = Options::default();
         options.set_emit_comments(false);
@@ -271,7 +275,7 @@ impl<'a> TreeBuilder<'a> {
     }
 
     /// `None` for bad syntax, and `Some(None)` at the end.
-    fn document(&mut self) -> Option<Option<Node>> {
+    fn document(&mut self) -> Option<Option<YamlNode>> {
         loop {
             match self.next()? {
                 (Event::StreamEnd, _) => return Some(None),
@@ -281,7 +285,7 @@ impl<'a> TreeBuilder<'a> {
         }
     }
 
-    fn node(&mut self, event: Event<'a>, span: Range<usize>) -> Option<Node> {
+    fn node(&mut self, event: Event<'a>, span: Range<usize>) -> Option<YamlNode> {
         if self.address.len() > MAX_DEPTH {
             return None;
         }
@@ -291,7 +295,7 @@ impl<'a> TreeBuilder<'a> {
         match event {
             Event::Scalar(text, style, ..) => self.scalar(text.into(), style, span),
             Event::Alias(anchor) => {
-                Some(Node { span, shape: NodeShape::Alias(self.anchors.get(&anchor)?.clone()) })
+                Some(YamlNode { span, shape: NodeShape::Alias(self.anchors.get(&anchor)?.clone()) })
             }
             Event::SequenceStart(style, ..) => self.sequence(style == StructureStyle::Flow, span),
             Event::MappingStart(style, ..) => self.mapping(style == StructureStyle::Flow, span),
@@ -299,14 +303,14 @@ impl<'a> TreeBuilder<'a> {
         }
     }
 
-    fn child(&mut self, step: Step, event: Event<'a>, span: Range<usize>) -> Option<Node> {
+    fn child(&mut self, step: PathStep, event: Event<'a>, span: Range<usize>) -> Option<YamlNode> {
         self.address.push(step);
         let child = self.node(event, span);
         self.address.pop();
         child
     }
 
-    fn scalar(&self, text: String, style: ScalarStyle, span: Range<usize>) -> Option<Node> {
+    fn scalar(&self, text: String, style: ScalarStyle, span: Range<usize>) -> Option<YamlNode> {
         // The parser counts the line breaks after a block of text to it.
         let span = span.start..span.start + self.yaml.get(span)?.trim_end().len();
         let mut embedded = None;
@@ -316,22 +320,22 @@ impl<'a> TreeBuilder<'a> {
             embedded = inner.document().flatten().map(Box::new);
             embedded.take_if(|node| matches!(node.shape, NodeShape::Scalar { .. }));
         }
-        Some(Node { span, shape: NodeShape::Scalar { text, style, embedded } })
+        Some(YamlNode { span, shape: NodeShape::Scalar { text, style, embedded } })
     }
 
-    fn sequence(&mut self, is_flow: bool, opening: Range<usize>) -> Option<Node> {
-        let mut items: Vec<Node> = Vec::new();
+    fn sequence(&mut self, is_flow: bool, opening: Range<usize>) -> Option<YamlNode> {
+        let mut items: Vec<YamlNode> = Vec::new();
         let closing = loop {
             match self.next()? {
                 (Event::SequenceEnd, closing) => break closing,
-                (event, span) => items.push(self.child(Step::at(items.len()), event, span)?),
+                (event, span) => items.push(self.child(PathStep::at(items.len()), event, span)?),
             }
         };
         let end = if is_flow { closing.start + 1 } else { items.last()?.span.end };
-        Some(Node { span: opening.start..end, shape: NodeShape::Sequence { is_flow, items } })
+        Some(YamlNode { span: opening.start..end, shape: NodeShape::Sequence { is_flow, items } })
     }
 
-    fn mapping(&mut self, is_flow: bool, opening: Range<usize>) -> Option<Node> {
+    fn mapping(&mut self, is_flow: bool, opening: Range<usize>) -> Option<YamlNode> {
         let mut entries: Vec<MappingEntry> = Vec::new();
         let closing = loop {
             let (key, key_span) = match self.next()? {
@@ -343,7 +347,7 @@ impl<'a> TreeBuilder<'a> {
             let is_left_out = matches!(event, Event::Scalar(_, ScalarStyle::Plain, ..))
                 && ["", ":"].contains(&self.yaml.get(span.clone())?.trim());
             let span = if is_left_out { key_span.end..key_span.end } else { span };
-            let value = self.child(Step::key(&key), event, span)?;
+            let value = self.child(PathStep::key(&key), event, span)?;
             entries.push(MappingEntry { key, key_span, value });
         };
         let span = match (is_flow, entries.first(), entries.last()) {
@@ -354,7 +358,7 @@ impl<'a> TreeBuilder<'a> {
             }
             _ => opening.start..closing.start + 1,
         };
-        Some(Node { span, shape: NodeShape::Mapping { is_flow, entries } })
+        Some(YamlNode { span, shape: NodeShape::Mapping { is_flow, entries } })
     }
 }
 

@@ -16,7 +16,7 @@ use crate::{
 
 /// The objects of an audit's findings that got no file and line.
 #[derive(Default)]
-pub struct Unplaced {
+pub struct UntracedObjects {
     pub absent: BTreeSet<String>,
     /// Several installs have them, from different files.
     pub ambiguous: BTreeSet<String>,
@@ -34,9 +34,9 @@ pub fn point_at_values(catalog: &Catalog<'_>, install: usize, report: &mut Repor
 }
 
 /// For an audit.
-pub fn point_at_manifests(catalog: &Catalog<'_>, report: &mut Report) -> Unplaced {
+pub fn point_at_manifests(catalog: &Catalog<'_>, report: &mut Report) -> UntracedObjects {
     let prover = ValueProver::new(catalog);
-    let mut unplaced = Unplaced::default();
+    let mut untraced = UntracedObjects::default();
     for finding in &mut report.findings {
         let candidates = live::manifests_of(catalog, &finding.object, finding.owner.as_ref());
         let mut pointed = candidates.into_iter().map(|at| {
@@ -48,11 +48,11 @@ pub fn point_at_manifests(catalog: &Catalog<'_>, report: &mut Report) -> Unplace
         let place = |finding: &Finding| finding.source.clone().map(|at| (at.file, at.line));
         match pointed.next() {
             Some(first) if pointed.all(|other| place(&other) == place(&first)) => *finding = first,
-            Some(_) => drop(unplaced.ambiguous.insert(finding.object.to_string())),
-            None => drop(unplaced.absent.insert(finding.object.to_string())),
+            Some(_) => drop(untraced.ambiguous.insert(finding.object.to_string())),
+            None => drop(untraced.absent.insert(finding.object.to_string())),
         }
     }
-    unplaced
+    untraced
 }
 
 /// Does nothing unless it can be proved that one of a chart's values sets the faulty field.

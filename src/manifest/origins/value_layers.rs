@@ -14,7 +14,7 @@ use crate::{
     finding::Source,
     manifest::{
         fields::{
-            path::{FieldChange, Step, first_field, keys, value_at},
+            path::{FieldChange, PathStep, first_field, keys, value_at},
             setter::WrittenDocument,
         },
         file,
@@ -49,12 +49,12 @@ pub enum ValuePlace {
     /// A field of a deployer, or of a ConfigMap that it takes values from.
     Object {
         at: ObjectAt,
-        path: Vec<Step>,
+        path: Vec<PathStep>,
     },
     /// The `value` of one of an Application's `parameters`. It is always text.
     Parameter {
         at: ObjectAt,
-        path: Vec<Step>,
+        path: Vec<PathStep>,
     },
 }
 
@@ -64,7 +64,7 @@ impl ValuePlace {
     }
 
     /// The line of one of the values that are written here.
-    pub fn source(&self, catalog: &Catalog<'_>, value: &[Step]) -> Option<Source> {
+    pub fn source(&self, catalog: &Catalog<'_>, value: &[PathStep]) -> Option<Source> {
         let files = &catalog.files;
         let (at, path) = match self {
             Self::File(name) => {
@@ -118,12 +118,12 @@ impl ValueLayers {
     }
 
     /// Where the last layer that has this value is written.
-    pub fn place_of(&self, value: &[Step]) -> Option<ValuePlace> {
+    pub fn place_of(&self, value: &[PathStep]) -> Option<ValuePlace> {
         let has_value = |layer: &&ValueLayer| !value_at(&layer.values, value).is_null();
         self.layers.iter().rfind(has_value)?.place.clone()
     }
 
-    pub fn is_set(&self, value: &[Step]) -> bool {
+    pub fn is_set(&self, value: &[PathStep]) -> bool {
         self.layers.iter().any(|layer| !value_at(&layer.values, value).is_null())
     }
 
@@ -183,7 +183,7 @@ struct WrittenDeployer {
     json: Value,
     at: ObjectAt,
     /// The way from that object to the deployer: an ApplicationSet has it as its template.
-    prefix: Vec<Step>,
+    prefix: Vec<PathStep>,
 }
 
 impl WrittenDeployer {
@@ -195,7 +195,7 @@ impl WrittenDeployer {
         Some(Self { json, at, prefix })
     }
 
-    fn field(&self, path: &[Step]) -> ValuePlace {
+    fn field(&self, path: &[PathStep]) -> ValuePlace {
         ValuePlace::Object { at: self.at, path: [&self.prefix, path].concat() }
     }
 
@@ -203,7 +203,7 @@ impl WrittenDeployer {
     fn place_of_text(&self, catalog: &Catalog<'_>, text: &str) -> Option<ValuePlace> {
         let as_json: Option<Value> = serde_json::from_str(text).ok();
         let inline = first_field(&self.json, |path, field| {
-            matches!(path.last().and_then(Step::as_key), Some("values" | "valuesObject"))
+            matches!(path.last().and_then(PathStep::as_key), Some("values" | "valuesObject"))
                 && (field == text || Some(field) == as_json.as_ref())
         });
         if let Some(path) = inline {
@@ -230,7 +230,7 @@ impl WrittenDeployer {
 
     fn place_of_parameter(&self, name: &str) -> Option<ValuePlace> {
         let parameter = first_field(&self.json, |path, field| {
-            path.contains(&Step::key("parameters")) && field["name"] == name
+            path.contains(&PathStep::key("parameters")) && field["name"] == name
         })?;
         let path = [&self.prefix[..], &parameter, &keys(["value"])].concat();
         Some(ValuePlace::Parameter { at: self.at, path })
@@ -247,7 +247,7 @@ impl WrittenDeployer {
                 let mut charts =
                     (0..sources.len()).filter(|&index| sources[index]["ref"].is_null());
                 let only = charts.next().filter(|_| charts.next().is_none())?;
-                vec![Step::key("spec"), Step::key("sources"), Step::at(only)]
+                vec![PathStep::key("spec"), PathStep::key("sources"), PathStep::at(only)]
             }
             None => keys(["spec", "source"]),
         };

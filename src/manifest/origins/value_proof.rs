@@ -13,7 +13,7 @@ use super::{
 use crate::manifest::{
     culprit::{FaultyField, FieldPart},
     fields::path::{
-        FieldChange, Step, differences, each_field, in_words, is_alike, is_empty, keys,
+        FieldChange, PathStep, differences, each_field, in_words, is_alike, is_empty, keys,
         scalar_text, value_at,
     },
     file,
@@ -29,7 +29,7 @@ pub struct ValueProver<'a> {
 
 /// A guess that a value is written into the object as it is.
 struct Candidate {
-    value: Vec<Step>,
+    value: Vec<PathStep>,
     /// How many steps of the field's path lead to where it is written. The rest go into the value.
     depth: usize,
     likelihood: usize,
@@ -37,10 +37,10 @@ struct Candidate {
 
 /// The values that a chart's templates mention, such as `pdb.minAvailable`.
 struct Mentions {
-    in_chart: Vec<Vec<Step>>,
-    in_template: Vec<Vec<Step>>,
+    in_chart: Vec<Vec<PathStep>>,
+    in_template: Vec<Vec<PathStep>>,
     /// In the template's text for the field itself.
-    in_field: Vec<Vec<Step>>,
+    in_field: Vec<Vec<PathStep>>,
 }
 
 impl<'a> ValueProver<'a> {
@@ -54,7 +54,7 @@ impl<'a> ValueProver<'a> {
         at: ObjectAt,
         layers: &ValueLayers,
         field: &FaultyField,
-    ) -> Option<Vec<Step>> {
+    ) -> Option<Vec<PathStep>> {
         let text = scalar_text(field.value())?;
         let values = layers.merged();
         let mentions = self.mentions(at, layers, &field.path);
@@ -141,7 +141,7 @@ impl<'a> ValueProver<'a> {
         rendered.manifests.objects().iter().rfind(|kept| kept.identity() == identity)?.json(files)
     }
 
-    fn mentions(&self, at: ObjectAt, layers: &ValueLayers, field: &[Step]) -> Mentions {
+    fn mentions(&self, at: ObjectAt, layers: &ValueLayers, field: &[PathStep]) -> Mentions {
         let kept = self.catalog.kept(at);
         // A subchart's values are below its name: `shop/charts/db/templates/pdb.yaml`.
         let template_name = kept.origin.template.as_ref().map_or("", |template| &template.name);
@@ -165,19 +165,19 @@ impl<'a> ValueProver<'a> {
 pub fn as_override(change: &FieldChange, values: &Value) -> FieldChange {
     let mut changed = values.clone();
     change.apply_to(&mut changed);
-    let path = Vec::from_iter(change.path.iter().map_while(Step::as_key).map(Step::key));
+    let path = Vec::from_iter(change.path.iter().map_while(PathStep::as_key).map(PathStep::key));
     let value = value_at(&changed, &path).clone();
     FieldChange::set(path, value)
 }
 
-fn mentioned_in_folder(templates: &Path) -> Vec<Vec<Step>> {
+fn mentioned_in_folder(templates: &Path) -> Vec<Vec<PathStep>> {
     let entries = WalkDir::new(templates).sort_by_file_name().into_iter().flatten();
     let files = entries.filter(|entry| entry.file_type().is_file());
     let texts = files.filter_map(|entry| file::text(entry.path()).ok());
     texts.flat_map(|template| mentioned_in(&template.text, &[])).collect()
 }
 
-fn mentioned_in(template: &str, prefix: &[Step]) -> Vec<Vec<Step>> {
+fn mentioned_in(template: &str, prefix: &[PathStep]) -> Vec<Vec<PathStep>> {
     let path_at = |text: &str| {
         let end = text.find(|c: char| !c.is_alphanumeric() && !"._".contains(c));
         [prefix, &keys(text[..end.unwrap_or(text.len())].split('.'))].concat()
@@ -187,7 +187,7 @@ fn mentioned_in(template: &str, prefix: &[Step]) -> Vec<Vec<Step>> {
 
 impl Mentions {
     /// The values that are set, and those that are only mentioned.
-    fn and_those_in(&self, values: &Value) -> Vec<Vec<Step>> {
+    fn and_those_in(&self, values: &Value) -> Vec<Vec<PathStep>> {
         let mut paths = Vec::new();
         each_field(values, &mut |path, _| {
             if path.iter().all(|step| step.as_key().is_some()) {
@@ -200,7 +200,7 @@ impl Mentions {
         paths
     }
 
-    fn likelihood_of(&self, value: &[Step]) -> usize {
+    fn likelihood_of(&self, value: &[PathStep]) -> usize {
         let is_in_field = self.in_field.iter().any(|mention| value.starts_with(mention));
         let is_in_template = self.in_template.iter().any(|mention| value.starts_with(mention));
         4 * usize::from(is_in_field) + 2 * usize::from(is_in_template)
@@ -212,7 +212,7 @@ fn candidates(
     values: &Value,
     mentions: &Mentions,
     object: &Value,
-    field: &[Step],
+    field: &[PathStep],
 ) -> Vec<Candidate> {
     let mut candidates = Vec::new();
     for value in mentions.and_those_in(values) {
@@ -268,8 +268,8 @@ fn image_candidates(
 }
 
 /// As `pdb.minAvailable` and `pdbMinAvailable` are after `spec.minAvailable`.
-fn is_named_after(value: &[Step], field: &[Step]) -> bool {
-    let last_key = |path: &[Step]| Some(path.last()?.as_key()?.to_lowercase());
+fn is_named_after(value: &[PathStep], field: &[PathStep]) -> bool {
+    let last_key = |path: &[PathStep]| Some(path.last()?.as_key()?.to_lowercase());
     last_key(value).zip(last_key(field)).is_some_and(|(value, field)| value.ends_with(&field))
 }
 

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{routes::Route, wish::Wish};
+use super::{route::EditRoute, wish::Wish};
 use crate::manifest::{
     origins::{
         catalog::{Catalog, ObjectAt},
@@ -38,14 +38,14 @@ pub struct Suspects<'a> {
 
 struct Suspect<'a> {
     wish: &'a Wish,
-    route: &'a Route,
+    route: &'a EditRoute,
     /// Canonical paths.
     files: Vec<PathBuf>,
 }
 
 impl<'a> Suspects<'a> {
-    pub fn new(catalog: &'a Catalog<'a>, tried: &[(&'a Wish, &'a Route)]) -> Self {
-        let suspect = |&(wish, route): &(&'a Wish, &'a Route)| Suspect {
+    pub fn new(catalog: &'a Catalog<'a>, tried: &[(&'a Wish, &'a EditRoute)]) -> Self {
+        let suspect = |&(wish, route): &(&'a Wish, &'a EditRoute)| Suspect {
             wish,
             route,
             files: route.files().map(|name| canonical(name)).collect(),

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::manifest::fields::{
     emit::{self, Indents},
-    path::{FieldAction, FieldChange, Step, as_pointer, value_at},
+    path::{FieldAction, FieldChange, PathStep, as_pointer, value_at},
 };
 
 /// It is a JSON patch, since a merge patch would replace most lists whole.
@@ -28,9 +28,9 @@ pub fn entry(target: Value, object: &Value, changes: &[FieldChange]) -> Value {
 }
 
 /// The patch goes by an item's position, so the build must fail once another item is there.
-fn guards(path: &[Step]) -> impl Iterator<Item = Value> {
+fn guards(path: &[PathStep]) -> impl Iterator<Item = Value> {
     path.iter().enumerate().filter_map(|(index, step)| {
-        let Step::Item { name: Some(name), .. } = step else { return None };
+        let PathStep::Item { name: Some(name), .. } = step else { return None };
         Some(json!({"op": "test", "path": as_pointer(&path[..=index]) + "/name", "value": name}))
     })
 }

@@ -9,54 +9,40 @@
 mod blame;
 mod kustomize_patch;
 mod rewrite;
-mod routes;
+mod route;
+mod router;
 mod trial;
 mod wish;
 
 use std::{collections::HashMap, path::PathBuf};
 
-use self::{
-    rewrite::Rewriter,
-    routes::{Route, Router},
-    trial::Trials,
-    wish::Wish,
-};
+pub use self::wish::PatchRequest;
+use self::{rewrite::Rewriter, route::EditRoute, router::Router, trial::Trials, wish::Wish};
 use super::{
     origins::catalog::Catalog,
     repository::{draft::root_of, workers::BuildProgress},
 };
-use crate::finding::{
-    Finding,
-    source_patch::{Mended, PatchEntry, SourcePatch},
-};
+use crate::finding::source_patch::{Mended, PatchEntry, SourcePatch};
 
 /// Each builds the repository once more.
 const MOST_TRIALS: usize = 8;
-
-pub struct PatchRequest<'a> {
-    pub finding: &'a Finding,
-    /// The name of its install or cluster.
-    pub part: Option<&'a str>,
-    /// The position of its install in the catalog. `None` for a finding about a live object.
-    pub install: Option<usize>,
-}
 
 /// A wish, and the routes that are left to it.
 struct Attempt {
     wish: Wish,
     /// The one to try next is the last.
-    routes: Vec<Route>,
+    routes: Vec<EditRoute>,
     /// Why the first route that was given up does not work.
     setback: Option<String>,
 }
 
 impl Attempt {
-    fn new(wish: Wish, routes: Vec<Result<Route, String>>) -> Self {
+    fn new(wish: Wish, routes: Vec<Result<EditRoute, String>>) -> Self {
         let setback = routes.first().and_then(|route| route.as_ref().err()).cloned();
         Self { wish, routes: routes.into_iter().flatten().rev().collect(), setback }
     }
 
-    fn route(&self) -> Option<&Route> {
+    fn route(&self) -> Option<&EditRoute> {
         self.routes.last()
     }
 

@@ -8,13 +8,13 @@ use std::{
     sync::Arc,
 };
 
-use super::routes::Route;
+use super::route::EditRoute;
 use crate::{
     finding::source_patch::ChangedFile,
     manifest::{
         fields::{
             files::{ParsedFile, ParsedFiles},
-            path::{FieldChange, Step},
+            path::{FieldChange, PathStep},
             setter::FileChange,
             splice,
             tree::Tree,
@@ -65,7 +65,7 @@ impl<'a> Rewriter<'a> {
     }
 
     /// An edit that several routes share is made once.
-    pub fn rewrite<'r>(&self, routes: impl Iterator<Item = &'r Route>) -> Vec<ChangedFile> {
+    pub fn rewrite<'r>(&self, routes: impl Iterator<Item = &'r EditRoute>) -> Vec<ChangedFile> {
         let mut seen = HashSet::new();
         let mut by_file: BTreeMap<PathBuf, Vec<&FileChange>> = BTreeMap::new();
         for edit in routes.flat_map(|route| &route.0) {
@@ -117,7 +117,7 @@ fn with_changes(original: &Tree, mut pending: Vec<&FieldChange>) -> String {
 }
 
 /// The start of an address: its document, or its item of a `List`.
-fn object_of(address: &[Step]) -> &[Step] {
-    let is_in_list = address.get(1) == Some(&Step::key("items"));
+fn object_of(address: &[PathStep]) -> &[PathStep] {
+    let is_in_list = address.get(1) == Some(&PathStep::key("items"));
     &address[..address.len().min(if is_in_list { 3 } else { 1 })]
 }

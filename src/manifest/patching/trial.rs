@@ -2,7 +2,7 @@
 
 use std::{
     cell::OnceCell,
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet, VecDeque},
     hash::Hash,
     path::PathBuf,
 };
@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::{
     blame::{Difference, Suspects},
     rewrite::Rewriter,
-    routes::Route,
+    route::EditRoute,
     wish::Wish,
 };
 use crate::{
@@ -64,7 +64,10 @@ impl<'a> Trials<'a> {
 
     /// The positions of those that failed, each with the reason. An error means that there can be
     /// no trial at all.
-    pub fn failures(&self, tried: &[(&Wish, &Route)]) -> Result<BTreeMap<usize, String>, String> {
+    pub fn failures(
+        &self,
+        tried: &[(&Wish, &EditRoute)],
+    ) -> Result<BTreeMap<usize, String>, String> {
         if tried.is_empty() {
             return Ok(BTreeMap::new());
         }
@@ -224,7 +227,7 @@ struct Pairing {
 
 impl Pairing {
     fn of<K: Eq + Hash>(before: impl Iterator<Item = K>, after: impl Iterator<Item = K>) -> Self {
-        let mut waiting: HashMap<K, std::collections::VecDeque<usize>> = HashMap::new();
+        let mut waiting: HashMap<K, VecDeque<usize>> = HashMap::new();
         for (index, key) in after.enumerate() {
             waiting.entry(key).or_default().push_back(index);
         }

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::PatchRequest;
 use crate::{
-    finding::fix::{Effect, ManifestEdit},
+    finding::{
+        Finding,
+        fix::{Effect, ManifestEdit},
+    },
     manifest::{
         fields::path::{
             FieldAction, FieldChange, UnexpectedField, changes_to, in_words, is_empty, path_in,
@@ -18,6 +20,14 @@ use crate::{
     },
     text::list,
 };
+
+pub struct PatchRequest<'a> {
+    pub finding: &'a Finding,
+    /// The name of its install or cluster.
+    pub part: Option<&'a str>,
+    /// The position of its install in the catalog. `None` for a finding about a live object.
+    pub install: Option<usize>,
+}
 
 pub struct Wish {
     pub at: ObjectAt,

@@ -124,7 +124,9 @@ fn a_budget_is_patched_only_if_the_user_keeps_it_and_nothing_goes_down() {
     for amount in ["minAvailable: 1", "maxUnavailable: 0"] {
         let single = budget("name: a", amount, 1);
         assert_eq!(patches(&single), [""; 0]);
-        for &format in <Format as clap::ValueEnum>::value_variants() {
+        // A diff has edits of files, and no advice.
+        let formats = <Format as clap::ValueEnum>::value_variants().iter();
+        for &format in formats.filter(|format| !matches!(format, Format::Diff)) {
             let text = report::render(Subject::Audit(&single), format, &threshold, Style::PLAIN);
             let [second, downtime] =
                 ["second replica", "downtime"].map(|words| text.find(words).unwrap());

@@ -73,10 +73,10 @@ impl PoolPlanner<'_, '_> {
     }
 
     fn is_taken_along(&self) -> bool {
-        match self.procedure.map(|procedure| procedure.takes_along).unwrap_or_default() {
-            NodesTakenAlong::NoNodes => false,
-            NodesTakenAlong::ControlPlaneNodes => self.pool.has_control_plane_nodes(),
-            NodesTakenAlong::AllNodes => true,
+        match self.procedure.map(|procedure| procedure.nodes_taken_along).unwrap_or_default() {
+            NodesTakenAlong::None => false,
+            NodesTakenAlong::ControlPlane => self.pool.has_control_plane_nodes(),
+            NodesTakenAlong::All => true,
         }
     }
 

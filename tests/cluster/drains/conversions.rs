@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::verdicts;
 use crate::harness::{
     cluster::Cluster,
-    is_sweep,
+    gate, is_sweep,
     net::{Message, TcpServer, respond},
     objects::{crd_with_schema, merged, object},
     pki::Identity,
@@ -64,21 +64,6 @@ fn cats_converted_by(webhook: &TcpServer, identity: &Identity) -> Value {
     crd
 }
 
-/// The path of a kubeconfig that has the auditor's role, which lists no custom resource.
-fn auditors_kubeconfig(cluster: &Cluster) -> String {
-    cluster.kubectl(&["apply", "-f", "manifests/auditor.yaml"], "").ok();
-    cluster.create(&object("v1", "ServiceAccount", "default/auditor", json!({}))).ok();
-    let role = ["--clusterrole=upgate-auditor", "--serviceaccount=default:auditor"];
-    cluster.kubectl(&["create", "clusterrolebinding", "auditor", role[0], role[1]], "").ok();
-    let token = cluster.token_of("default", "auditor");
-    let kubeconfig = cluster.write_kubeconfig("auditor.kubeconfig", &cluster.url(), &token);
-    wait_until("the role is in force", || {
-        cluster.kubectl(&["auth", "can-i", "list", "pods", "--kubeconfig", &kubeconfig], "").code
-            == 0
-    });
-    kubeconfig
-}
-
 #[test]
 fn a_failure_on_one_object_is_an_error_until_it_is_mended() {
     break_and_mend(tools::NEWEST, Breakage::BeforeConversion);
@@ -113,7 +98,7 @@ fn break_and_mend(release: &str, breakage: Breakage) {
     cluster.put_all([&broken, &converted]);
     wait_until("the list fails", || cluster.get(CATS_IN_V2).body.contains("this cat is broken"));
 
-    let kubeconfig = auditors_kubeconfig(&cluster);
+    let kubeconfig = gate::auditors_kubeconfig(&cluster);
     let as_auditor = || cluster.upgate(&["audit", "-o", "json", "--kubeconfig", &kubeconfig], "");
     let raised = |audit: &Ran| verdicts(&audit.findings(), RULE);
 

@@ -86,13 +86,7 @@ fn held_objects(findings: &[Value]) -> Vec<&str> {
 fn the_auditor_and_the_gate_read_the_pools_and_status_follows_them() {
     let cluster = Cluster::start();
     add_karpenter(&cluster);
-    gate::install(&cluster, "auditor.yaml");
-    cluster.create(&object("v1", "ServiceAccount", "default/auditor", json!({}))).ok();
-    let bind = "create clusterrolebinding auditor --clusterrole=upgate-auditor \
-                --serviceaccount=default:auditor";
-    cluster.kubectl(&Vec::from_iter(bind.split(' ')), "").ok();
-    let token = cluster.token_of("default", "auditor");
-    let auditor = cluster.write_kubeconfig("auditor", &cluster.url(), &token);
+    let auditor = gate::auditors_kubeconfig(&cluster);
     let audit_as_auditor =
         || cluster.upgate(&["audit", "--kubeconfig", &auditor, "-o", "json"], "");
 

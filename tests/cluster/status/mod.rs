@@ -27,13 +27,7 @@ fn what_does_not_return_is_an_error_and_a_healthy_roll_ends_the_watch_with_0() {
     cluster.put_all([&namespace("shop"), &web, &room]);
     nodes.wait_for_running("shop", 2);
 
-    gate::install(&cluster, "auditor.yaml");
-    cluster.create(&object("v1", "ServiceAccount", "default/auditor", json!({}))).ok();
-    let bind = "create clusterrolebinding auditor --clusterrole=upgate-auditor \
-        --serviceaccount=default:auditor";
-    cluster.kubectl(&Vec::from_iter(bind.split(' ')), "").ok();
-    let token = cluster.token_of("default", "auditor");
-    let auditor = cluster.write_kubeconfig("auditor", &cluster.url(), &token);
+    let auditor = gate::auditors_kubeconfig(&cluster);
     let before = cluster.path("before.json.gz").display().to_string();
     wait_until("the audit passes", || {
         cluster.upgate(&["audit", "--kubeconfig", &auditor, "--save", &before], "").code == 0

@@ -14,7 +14,7 @@ use crate::{
     analysis::context::Context,
     k8s::{
         identity::ObjectRef,
-        karpenter::{DisruptionBudget, KarpenterPool, NodeClaim, POOL_LABEL},
+        karpenter::{KarpenterPool, NodeClaim, POOL_LABEL},
         node::Node,
         quantity::Quantity,
     },
@@ -44,20 +44,30 @@ fn zero_budgets<'a>(
     nodes: &[&OldNode<'a>],
     now: Timestamp,
 ) -> Option<NodeHold<'a>> {
-    let is_zero = |budget: &DisruptionBudget| budget.covers_drift() && budget.is_zero();
-    let zero = (0..pool.budgets.len()).filter(|&position| is_zero(&pool.budgets[position]));
-    let (scheduled, standing): (Vec<_>, Vec<_>) =
-        zero.partition(|&position| pool.budgets[position].schedule.is_some());
+    let mut standing = Vec::new();
+    let mut scheduled = Vec::new();
+    for (position, budget) in pool.budgets.iter().enumerate() {
+        if budget.covers_drift() && budget.is_zero() {
+            let of_its_sort =
+                if budget.schedule.is_some() { &mut scheduled } else { &mut standing };
+            of_its_sort.push(position);
+        }
+    }
+
+    // `None` if upgate cannot read one of the schedules.
     let windows: Option<Vec<Windows>> =
         scheduled.iter().map(|&position| Windows::of(&pool.budgets[position])).collect();
+    let gap = windows.as_ref().and_then(|windows| next_gap(windows, now));
+    let schedules_leave_no_gap = windows.is_some() && gap.is_none();
 
-    let by_expiry = Ending::by_expiry_of(nodes);
-    let (positions, ending) = match windows.map(|windows| next_gap(&windows, now)) {
-        Some(None) => ([standing, scheduled].concat(), by_expiry),
-        _ if !standing.is_empty() => (standing, by_expiry),
-        Some(Some(gap)) if gap == now => return None,
-        Some(Some(gap)) => (scheduled, Ending::At(gap)),
-        None => (scheduled, Ending::Perhaps),
+    let (positions, ending) = if schedules_leave_no_gap {
+        ([standing, scheduled].concat(), Ending::by_expiry_of(nodes))
+    } else if !standing.is_empty() {
+        (standing, Ending::by_expiry_of(nodes))
+    } else if gap == Some(now) {
+        return None;
+    } else {
+        (scheduled, gap.map_or(Ending::Perhaps, Ending::At))
     };
     NodeHold::of(pool, HoldCause::ZeroBudgets(positions), nodes, ending)
 }

@@ -23,6 +23,7 @@ pub mod launch;
 pub mod marks;
 mod neighbours;
 pub mod nodes;
+pub mod provisioner;
 mod schedule;
 mod stranded;
 

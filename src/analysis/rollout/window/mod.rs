@@ -9,8 +9,8 @@
 //!   go once the first replacement is ready, be that from this drain or from the one before.
 //! - A *timeline* adds the waits for new or restarted nodes, and the platform's own pauses.
 //!
-//! Each play is timed twice: with everything at its quickest, and at its slowest. The window runs
-//! from the least of the first to the most of the second.
+//! Each play is timed twice: with everything at its quickest, and at its slowest. The window is that
+//! of the middle play. The slowest drain and the outages are the worst of any play.
 
 mod faster;
 mod outages;
@@ -115,7 +115,7 @@ fn with_drains(roll: &TimedRoll<'_>, workloads: &Workloads<'_>) -> Window {
         batches: any_play.batches.iter().filter(|batch| !batch.is_of_extras).count(),
         node_time: roll.conditions.node_time,
         node_waits: any_play.slow.node_waits,
-        drain_time: roll.range_of(Timeline::drain_seconds),
+        drain_time: roll.usual_range_of(Timeline::drain_seconds),
         pause_seconds: any_play.slow.pause_seconds,
         slowest_drain: roll.slowest_drain(),
         overrun: roll.overrun(),

@@ -37,7 +37,7 @@ impl<'p> TimedRoll<'p> {
     }
 
     /// From the least of the quickest play to the most of the slowest.
-    pub fn range_of(&self, seconds: impl Fn(&Timeline) -> u64) -> TimeRange {
+    fn range_of(&self, seconds: impl Fn(&Timeline) -> u64) -> TimeRange {
         let ranges = self
             .plays
             .iter()
@@ -45,8 +45,16 @@ impl<'p> TimedRoll<'p> {
         ranges.reduce(TimeRange::or).unwrap_or_default()
     }
 
+    /// That of the middle play. The worst order seldom comes together with the slowest pods.
+    pub fn usual_range_of(&self, seconds: impl Fn(&Timeline) -> u64) -> TimeRange {
+        let mut plays = Vec::from_iter(&self.plays);
+        plays.sort_by_key(|play| play.quick.seconds + play.slow.seconds);
+        let middle = plays[plays.len() / 2];
+        TimeRange { least: seconds(&middle.quick), most: seconds(&middle.slow) }
+    }
+
     pub fn time(&self) -> TimeRange {
-        self.range_of(|timeline| timeline.seconds)
+        self.usual_range_of(|timeline| timeline.seconds)
     }
 
     fn play_with_slowest_drain(&self) -> &TimedPlay<'p> {

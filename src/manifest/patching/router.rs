@@ -1,10 +1,10 @@
-//! The ways in which files could be edited so that an object changes as wished.
+//! Finds the ways in which files could be edited so that an object changes as wished.
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{kustomize_patch, rewrite::Rewriter, wish::Wish};
+use super::{kustomize_patch, rewrite::Rewriter, route::EditRoute, wish::Wish};
 use crate::manifest::{
     fields::{
         path::{FieldAction, FieldChange, in_words, keys, scalar_text},
@@ -22,24 +22,8 @@ use crate::manifest::{
 /// A value is set by a deployer, which a chart may render from a value that another one sets.
 const MOST_DEPLOYERS: usize = 4;
 
-#[derive(Clone, Default, PartialEq)]
-pub struct Route(pub Vec<FileChange>);
-
 /// The error completes "No patch, because …".
-type Routed = Result<Route, String>;
-
-impl Route {
-    /// Each once.
-    pub fn files(&self) -> impl Iterator<Item = &Arc<str>> {
-        std::collections::BTreeSet::from_iter(self.0.iter().map(|change| &change.file)).into_iter()
-    }
-}
-
-impl FromIterator<Route> for Route {
-    fn from_iter<T: IntoIterator<Item = Route>>(routes: T) -> Self {
-        Self(routes.into_iter().flat_map(|route| route.0).collect())
-    }
-}
+type Routed = Result<EditRoute, String>;
 
 #[derive(Clone, Copy)]
 pub struct Router<'a> {
@@ -121,7 +105,7 @@ impl<'a> Router<'a> {
             }
             route.push(self.edit(&field, change)?);
         }
-        Ok(Route(route))
+        Ok(EditRoute(route))
     }
 
     fn edit(&self, field: &WrittenField, change: &FieldChange) -> Result<FileChange, String> {
@@ -191,7 +175,7 @@ impl<'a> Router<'a> {
         let document = file.as_ref().and_then(WrittenDocument::first_in);
         let document = document.ok_or_else(|| format!("{name} is empty, or too large"))?;
         let edits = changes.iter().map(|change| self.edit(&document.field(&change.path), change));
-        Ok(Route(edits.collect::<Result<_, _>>()?))
+        Ok(EditRoute(edits.collect::<Result<_, _>>()?))
     }
 
     /// In the install's own kustomization, or else in its deployer.

@@ -32,7 +32,7 @@ use crate::{
 };
 
 /// Each node with a chain that holds it. A node can have several.
-pub fn nodes<'a>(
+pub fn skipped_nodes<'a>(
     context: &Context<'a>,
     clock: Clock,
     drains: &Drains<'_, '_>,
