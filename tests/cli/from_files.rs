@@ -107,6 +107,7 @@ fn published_clusters_get_their_verdicts() {
 fn a_dump_may_come_through_a_pipe_and_manifests_are_no_cluster() {
     let ran = upgate(&["audit", "--from", "/dev/stdin"], clash());
     assert!(ran.code != 0 && ran.stdout.contains("the dump has no nodes"), "{ran:?}");
+    assert!(!ran.stdout.contains("support:"), "its release is not known: {ran:?}");
     upgate(&["audit", "--from", SAVED, "--from", "/dev/stdin"], clash())
         .fails_with("is a saved cluster");
 }

@@ -8,7 +8,7 @@ use crate::{
     ChartServer, Checkout,
     harness::{
         git,
-        objects::{merged, stream},
+        objects::{merged, object, stream},
     },
     on_nodes,
 };
@@ -340,9 +340,11 @@ fn an_audit_finds_a_live_objects_file_or_says_why_not() {
         ("us/guard.yaml", &manifest),
         ("other/web.yaml", WORKLOAD),
     ]);
+    let status = json!({"status": {"nodeInfo": {"kubeletVersion": "v1.33.0"}}});
+    let node = object("v1", "Node", "a", status);
     let audit = |labels: &Value, args: &str| {
         let live = merged(on_nodes(), &json!({"metadata": {"uid": "1", "labels": labels}}));
-        checkout.write("../dump.yaml", &stream([&live]));
+        checkout.write("../dump.yaml", &stream([&live, &node]));
         let kinds = "namespaces,mutatingwebhookconfigurations,deployments,daemonsets,statefulsets,\
                      apiservices,customresourcedefinitions,nodes,pods,poddisruptionbudgets,\
                      services";

@@ -127,8 +127,10 @@ fn steps_past<'p>(operation: &Cursor<'_>, path: &'p [PathStep]) -> Option<&'p [P
     let mut rest = path;
     for segment in segments(operation.text_of("path")?) {
         let (step, later) = rest.split_first()?;
-        let is_appended = segment == "-"
-            && matches!(step, PathStep::Item { name: Some(name), .. } if Some(&**name) == added_name);
+        let is_appended = match step {
+            PathStep::Item { name: Some(name), .. } => segment == "-" && added_name == Some(name),
+            _ => false,
+        };
         if segment != step.segment() && !is_appended {
             return None;
         }

@@ -128,6 +128,9 @@ fn support_lines(report: &Report) -> Vec<String> {
         ends.extend(release.map(end_of));
     }
     ends.dedup();
+    if ends.is_empty() {
+        return Vec::new();
+    }
     vec![format!(
         "{} ({}); upgate's tables were read on {} or later",
         ends.join(", and "),

@@ -9,8 +9,8 @@
 //!   go once the first replacement is ready, be that from this drain or from the one before.
 //! - A *timeline* adds the waits for new or restarted nodes, and the platform's own pauses.
 //!
-//! Each play is timed twice: with everything at its quickest, and at its slowest. The window is that
-//! of the middle play. The slowest drain and the outages are the worst of any play.
+//! Each play is timed twice: with everything at its quickest, and at its slowest. The window is
+//! that of the middle play. The slowest drain and the outages are the worst of any play.
 
 mod faster;
 mod outages;
