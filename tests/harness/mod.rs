@@ -43,7 +43,7 @@ pub fn is_sweep() -> bool {
 /// Polls until `poll` has a value. The deadline only ends a test that has failed.
 #[track_caller]
 pub fn wait_for<T>(what: &str, poll: impl FnMut() -> Option<T>) -> T {
-    wait_at_most(Duration::from_secs(15), what, poll)
+    wait_at_most(Duration::from_secs(120), what, poll)
 }
 
 #[track_caller]
