@@ -6,8 +6,8 @@ use crate::harness::{
     siege::besiege,
 };
 
-/// Half of the chart's limit. The rest is for a large cluster's objects.
-const MOST_MEBIBYTES: f64 = 128.0;
+/// With the gate's code, this is under half of the chart's limit. The rest is for a large cluster.
+const MOST_MEBIBYTES: f64 = 75.0;
 
 #[test]
 fn real_reviews_are_answered_among_huge_slow_and_idle_clients() {
@@ -22,6 +22,6 @@ fn real_reviews_are_answered_among_huge_slow_and_idle_clients() {
         "{statuses:?}"
     );
 
-    let peak = gate.first().process.peak_memory();
+    let peak = gate.first().process.peak_data();
     assert!(peak < MOST_MEBIBYTES, "{peak} MiB");
 }

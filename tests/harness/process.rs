@@ -153,6 +153,11 @@ impl Daemon {
         peak_memory(self.child.id()).unwrap()
     }
 
+    /// The same without the program's code, which an unoptimized build has several times more of.
+    pub fn peak_data(&self) -> f64 {
+        self.peak_memory() - mebibytes(self.child.id(), "RssFile:").unwrap()
+    }
+
     pub fn cpu_seconds(&self) -> f64 {
         const TICKS_A_SECOND: f64 = 100.0;
         let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id())).unwrap();
@@ -162,8 +167,12 @@ impl Daemon {
 }
 
 pub fn peak_memory(pid: u32) -> Option<f64> {
+    mebibytes(pid, "VmHWM:")
+}
+
+fn mebibytes(pid: u32, field: &str) -> Option<f64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let kib: f64 = status.split("VmHWM:").nth(1)?.split_whitespace().next()?.parse().ok()?;
+    let kib: f64 = status.split(field).nth(1)?.split_whitespace().next()?.parse().ok()?;
     Some(kib / 1024.0)
 }
 
