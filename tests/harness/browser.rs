@@ -15,15 +15,6 @@ impl Page {
         assert!(has_tools, "this test needs the packages chromium and poppler-utils");
         let page = Self(TempDir::new().unwrap());
         fs::write(page.0.path().join("report.html"), html).unwrap();
-        fs::write(
-            format!(
-                "/tmp/teams_pages/{}-{}.html",
-                std::thread::current().name().unwrap().replace("browser::", "").get(..14).unwrap(),
-                html.len()
-            ),
-            html,
-        )
-        .ok(); // TEMP
         page
     }
 
