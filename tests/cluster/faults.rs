@@ -232,8 +232,10 @@ fn without_the_document_the_gate_is_ready_and_keeps_the_last_good_paths() {
         create("others.b.test").clean();
     }
     proxy.on("/", Action::Forward);
-    gate.first()
-        .wait_for_report("the document is back", |report| !report.contains("openapi-unavailable"));
+    gate.first().wait_for_report("the document is back", |report| {
+        let report: Value = serde_json::from_str(report).unwrap();
+        !report["findings"].to_string().contains("openapi-unavailable")
+    });
     wait_until("an unchanged document is not sent again", || {
         cluster.audit_log().iter().any(|entry| entry["responseStatus"]["code"] == 304)
     });
