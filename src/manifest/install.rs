@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeSet, HashSet},
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     io::Read,
 };
 
@@ -14,7 +13,7 @@ use super::{
     kept::KeptObject,
     locate::{Likeness, Locator},
     place::Origin,
-    reader::{Contents, Manifest},
+    reader::{Contents, Manifest, hash_of},
     role::ManifestRole,
     stream::{self, Sink},
     template,
@@ -76,10 +75,6 @@ impl Sink for Manifests {
         self.kept.push(KeptObject { object, origin, unpatched, built, hash });
         Ok(())
     }
-}
-
-pub fn hash_of(json: &str) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(json)
 }
 
 impl Manifests {

@@ -50,21 +50,7 @@ impl KeptObject {
 
     /// As it would be applied.
     pub fn json(&self, files: &SourceFiles) -> Option<Value> {
-        let Some(built) = &self.built else {
-            let file = self.file(files)?;
-            let id = &self.object.id;
-            let mut objects = Vec::from_iter(file.objects_at(self.origin.written.object.line));
-            let is_this = |object: &Value| {
-                let metadata = &object["metadata"];
-                metadata["name"] == *id.name
-                    && object["kind"].as_str().is_none_or(|kind| kind == id.kind.name())
-                    && metadata["namespace"].as_str().is_none_or(|name| name == id.namespace())
-            };
-            if objects.len() > 1 {
-                objects.retain(is_this);
-            }
-            return objects.pop();
-        };
+        let Some(built) = &self.built else { return self.section(files)?.object_json(self.hash) };
         let mut json: Value = serde_json::from_str(built).ok()?;
         if let Some(field) = json.pointer_mut("/metadata/annotations")
             && let Value::Object(annotations) = field
@@ -77,13 +63,13 @@ impl KeptObject {
         Some(json)
     }
 
-    fn file(&self, files: &SourceFiles) -> Option<Rc<ParsedFile>> {
-        let name = &self.origin.written.object.file;
+    fn section(&self, files: &SourceFiles) -> Option<Rc<ParsedFile>> {
+        let Source { file: name, line, .. } = &self.origin.written.object;
         match &self.origin.piped {
             Some(piped) => {
                 ParsedFile::new(name, Section::new(piped.text.to_string(), piped.first_line), false)
             }
-            None => files.parsed.get(name),
+            None => files.parsed.section(name, *line),
         }
     }
 
@@ -101,9 +87,22 @@ impl KeptObject {
 
     /// The object as it is written in its file or template, before any patch.
     pub fn document(&self, files: &SourceFiles) -> Option<WrittenDocument> {
+        self.document_in(files, || self.section(files))
+    }
+
+    /// The same with its whole file parsed, which an edit needs.
+    pub fn document_to_edit(&self, files: &SourceFiles) -> Option<WrittenDocument> {
+        self.document_in(files, || files.parsed.get(&self.origin.written.object.file))
+    }
+
+    fn document_in(
+        &self,
+        files: &SourceFiles,
+        own_file: impl FnOnce() -> Option<Rc<ParsedFile>>,
+    ) -> Option<WrittenDocument> {
         let (file, line) = match self.in_template(files, None) {
             Some(source) => (files.parsed.template(&source.file)?, source.line),
-            None => (self.file(files)?, self.origin.written.object.line),
+            None => (own_file()?, self.origin.written.object.line),
         };
         WrittenDocument::of_object(&file, line, &self.object.id)
     }

@@ -107,7 +107,7 @@ fn source_in(
     files: &SourceFiles,
     guilty_patch: impl FnOnce() -> Option<Source>,
 ) -> Source {
-    let field = FaultyField::of(finding, kept, files);
+    let field = if kept.origin.is_minified { None } else { FaultyField::of(finding, kept, files) };
     let webhook = finding.part.as_deref().filter(|_| finding.object == kept.object.id);
     (field.as_ref().and_then(|field| field.in_alterations(kept, files)))
         .or_else(guilty_patch)

@@ -23,6 +23,8 @@ pub struct Origin {
     pub patched: Option<Box<Patched>>,
     /// Whether a program made it, so that it is in no file as it would be applied.
     pub is_built: bool,
+    /// Whether all of its fields are on one line.
+    pub is_minified: bool,
     pub piped: Option<Box<PipedText>>,
 }
 
@@ -106,7 +108,14 @@ impl Place {
 
 impl From<Place> for Origin {
     fn from(written: Place) -> Self {
-        Self { written, template: None, patched: None, is_built: false, piped: None }
+        Self {
+            written,
+            template: None,
+            patched: None,
+            is_built: false,
+            is_minified: false,
+            piped: None,
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     io::{BufReader, Read},
 };
 
@@ -86,19 +87,26 @@ pub fn read(
         let mut reader = Reader { contents, visit, summary: Summary::default() };
         let mut sections = Sections::new(BufReader::with_capacity(64 << 10, decoded(input)));
         while let Some(section) = sections.next()? {
-            let entries = match json::parse(&section) {
-                Some(entries) => entries,
-                None => {
-                    yaml::parse(&section).map_err(|error| template::explain(&section, error))?
-                }
-            };
-            for entry in entries {
-                reader.entry(&section, entry, &Header::default(), 0)?;
-            }
+            reader.section(&section)?;
         }
         Ok(reader.summary)
     };
     with_deep_stack(read_all).map_err(|error| Problem::new(1, error))?
+}
+
+/// The same for a text with one section.
+pub fn read_section(
+    section: &Section,
+    contents: Contents,
+    visit: impl FnMut(Manifest<'_>) -> Result<(), String> + Send,
+) -> Result<(), Problem> {
+    let read_it = || Reader { contents, visit, summary: Summary::default() }.section(section);
+    with_deep_stack(read_it).map_err(|error| Problem::new(section.first_line, error))?
+}
+
+/// Tells objects apart by their JSON.
+pub fn hash_of(json: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(json)
 }
 
 fn is_kind(text: &str) -> bool {
@@ -128,6 +136,14 @@ impl Header {
 }
 
 impl<Visit: FnMut(Manifest<'_>) -> Result<(), String>> Reader<Visit> {
+    fn section(&mut self, section: &Section) -> Result<(), Problem> {
+        let entries = match json::parse(section) {
+            Some(entries) => entries,
+            None => yaml::parse(section).map_err(|error| template::explain(section, error))?,
+        };
+        entries.into_iter().try_for_each(|entry| self.entry(section, entry, &Header::default(), 0))
+    }
+
     fn entry(
         &mut self,
         section: &Section,

@@ -44,7 +44,9 @@ pub fn read(
         let Section { text, first_line, .. } = manifest.section;
         let piped = (is_pipe && text.len() <= MAX_PIPED_BYTES)
             .then(|| PipedText { text: text[..].into(), first_line: *first_line }.into());
-        sink.add(&manifest, Origin { template: template.clone(), piped, ..written.into() })
+        let is_minified = manifest.section.line(first_line + 1).is_none();
+        let origin = Origin { template: template.clone(), is_minified, piped, ..written.into() };
+        sink.add(&manifest, origin)
     };
     reader::read(input, contents, add)
         .map_err(|problem| ManifestError::Invalid(name.into(), problem))

@@ -8,7 +8,7 @@ use crate::{
     ChartServer, Checkout,
     harness::{
         git,
-        objects::{merged, object, stream},
+        objects::{merged, object, parse, stream},
     },
     on_nodes,
 };
@@ -121,6 +121,22 @@ fn a_plain_file_keeps_its_name_its_mark_and_its_line_breaks() {
     checkout.mend("link.yaml");
     let mended = text.replace("minAvailable: 3", "minAvailable: 2");
     assert_eq!(fs::read_to_string(checkout.path(name)).unwrap(), mended);
+}
+
+#[test]
+fn of_the_namesakes_on_one_line_only_the_faulty_one_is_edited() {
+    let in_namespace = |namespace: &str, minimum: u32| {
+        let place = json!({"metadata": {"namespace": namespace}});
+        let budget = merged(parse(BUDGET).remove(0), &json!({"spec": {"minAvailable": minimum}}));
+        [parse(WORKLOAD).remove(0), budget].map(|object| merged(object, &place))
+    };
+    let list = |minimum_in_b: u32| {
+        let items = [in_namespace("a", 1), in_namespace("b", minimum_in_b), in_namespace("c", 1)];
+        json!({"kind": "List", "items": items.concat()}).to_string()
+    };
+    let checkout = repository(&[("all.json", &list(3))]);
+    checkout.mend(".");
+    assert_eq!(fs::read_to_string(checkout.path("all.json")).unwrap(), list(2));
 }
 
 #[test]

@@ -6,6 +6,7 @@
 
 pub mod emit;
 pub mod files;
+mod object_places;
 pub mod path;
 pub mod setter;
 pub mod splice;

@@ -47,17 +47,7 @@ impl WrittenDocument {
 
     /// The object that is written at `line`, perhaps as an item of a list.
     pub fn of_object(file: &Rc<ParsedFile>, line: usize, id: &ObjectRef) -> Option<Self> {
-        let mut objects = Vec::new();
-        add_objects_at(&file.tree.root(), line, &mut objects);
-        // The items of a typed list need not say their kind.
-        objects.retain(|object| {
-            object.field("metadata").is_some()
-                && object.text_of("kind").is_none_or(|kind| kind == id.kind.name())
-        });
-        let has_name = |object: &&Cursor<'_>| {
-            object.field("metadata").and_then(|metadata| metadata.text_of("name")) == Some(&id.name)
-        };
-        Some(Self::at(file, objects.iter().find(has_name).or(objects.first())?))
+        Some(Self::at(file, &file.find_object(line, id)?))
     }
 
     /// `None` for a change that is no document, such as an entry of `replicas`.
@@ -106,15 +96,6 @@ impl WrittenDocument {
             matches!(top.shape(), NodeShape::Mapping { .. })
                 && top.descend(path).1.iter().all(|step| step.as_key().is_some())
         })
-    }
-}
-
-fn add_objects_at<'t>(list: &Cursor<'t>, line: usize, objects: &mut Vec<Cursor<'t>>) {
-    for item in list.items_from(line).take_while(|item| item.line() <= line) {
-        match item.own(&PathStep::key("items")) {
-            Some(items) => add_objects_at(&items, line, objects),
-            None => objects.push(item),
-        }
     }
 }
 

@@ -229,13 +229,13 @@ impl<'t> Cursor<'t> {
     }
 
     /// The items of this sequence that reach to `line` or past it.
-    pub fn items_from(&self, line: usize) -> impl Iterator<Item = Self> {
+    pub fn items_from(self, line: usize) -> impl Iterator<Item = Self> {
         let items = match self.shape() {
             NodeShape::Sequence { items, .. } => &items[..],
             _ => &[],
         };
         let first = items.partition_point(|item| self.tree.text.line_at(item.span.end) < line);
-        (first..items.len()).filter_map(|index| self.own(&PathStep::at(index)))
+        (first..items.len()).filter_map(move |index| self.own(&PathStep::at(index)))
     }
 
     /// The first value that `fits`, of this one and all inside it.

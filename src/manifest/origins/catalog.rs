@@ -5,8 +5,8 @@ use std::{cell::OnceCell, collections::HashMap, hash::Hash, sync::Arc};
 use serde_json::Value;
 
 use crate::manifest::{
-    install::hash_of,
     kept::{KeptObject, SourceFiles},
+    reader::hash_of,
     repository::{install::Install, recipe::RenderOptions},
 };
 use crate::{finding::Finding, k8s::identity::ObjectRef};

@@ -81,7 +81,7 @@ impl<'a> Router<'a> {
     fn in_documents(&self, at: ObjectAt, changes: &[FieldChange]) -> Routed {
         let kept = self.catalog.kept(at);
         let patches = kept.patches(&self.catalog.files);
-        let own = kept.document(&self.catalog.files);
+        let own = kept.document_to_edit(&self.catalog.files);
         let mut route = Vec::new();
         let mut last_removal: Option<WrittenDocument> = None;
         for change in changes {
