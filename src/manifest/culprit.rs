@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     fields::{
-        path::{FieldAction, PathStep, changes_to, first_field, path_in, value_at},
+        path::{FieldAction, PathStep, changes_to, first_field, path_in, path_of_keys, value_at},
         setter::{WrittenDocument, line_with},
     },
     kept::{KeptObject, SourceFiles},
@@ -17,8 +17,6 @@ use crate::{
 
 pub struct FaultyField {
     pub path: Vec<PathStep>,
-    /// The whole object, as it would be applied.
-    pub object: Value,
     pub part: FieldPart,
 }
 
@@ -38,6 +36,12 @@ impl FaultyField {
         let edit = finding.fix.manifest_edit().filter(|edit| edit.object == *id);
         if culprit.is_none() && edit.is_none() {
             return None;
+        }
+        // Most such paths have no list in them, and reading the object again is the slow part.
+        if let Some(Culprit::Field(pointer)) = culprit
+            && let Some(path) = path_of_keys(pointer)
+        {
+            return Some(Self { path, part: FieldPart::Whole });
         }
         let object = kept.json(files)?;
         let with_image = |image: &str| {
@@ -70,11 +74,7 @@ impl FaultyField {
                 (replaced.path, FieldPart::Whole)
             }
         };
-        Some(Self { path, object, part })
-    }
-
-    pub fn value(&self) -> &Value {
-        value_at(&self.object, &self.path)
+        Some(Self { path, part })
     }
 
     /// In the last patch or entry of `images` that sets it.
@@ -83,7 +83,9 @@ impl FaultyField {
         if self.path == [PathStep::key("apiVersion")] {
             return None;
         }
-        let mut image_name = Image::parse(self.value().as_str().unwrap_or_default()).repository;
+        let object = if self.part == FieldPart::Whole { Value::Null } else { kept.json(files)? };
+        let image = value_at(&object, &self.path).as_str().unwrap_or_default();
+        let mut image_name = Image::parse(image).repository;
         for alteration in kept.alterations() {
             if let AlterationForm::Image(entry) = &alteration.form {
                 if self.part == FieldPart::Whole || entry.resulting_name() != image_name {

@@ -83,6 +83,12 @@ pub fn path_in(object: &Value, pointer: &str) -> Vec<PathStep> {
     path
 }
 
+/// The same for any object. `None` if a segment could be a position in a list.
+pub fn path_of_keys(pointer: &str) -> Option<Vec<PathStep>> {
+    let key = |segment: String| segment.parse::<usize>().is_err().then_some(PathStep::Key(segment));
+    segments(pointer).map(key).collect()
+}
+
 pub fn as_pointer(path: &[PathStep]) -> String {
     path.iter().fold(String::new(), |parent, step| pointer(&parent, &step.segment()))
 }

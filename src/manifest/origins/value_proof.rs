@@ -55,11 +55,13 @@ impl<'a> ValueProver<'a> {
         layers: &ValueLayers,
         field: &FaultyField,
     ) -> Option<Vec<PathStep>> {
-        let text = scalar_text(field.value())?;
+        let object = self.catalog.json(at)?;
+        let in_object = value_at(&object, &field.path);
+        let text = scalar_text(in_object)?;
         let values = layers.merged();
         let mentions = self.mentions(at, layers, &field.path);
         let mut candidates = match field.part {
-            FieldPart::Whole => candidates(&values, &mentions, &field.object, &field.path),
+            FieldPart::Whole => candidates(&values, &mentions, &object, &field.path),
             part => image_candidates(&values, &mentions, &text, part, field.path.len()),
         };
         candidates.retain(|candidate| candidate.depth == field.path.len());
@@ -70,7 +72,7 @@ impl<'a> ValueProver<'a> {
                 Some(value_at(&values, &candidate.value)).filter(|value| !is_empty(value));
             let probe = match (present, field.part) {
                 (Some(present), _) => another(present)?,
-                (None, FieldPart::Whole) => another(field.value())?,
+                (None, FieldPart::Whole) => another(in_object)?,
                 (None, _) => "0.0.7".into(),
             };
             let probe_text = scalar_text(&probe)?;
