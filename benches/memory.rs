@@ -24,10 +24,8 @@ fn measure(cluster: &Cluster, title: &str) -> (Replica, Proxy) {
     let replica = PodSpec::read(cluster).through(&proxy).start(cluster);
     replica.wait_ready();
     let report = replica.wait_for_first_report();
-    assert!(
-        report["skipped"] == json!([]) && !report.to_string().contains("openapi-unavailable"),
-        "{report}"
-    );
+    let has_document = !report["findings"].to_string().contains("openapi-unavailable");
+    assert!(report["skipped"] == json!([]) && has_document, "{report}");
     let kinds = replica.metric("upgate_view_lists_total");
     for relist in 1..=RELISTS {
         wait_until("the watches are up", || replica.metric("upgate_view_stale_watches") == 0.0);

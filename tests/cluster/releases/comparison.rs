@@ -75,12 +75,16 @@ pub fn upgate(cluster: &Cluster, file: Option<&str>) -> BTreeSet<String> {
     objects_reported(&cluster.upgate(&args, ""))
 }
 
-/// A finding on a Helm revision or on the API server is about its related objects.
+/// One finding can be about many objects. That on a Helm revision or on the API server is only
+/// about its related ones.
 fn objects_reported(report: &Ran) -> BTreeSet<String> {
     let findings = report.findings().into_iter().filter(|finding| finding["rule"] == "removed-api");
-    let objects = findings.flat_map(|finding| match finding["object"]["kind"].as_str() {
-        Some("Secret" | "Cluster") => finding["related"].as_array().cloned().unwrap_or_default(),
-        _ => vec![finding["object"].clone()],
+    let objects = findings.flat_map(|finding| {
+        let mut objects = finding["related"].as_array().cloned().unwrap_or_default();
+        if !matches!(finding["object"]["kind"].as_str(), Some("Secret" | "Cluster")) {
+            objects.push(finding["object"].clone());
+        }
+        objects
     });
     objects.map(|object| object["name"].as_str().unwrap().into()).collect()
 }

@@ -32,8 +32,8 @@ fn upgate_finds_exactly_what_the_target_refuses_and_kubent_finds_no_more() {
     let everything =
         ["--runtime-config=api/all=true", "--feature-gates=AllAlpha=true,AllBeta=true"];
     let cluster = Cluster::with(RUNNING, &everything);
-    populate(&cluster, 2, 2);
-    let expected = BTreeSet::from(["applied-0", "release-0"].map(String::from));
+    populate(&cluster, 2, 4);
+    let expected = BTreeSet::from(["applied-0", "applied-2", "release-0"].map(String::from));
     assert_eq!(kubent(&cluster, None), expected);
     assert_eq!(upgate(&cluster, None), expected);
 
