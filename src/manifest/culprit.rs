@@ -11,7 +11,10 @@ use super::{
     place::{AlterationForm, ImageEntry},
 };
 use crate::{
-    finding::{Finding, Source, patch::Culprit},
+    finding::{
+        Finding, Source,
+        patch::{Culprit, FieldEdit},
+    },
     k8s::image::Image,
 };
 
@@ -34,7 +37,8 @@ impl FaultyField {
         let id = &kept.object.id;
         let culprit = finding.fix.culprit().filter(|_| finding.object == *id);
         let edit = finding.fix.manifest_edit().filter(|edit| edit.object == *id);
-        if culprit.is_none() && edit.is_none() {
+        let may_replace = |edit: &FieldEdit| !edit.is_test() && !edit.path.ends_with("/-");
+        if culprit.is_none() && !edit.is_some_and(|edit| edit.edits.iter().any(may_replace)) {
             return None;
         }
         // Most such paths have no list in them, and reading the object again is the slow part.
