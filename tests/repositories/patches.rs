@@ -140,6 +140,24 @@ fn of_the_namesakes_on_one_line_only_the_faulty_one_is_edited() {
 }
 
 #[test]
+fn an_object_on_one_line_is_found_by_name_when_an_overlay_moves_it() {
+    let named = |name: &str, minimum: u32| {
+        let yaml = format!("{WORKLOAD}---\n{BUDGET}").replace("web", name);
+        let yaml = yaml.replace("minAvailable: 3", &format!("minAvailable: {minimum}"));
+        let place = json!({"metadata": {"namespace": "old"}});
+        Vec::from_iter(parse(&yaml).into_iter().map(|object| merged(object, &place)))
+    };
+    let list = |minimum_of_b: u32| {
+        let items = [named("a", 1), named("b", minimum_of_b)].concat();
+        json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string()
+    };
+    let kustomization = "resources: [all.json]\nnamespace: new\n";
+    let checkout = repository(&[("all.json", &list(3)), ("kustomization.yaml", kustomization)]);
+    checkout.mend(".");
+    assert_eq!(fs::read_to_string(checkout.path("all.json")).unwrap(), list(2));
+}
+
+#[test]
 fn a_base_is_edited_only_if_every_overlay_wants_that() {
     let plain = "resources: [../base]\nnamePrefix: prod-\n";
     let checkout = with_base(&[("eu/kustomization.yaml", plain), ("us/kustomization.yaml", plain)]);

@@ -8,15 +8,12 @@ use super::{
 };
 use crate::k8s::identity::ObjectRef;
 
-/// The addresses of a file's objects.
-pub struct ObjectPlaces(HashMap<WrittenAs, Vec<Vec<PathStep>>>);
+/// A file's objects, by their line and name.
+pub struct ObjectPlaces(HashMap<(usize, String), Vec<Namesake>>);
 
-#[derive(PartialEq, Eq, Hash)]
-struct WrittenAs {
-    line: usize,
-    /// Empty if it names none.
-    namespace: String,
-    name: String,
+struct Namesake {
+    namespace: Option<String>,
+    address: Vec<PathStep>,
 }
 
 impl ObjectPlaces {
@@ -24,24 +21,23 @@ impl ObjectPlaces {
         let mut places: HashMap<_, Vec<_>> = HashMap::new();
         for object in objects_from(tree.root(), 0) {
             let Some(metadata) = object.field("metadata") else { continue };
-            let text_of = |key| metadata.text_of(key).unwrap_or_default().into();
-            let written_as = WrittenAs {
-                line: object.line(),
-                namespace: text_of("namespace"),
-                name: text_of("name"),
-            };
-            places.entry(written_as).or_default().push(object.address);
+            let Some(name) = metadata.text_of("name") else { continue };
+            let namespace = metadata.text_of("namespace").map(String::from);
+            let namesakes = places.entry((object.line(), name.to_owned())).or_default();
+            namesakes.push(Namesake { namespace, address: object.address });
         }
         Self(places)
     }
 
-    /// The object that is written at `line`. An overlay may have renamed it, so its name only tells
-    /// it from the others on that line.
+    /// The object that is written at `line`. An overlay may have renamed or moved it, so its name
+    /// and namespace only tell it from the others on that line.
     pub fn find<'t>(&self, tree: &'t Tree, line: usize, id: &ObjectRef) -> Option<Cursor<'t>> {
-        let addresses = [id.namespace(), ""].into_iter().filter_map(|namespace| {
-            self.0.get(&WrittenAs { line, namespace: namespace.into(), name: id.name.to_string() })
-        });
-        let named = addresses.flatten().filter_map(|address| tree.at(address));
+        let namesakes = self.0.get(&(line, id.name.to_string())).into_iter().flatten();
+        let may_be_in_its_namespace = |namesake: &&Namesake| {
+            namesake.namespace.as_deref().is_none_or(|written| written == id.namespace())
+        };
+        let best_first = namesakes.clone().filter(may_be_in_its_namespace).chain(namesakes);
+        let named = best_first.filter_map(|namesake| tree.at(&namesake.address));
         let on_line = objects_from(tree.root(), line).take_while(|object| object.line() <= line);
         named.chain(on_line).find(|object| may_be(object, id))
     }
