@@ -67,6 +67,11 @@ impl FieldEdit {
     pub fn is_test(&self) -> bool {
         self.operation == FieldOperation::Test
     }
+
+    /// The pointer to the list that it appends to, if it does.
+    pub fn appends_to(&self) -> Option<&str> {
+        self.path.strip_suffix("/-")
+    }
 }
 
 impl Patch {

@@ -21,6 +21,8 @@ use crate::{
 pub struct FaultyField {
     pub path: Vec<PathStep>,
     pub part: FieldPart,
+    /// The whole image, as it would be applied, if the field is a part of one.
+    image: Option<String>,
 }
 
 /// An image's name and its version are often set in different places.
@@ -37,7 +39,7 @@ impl FaultyField {
         let id = &kept.object.id;
         let culprit = finding.fix.culprit().filter(|_| finding.object == *id);
         let edit = finding.fix.manifest_edit().filter(|edit| edit.object == *id);
-        let may_replace = |edit: &FieldEdit| !edit.is_test() && !edit.path.ends_with("/-");
+        let may_replace = |edit: &FieldEdit| !edit.is_test() && edit.appends_to().is_none();
         if culprit.is_none() && !edit.is_some_and(|edit| edit.edits.iter().any(may_replace)) {
             return None;
         }
@@ -45,7 +47,7 @@ impl FaultyField {
         if let Some(Culprit::Field(pointer)) = culprit
             && let Some(path) = path_of_keys(pointer)
         {
-            return Some(Self { path, part: FieldPart::Whole });
+            return Some(Self { path, part: FieldPart::Whole, image: None });
         }
         let object = kept.json(files)?;
         let with_image = |image: &str| {
@@ -78,7 +80,8 @@ impl FaultyField {
                 (replaced.path, FieldPart::Whole)
             }
         };
-        Some(Self { path, part })
+        let image = value_at(&object, &path).as_str().filter(|_| part != FieldPart::Whole);
+        Some(Self { image: image.map(String::from), path, part })
     }
 
     /// In the last patch or entry of `images` that sets it.
@@ -87,9 +90,7 @@ impl FaultyField {
         if self.path == [PathStep::key("apiVersion")] {
             return None;
         }
-        let object = if self.part == FieldPart::Whole { Value::Null } else { kept.json(files)? };
-        let image = value_at(&object, &self.path).as_str().unwrap_or_default();
-        let mut image_name = Image::parse(image).repository;
+        let mut image_name = Image::parse(self.image.as_deref().unwrap_or_default()).repository;
         for alteration in kept.alterations() {
             if let AlterationForm::Image(entry) = &alteration.form {
                 if self.part == FieldPart::Whole || entry.resulting_name() != image_name {

@@ -293,7 +293,7 @@ fn aimed_at(object: &Value, edits: &[FieldEdit]) -> Vec<FieldEdit> {
 
 fn changes_of_one(object: &Value, edit: &FieldEdit) -> Result<Vec<FieldChange>, UnexpectedField> {
     let unexpected = || UnexpectedField(edit.path.clone());
-    if let Some(list) = edit.path.strip_suffix("/-") {
+    if let Some(list) = edit.appends_to() {
         let path = path_in(object, list);
         let items = value_at(object, &path).as_array().map_or(&[][..], Vec::as_slice);
         let name = &edit.value["name"];
