@@ -44,10 +44,17 @@ impl Trial {
         self.cluster.upgate(&["audit", "--config", &self.config, "-o", format], "")
     }
 
-    /// How often webhooks are called for what an ordinary user writes.
+    /// Updates are left out: the API server renews its own Lease every ten seconds, and a webhook
+    /// on Leases is called for that too.
+    fn calls_for_creations(&self) -> f64 {
+        self.cluster
+            .sum_of_series(|line| line.starts_with(CALLS) && line.contains(r#"operation="CREATE""#))
+    }
+
+    /// How often webhooks are called for what an ordinary user creates.
     fn calls_for_a_tenant(&self) -> f64 {
         let tenant = self.cluster.acting_as("alice", &["system:masters"]).dry_run();
-        let before = self.cluster.metric(CALLS);
+        let before = self.calls_for_creations();
         for object in [
             pod("tenant/web", json!({})),
             object("v1", "Secret", "tenant/web", json!({})),
@@ -60,7 +67,7 @@ impl Trial {
         }
         let binding = object("v1", "Binding", "tenant/waiting", json!({"target": {"name": "a"}}));
         tenant.post("/api/v1/namespaces/tenant/pods/waiting/binding", &binding);
-        self.cluster.metric(CALLS) - before
+        self.calls_for_creations() - before
     }
 
     /// Webhooks go in last, since they would refuse the rest. `false` if the server refuses one.
@@ -128,7 +135,8 @@ impl Trial {
                 self.mended.insert(name.into());
             }
             assert_eq!(after.code, 0, "{name}: {}\n{}", script.stdout, after.stdout);
-            assert!(self.calls_for_a_tenant() >= calls, "{name}: {}", script.stdout);
+            let calls_after = self.calls_for_a_tenant();
+            assert!(calls_after >= calls, "{name}: {calls}, then {calls_after}\n{}", script.stdout);
             self.ordinary_calls += calls;
 
             let once = self.specs(&objects);

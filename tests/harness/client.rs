@@ -202,9 +202,14 @@ impl Client {
 
     /// The sum of the series on `/metrics` that begin with `prefix`.
     pub fn metric(&self, prefix: &str) -> f64 {
+        self.sum_of_series(|line| line.starts_with(prefix))
+    }
+
+    /// The sum of the lines on `/metrics` that are `wanted`.
+    pub fn sum_of_series(&self, wanted: impl Fn(&str) -> bool) -> f64 {
         let text = self.get("/metrics").body;
         text.lines()
-            .filter(|line| line.starts_with(prefix))
+            .filter(|line| wanted(line))
             .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
             .sum()
     }
