@@ -14,7 +14,7 @@ use crate::{
         objects::{self, budget, crd, merged, service, webhook, webhooks, workload},
         process::upgate_binary,
     },
-    timing::{Usage, median_seconds},
+    timing::{Usage, median_seconds, print_growth},
 };
 
 const RUNS: usize = 5;
@@ -96,11 +96,9 @@ fn growth() {
         ("opt-in pod webhooks with backends", 20, opt_in_pod_webhook, as_yaml),
         ("budgets with workloads, minified JSON", 1000, budget_and_workload, minified),
     ] {
-        let [small, large] = [few, few * 10].map(|count| {
+        print_growth(what, few, |count| {
             let file = file_of(&write(&(0..count).flat_map(make).collect::<Vec<_>>()));
             median_seconds(RUNS, || assert!(check(&file).status().unwrap().success()))
         });
-        let (many, ratio) = (few * 10, large / small);
-        println!("  {what}: {few} in {small:.3} s, {many} in {large:.3} s, {ratio:.1} times");
     }
 }

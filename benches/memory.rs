@@ -35,8 +35,9 @@ fn measure(cluster: &Cluster, title: &str) -> (Replica, Proxy) {
         });
     }
     println!(
-        "  {title} ({document} MB document, {list} MB list): {:.1} MiB",
-        replica.process.peak_memory()
+        "  {title} ({document} MB document, {list} MB list): {:.1} MiB, {:.1} of it data",
+        replica.process.peak_memory(),
+        replica.process.peak_data()
     );
     (replica, proxy)
 }

@@ -1,4 +1,4 @@
-//! How the time of `check` grows with a repository's Applications and Flux Kustomizations.
+//! How the time of `check` grows with a repository's deployers, and with the fixes in one file.
 
 use std::{
     fs,
@@ -13,11 +13,12 @@ use crate::{
         objects::{budget, object, stream, workload},
         process::upgate_binary,
     },
-    timing::median_seconds,
+    timing::{median_seconds, print_growth},
 };
 
 const RUNS: usize = 3;
 const FEW: usize = 250;
+const FEW_FIXES: usize = 1000;
 
 pub fn growth() {
     println!("\nupgate check, ten times the installs, median of {RUNS} runs");
@@ -26,17 +27,17 @@ pub fn growth() {
         ("Applications of one ApplicationSet", application_set),
         ("Flux Kustomizations", flux_kustomizations),
     ] {
-        let many = FEW * 10;
-        let [small, large] = [FEW, many].map(|count| seconds_for(&repository(count, deployers)));
-        let ratio = large / small;
-        println!("  {what}: {FEW} in {small:.3} s, {many} in {large:.3} s, {ratio:.1} times");
+        print_growth(what, FEW, |count| seconds_for(&repository(count, deployers), "text"));
     }
+    print_growth("Fixes in one file, with -o diff", FEW_FIXES, |count| {
+        seconds_for(&repository_of_one_file(count), "diff")
+    });
 }
 
-fn seconds_for(repository: &TempDir) -> f64 {
+fn seconds_for(repository: &TempDir, format: &str) -> f64 {
     median_seconds(RUNS, || {
         let mut check = Command::new(upgate_binary());
-        check.args(["check", ".", "--fail-on=never"]).current_dir(repository);
+        check.args(["check", ".", "--fail-on=never", "-o", format]).current_dir(repository);
         assert!(check.stdout(Stdio::null()).status().unwrap().success());
     })
 }
@@ -51,14 +52,23 @@ fn repository(count: usize, deployers: fn(usize) -> Vec<Value>) -> TempDir {
     };
     for index in 0..count {
         let name = format!("app-{index}");
-        let objects =
-            [workload("Deployment", &name, json!({})), budget(&name, json!({"minAvailable": 1}))];
-        write(format!("apps/{name}/all.yaml"), &objects);
+        write(format!("apps/{name}/all.yaml"), &with_blocking_budget(&name));
     }
     for (index, deployer) in deployers(count).into_iter().enumerate() {
         write(format!("clusters/live/{index}.yaml"), &[deployer]);
     }
     repository
+}
+
+fn repository_of_one_file(count: usize) -> TempDir {
+    let repository = TempDir::new().unwrap();
+    let objects = (0..count).flat_map(|index| with_blocking_budget(&format!("shop/app-{index}")));
+    fs::write(repository.path().join("all.yaml"), stream(&Vec::from_iter(objects))).unwrap();
+    repository
+}
+
+fn with_blocking_budget(name: &str) -> [Value; 2] {
+    [workload("Deployment", name, json!({"replicas": 3})), budget(name, json!({"minAvailable": 3}))]
 }
 
 fn application(name: &str) -> Value {

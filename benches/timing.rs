@@ -49,3 +49,11 @@ impl Usage {
         Self { seconds, peak_mib }
     }
 }
+
+/// How much longer ten times as many take.
+pub fn print_growth(what: &str, few: usize, seconds_for: impl Fn(usize) -> f64) {
+    let many = few * 10;
+    let (small, large) = (seconds_for(few), seconds_for(many));
+    let ratio = large / small;
+    println!("  {what}: {few} in {small:.3} s, {many} in {large:.3} s, {ratio:.1} times");
+}

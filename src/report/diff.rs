@@ -66,7 +66,8 @@ fn file_diff(file: &ChangedFile) -> String {
         [&file.before, &file.after].map(|text| Vec::from_iter(text.split_inclusive('\n')));
     let [old_name, new_name] = ["a", "b"].map(|side| git_name(&Path::new(side).join(&file.path)));
     let mut diff = format!("diff --git {old_name} {new_name}\n--- {old_name}\n+++ {new_name}\n");
-    let operations = capture_diff_slices(Algorithm::Myers, &before, &after);
+    // Myers alone takes the square of the number of edits.
+    let operations = capture_diff_slices(Algorithm::Patience, &before, &after);
     for hunk in group_diff_ops(operations, CONTEXT_LINES) {
         diff += &hunk_text(&hunk, &before, &after);
     }

@@ -21,7 +21,7 @@ use crate::{
     k8s::identity::ObjectRef,
     manifest::{
         file,
-        reader::{self, Contents, Manifest, hash_of},
+        reader::{self, Contents, ENCRYPTED, Manifest, hash_of},
         section::{Section, Sections},
     },
 };
@@ -48,6 +48,7 @@ pub struct ParsedFile {
     /// The JSON of its objects, by the hash of that.
     objects: OnceCell<HashMap<u64, String>>,
     places: OnceCell<ObjectPlaces>,
+    is_encrypted: OnceCell<bool>,
 }
 
 impl ParsedFiles {
@@ -96,9 +97,18 @@ fn sections_of(name: &Arc<str>) -> LazySections {
 
 impl ParsedFile {
     pub fn new(name: &Arc<str>, text: Section, is_template: bool) -> Parsed {
-        let tree = Tree::parse(text, is_template)?;
-        let name = name.clone();
-        Some(Rc::new(Self { name, tree, objects: OnceCell::new(), places: OnceCell::new() }))
+        Some(Rc::new(Self {
+            name: name.clone(),
+            tree: Tree::parse(text, is_template)?,
+            objects: OnceCell::new(),
+            places: OnceCell::new(),
+            is_encrypted: OnceCell::new(),
+        }))
+    }
+
+    /// Whether SOPS has encrypted any of its values.
+    pub fn is_encrypted(&self) -> bool {
+        *self.is_encrypted.get_or_init(|| self.tree.text.text.contains(ENCRYPTED))
     }
 
     /// The object whose JSON had this hash when it was first read.

@@ -19,7 +19,6 @@ use crate::{
             splice,
             tree::Tree,
         },
-        reader::ENCRYPTED,
         section::Section,
     },
 };
@@ -55,12 +54,11 @@ impl<'a> Rewriter<'a> {
         let name = &edit.file;
         self.path_in_repository(name)?;
         let file = self.parsed(edit).ok_or_else(|| format!("{name} cannot be read again"))?;
-        let text = &file.tree.text.text;
         // SOPS signs the values that it leaves readable too.
-        if memchr::memmem::find(text.as_bytes(), ENCRYPTED.as_bytes()).is_some() {
+        if file.is_encrypted() {
             return Err(format!("{name} is encrypted"));
         }
-        mark_before(name, text).ok_or_else(|| format!("{name} is not in UTF-8"))?;
+        mark_before(name, &file.tree.text.text).ok_or_else(|| format!("{name} is not in UTF-8"))?;
         splice::check(&file.tree, &edit.change).map_err(|cause| format!("in {name}, {cause}"))
     }
 
