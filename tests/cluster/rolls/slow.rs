@@ -71,7 +71,7 @@ fn verdicts_on_large_clusters_agree_with_real_rolls() {
     );
     assert_eq!(stalled.get(&Verdict::Safe), None);
     assert_eq!(finished.get(&Verdict::DoNotUpgrade), None);
-    assert!(finished.get(&Verdict::AtRisk).unwrap_or(&0) * 5 <= finished.values().sum());
+    assert!(finished.get(&Verdict::AtRisk).unwrap_or(&0) * 5 <= finished.values().sum::<usize>());
     assert!(!stalled.is_empty() && !finished.is_empty());
 }
 

@@ -47,7 +47,7 @@ struct Companions {
 impl<'m, 'a> Isolator<'m, 'a> {
     pub fn new(model: &'m RollModel<'m, 'a>) -> Self {
         let mut shapes_of_budget: HashMap<BudgetId, Vec<ShapeId>> = HashMap::new();
-        for (shape, role) in model.roles.iter().enumerate() {
+        for (shape, role) in model.roles.iter_enumerated() {
             if let Some(budget) = role.budget {
                 shapes_of_budget.entry(budget).or_default().push(shape);
             }
@@ -161,7 +161,7 @@ impl<'m, 'a> Isolator<'m, 'a> {
 
         let constraints =
             companions.moving_shapes.iter().flat_map(|&shape| &model.scheduler.rules[shape].spread);
-        let min_domains = constraints.map(|constraint| constraint.min_domains).max().unwrap_or(0);
+        let min_domains = constraints.map(|constraint| constraint.min_domains()).max().unwrap_or(0);
         let enough = companions.pods.max(min_domains) + self.widest_batch + 1;
 
         if self.like_nodes.len() == MOST_CACHED {
@@ -231,7 +231,7 @@ fn fewest_choices(model: &RollModel<'_, '_>, distinctions: &Distinctions) -> usi
         nodes.retain(|&node| model.scenario.nodes[node].extra.is_none());
         fewest = fewest.min(nodes.len());
         let topologies =
-            distinctions.topologies.iter().map(|&id| &model.scheduler.tables.topologies[id]);
+            distinctions.topologies.iter().map(|&id| model.scheduler.tables.topology(id));
         for topology in topologies.filter(|topology| !topology.is_per_host) {
             let mut sizes: HashMap<Domain, usize> = HashMap::new();
             for domain in

@@ -124,7 +124,7 @@ impl<'m, 'a> Count<'m, 'a> {
     fn needed_by_budget(&self) -> Option<usize> {
         let roles = &self.model.roles;
         let budget = roles[self.replacement].budget?;
-        let covered = (0..roles.len()).filter(|&shape| roles[shape].budget == Some(budget));
+        let covered = roles.indices().filter(|&shape| roles[shape].budget == Some(budget));
         if !covered.eq(self.shapes.iter().copied()) {
             return None;
         }
@@ -242,13 +242,13 @@ impl<'m, 'a> Count<'m, 'a> {
         let skew = constraint.max_skew as usize;
         let domains = self.domains_of(constraint.pods);
         let mut pods_by_domain = self.pods_by_domain(&domains);
-        if pods_by_domain.len() < constraint.min_domains {
+        if pods_by_domain.len() < constraint.min_domains() {
             return Some(skew);
         }
 
         // With n pods in one domain, each of the others that is compared has at least n - skew.
         let compared =
-            if counts_cordoned { pods_by_domain.len() } else { constraint.min_domains }.max(1);
+            if counts_cordoned { pods_by_domain.len() } else { constraint.min_domains() }.max(1);
         let pods: usize = self.pods_at_start.iter().sum();
         let even_share = skew.max((pods + (compared - 1) * skew) / compared);
         if !counts_cordoned {

@@ -30,10 +30,10 @@ impl Distinctions {
             lists.extend(scheduler.surroundings(shape));
             topologies.extend(scheduler.topologies(shape));
         }
-        for ids in [&mut lists, &mut topologies] {
-            ids.sort_unstable();
-            ids.dedup();
-        }
+        lists.sort_unstable();
+        lists.dedup();
+        topologies.sort_unstable();
+        topologies.dedup();
         Self { lists, topologies }
     }
 
@@ -59,7 +59,7 @@ impl Distinctions {
             }
         }
         for &topology in &self.topologies {
-            let topology = &tables.topologies[topology];
+            let topology = tables.topology(topology);
             // A new node can lack the key, or have another value.
             for domain in &topology.domains[hosts.all.clone()] {
                 // Where each node is its own domain, no domain differs from another.

@@ -5,31 +5,35 @@ use std::{
     ops::Range,
 };
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
+use oxc_index::IndexVec;
 use smallvec::SmallVec;
 
 use super::scenario::{GroupId, NodeId, PoolNode, Protection, ReplicaGroup, Scenario};
 use crate::{
     analysis::rollout::scheduler::{
         Scheduler,
-        inputs::{Access, Host, HostId, PodShape, ShapeId},
+        inputs::{Access, ByShape, Host, HostId, PodShape, ShapeId, Shapes},
         layout::Layout,
+        numbered::{NumberedSet, id_type},
         work::Work,
     },
     analysis::rollout::{node_pools::PoolId, pools::PodTreatment},
     k8s::identity::ObjectRef,
 };
 
-pub type WorkloadId = usize;
-pub type BudgetId = usize;
+id_type!(WorkloadId);
+id_type!(BudgetId);
+
+pub type ByWorkload<T> = IndexVec<WorkloadId, T>;
+pub type ByBudget<T> = IndexVec<BudgetId, T>;
 /// Most workloads have one shape.
 pub type ShapesByWorkload<'a> = IndexMap<&'a ObjectRef, SmallVec<[ShapeId; 1]>>;
 
 pub struct RollModel<'s, 'a> {
     pub scenario: &'s Scenario<'a>,
     pub scheduler: Scheduler<'s, 'a>,
-    /// By shape.
-    pub roles: Vec<ShapeRole>,
+    pub roles: ByShape<ShapeRole>,
     /// By node.
     pub node_hosts: Vec<NodeHosts>,
     /// By host: the node that it is, or is a copy of.
@@ -38,8 +42,8 @@ pub struct RollModel<'s, 'a> {
     pub nodes_of_pool: BTreeMap<PoolId, Vec<NodeId>>,
     /// Each workload with its shapes. Its position is its id.
     pub workloads: ShapesByWorkload<'a>,
-    /// By budget: how many of its healthy pods may be missing at the start.
-    pub budget_room: Vec<i32>,
+    /// How many of its healthy pods may be missing at the start.
+    pub budget_room: ByBudget<i32>,
     /// By host, one entry for each pod before the roll.
     pub pods_at_start: Vec<Box<[ShapeId]>>,
 }
@@ -77,11 +81,11 @@ struct RunningShapes {
 /// Numbers the shapes, workloads and budgets of a scenario's groups.
 #[derive(Default)]
 struct Numbering<'s, 'a> {
-    shapes: Vec<&'s PodShape<'a>>,
-    roles: Vec<ShapeRole>,
+    shapes: Shapes<'s, 'a>,
+    roles: ByShape<ShapeRole>,
     workloads: ShapesByWorkload<'a>,
-    budgets: IndexSet<&'a ObjectRef>,
-    budget_room: Vec<i32>,
+    budgets: NumberedSet<BudgetId, &'a ObjectRef>,
+    budget_room: ByBudget<i32>,
 }
 
 impl<'s, 'a> Numbering<'s, 'a> {
@@ -92,12 +96,12 @@ impl<'s, 'a> Numbering<'s, 'a> {
                 let entry = self.workloads.entry(workload);
                 let id = entry.index();
                 entry.or_default();
-                id
+                id.into()
             }),
             budget: self.add_budget(group.protection),
             is_ready: true,
             // The first shape that is added below.
-            replacement: self.shapes.len(),
+            replacement: self.shapes.next_idx(),
         };
         if let Some(replacement) = &group.replacement {
             self.add_shape(replacement, role);
@@ -112,19 +116,18 @@ impl<'s, 'a> Numbering<'s, 'a> {
 
     fn add_budget(&mut self, protection: Protection<'a>) -> Option<BudgetId> {
         let Protection::Budget { id, room, .. } = protection else { return None };
-        let (budget, is_new) = self.budgets.insert_full(id);
-        if is_new {
+        let budget = self.budgets.number(id);
+        if budget == self.budget_room.next_idx() {
             self.budget_room.push(room);
         }
         Some(budget)
     }
 
     fn add_shape(&mut self, shape: &'s PodShape<'a>, role: ShapeRole) -> ShapeId {
-        let id = self.shapes.len();
-        self.shapes.push(shape);
+        let id = self.shapes.push(shape);
         self.roles.push(role);
         if let Some(workload) = role.workload {
-            self.workloads[workload].push(id);
+            self.workloads[workload.index()].push(id);
         }
         id
     }
@@ -238,8 +241,9 @@ fn hosts_of<'a>(scenario: &Scenario<'a>) -> (Vec<Host<'a>>, Vec<NodeHosts>) {
     for &node in &scenario.spares {
         *spares_of_node.entry(node).or_default() += 1;
     }
-    let mut hosts = Vec::new();
-    let mut node_hosts = Vec::new();
+    let replaced = scenario.nodes.iter().filter(|node| node.is_replaced()).count();
+    let mut hosts = Vec::with_capacity(scenario.nodes.len() + replaced + scenario.spares.len());
+    let mut node_hosts = Vec::with_capacity(scenario.nodes.len());
     for (id, node) in scenario.nodes.iter().enumerate() {
         let original = hosts.len();
         hosts.push(node.host.clone());

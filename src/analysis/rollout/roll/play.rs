@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, HashSet};
 
 use fastrand::Rng;
+use oxc_index::index_vec;
 
 use super::{
-    model::{BudgetId, RollModel, WorkloadId},
+    model::{BudgetId, ByWorkload, RollModel, WorkloadId},
     scenario::NodeId,
     shortlist::Shortlists,
     state::{Finished, MovingPod, RollState},
@@ -82,8 +83,7 @@ struct Play<'p, 'a> {
     shortlists: Shortlists,
     /// By node, the number of the batch in which it was drained.
     batch_of_node: Vec<usize>,
-    /// By workload.
-    ready_pods: Vec<usize>,
+    ready_pods: ByWorkload<usize>,
     /// The workloads that have been without a ready pod.
     gone_down: HashSet<WorkloadId>,
     /// By budget, one of its replacements that is no longer tried.
@@ -128,7 +128,7 @@ impl<'p, 'a> Play<'p, 'a> {
         number: usize,
         on_setback: &'p mut dyn FnMut(Setback<'_>),
     ) -> Self {
-        let mut ready_pods = vec![0; model.workloads.len()];
+        let mut ready_pods = index_vec![0; model.workloads.len()];
         for &shape in model.pods_at_start.iter().flatten() {
             let role = model.roles[shape];
             if let Some(workload) = role.workload {

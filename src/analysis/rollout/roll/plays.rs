@@ -5,8 +5,10 @@ use std::{
     ops::BitOr,
 };
 
+use oxc_index::index_vec;
+
 use super::{
-    model::RollModel,
+    model::{ByWorkload, RollModel},
     play::{Setback, play},
     scenario::Scenario,
     stuck_pod::StuckPod,
@@ -26,8 +28,8 @@ pub struct Plays<'a> {
     pub count: usize,
     /// By workload.
     pub failures: BTreeMap<&'a ObjectRef, Failure<'a>>,
-    /// By workload, in how many plays it was without a ready pod at some point.
-    pub outages: Vec<usize>,
+    /// In how many plays each was without a ready pod at some point.
+    pub outages: ByWorkload<usize>,
 }
 
 /// How one workload has failed.
@@ -68,7 +70,7 @@ pub fn usual_count(scenario: &Scenario<'_>) -> usize {
 
 impl<'a> Plays<'a> {
     pub fn of(model: &RollModel<'_, 'a>) -> Self {
-        let outages = vec![0; model.workloads.len()];
+        let outages = index_vec![0; model.workloads.len()];
         let mut plays = Self { count: 0, failures: BTreeMap::new(), outages };
         for _ in 0..usual_count(model.scenario) {
             plays.add_one(model);

@@ -1,14 +1,13 @@
 //! Divides a cluster into parts whose rolls cannot affect each other, such as pools that taints
 //! keep apart. A small pool is then judged as closely as if it were the whole cluster.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use disjoint::DisjointSet;
-use indexmap::IndexSet;
 
 use super::{
-    model::{BudgetId, RollModel, WorkloadId},
-    scenario::{GroupId, NodeId, PlacedPod, Scenario},
+    model::{BudgetId, RollModel, ShapeRole, WorkloadId},
+    scenario::{GroupId, NodeId, PlacedPod, ReplicaGroup, Scenario},
 };
 use crate::analysis::rollout::scheduler::{
     inputs::ShapeId,
@@ -18,73 +17,81 @@ use crate::analysis::rollout::scheduler::{
 /// Something through which the pods of one group can affect those of another.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Link {
-    Node(NodeId),
-    Group(GroupId),
     Workload(WorkloadId),
     Budget(BudgetId),
     Hosts(HostListId),
     Tally(TallyId),
 }
 
-/// Sorts links into sets that are connected.
-#[derive(Default)]
+/// Sorts nodes into sets that are connected.
 struct Connections {
-    links: IndexSet<Link>,
     sets: DisjointSet,
+    /// By node: whether any evicted pod has to do with it.
+    is_involved: Vec<bool>,
+    /// For each link, the node that stands for all those that it connects.
+    anchors: HashMap<Link, NodeId>,
 }
 
 impl Connections {
-    fn number(&mut self, link: Link) -> usize {
-        let (number, is_new) = self.links.insert_full(link);
-        if is_new {
-            self.sets.add_singleton();
+    fn new(node_count: usize) -> Self {
+        Self {
+            sets: DisjointSet::with_len(node_count),
+            is_involved: vec![false; node_count],
+            anchors: HashMap::new(),
         }
-        number
     }
 
-    fn join(&mut self, one: Link, other: Link) {
-        let one = self.number(one);
-        let other = self.number(other);
-        self.sets.join(one, other);
+    fn join(&mut self, home: NodeId, node: NodeId) {
+        self.is_involved[node] = true;
+        self.sets.join(home, node);
     }
 
-    /// Joins a link to the nodes that a group's pods are on.
-    fn join_pods(&mut self, model: &RollModel<'_, '_>, link: Link, shape: ShapeId) {
-        for pod in &model.group(shape).pods {
-            self.join(link, Link::Node(pod.node()));
+    /// Joins `home` to the nodes that a group's pods are on.
+    fn join_pods(&mut self, home: NodeId, group: &ReplicaGroup<'_>) {
+        for pod in &group.pods {
+            self.join(home, pod.node());
         }
+    }
+
+    /// Joins `home` to the nodes that have this link too. Returns whether the link is new.
+    fn join_link(&mut self, home: NodeId, link: Link) -> bool {
+        let anchor = self.anchors.insert(link, home);
+        if let Some(anchor) = anchor {
+            self.join(home, anchor);
+        }
+        anchor.is_none()
     }
 
     fn add_evicted_shape(&mut self, model: &RollModel<'_, '_>, shape: ShapeId) {
         let RollModel { scheduler, roles, node_of_host, .. } = model;
-        let role = roles[shape];
-        let group = Link::Group(role.group);
-        self.join_pods(model, group, shape);
-        for shared in
-            role.workload.map(Link::Workload).into_iter().chain(role.budget.map(Link::Budget))
-        {
-            self.join(group, shared);
+        let group = model.group(shape);
+        let Some(home) = group.pods.first().map(|pod| pod.node()) else { return };
+        self.join_pods(home, group);
+        let ShapeRole { workload, budget, .. } = roles[shape];
+        for link in workload.map(Link::Workload).into_iter().chain(budget.map(Link::Budget)) {
+            self.join_link(home, link);
         }
         // Thousands of groups share a list or a tally, whose members are joined only once.
         for list in scheduler.surroundings(shape) {
-            let link = Link::Hosts(list);
             let hosts = &scheduler.tables.host_lists[list];
-            if !self.links.contains(&link) {
-                hosts.iter().for_each(|&host| self.join(link, Link::Node(node_of_host[host])));
-            }
-            if !hosts.is_empty() {
-                self.join(group, link);
+            if !hosts.is_empty() && self.join_link(home, Link::Hosts(list)) {
+                hosts.iter().for_each(|&host| self.join(home, node_of_host[host]));
             }
         }
         for tally in scheduler.consulted_tallies(shape) {
-            let link = Link::Tally(tally);
-            if !self.links.contains(&link) {
+            if self.join_link(home, Link::Tally(tally)) {
                 for &counted in scheduler.tables.shapes_in(tally) {
-                    self.join_pods(model, link, counted);
+                    self.join_pods(home, model.group(counted));
                 }
             }
-            self.join(group, link);
         }
+    }
+
+    /// The sets of the nodes that are involved, each in order.
+    fn into_regions(self) -> Vec<Vec<NodeId>> {
+        let mut regions = self.sets.sets();
+        regions.retain(|nodes| self.is_involved[nodes[0]]);
+        regions
     }
 }
 
@@ -100,23 +107,14 @@ impl Regions {
     pub fn of(model: &RollModel<'_, '_>) -> Self {
         let too_costly: HashSet<GroupId> =
             model.scheduler.too_costly.iter().map(|&shape| model.roles[shape].group).collect();
-        let mut connections = Connections::default();
-        for (shape, role) in model.roles.iter().enumerate() {
-            let group = model.group(shape);
-            let is_placed_anew =
-                role.replacement == shape && group.is_evicted() && !group.pods.is_empty();
+        let mut connections = Connections::new(model.node_hosts.len());
+        for (shape, role) in model.roles.iter_enumerated() {
+            let is_placed_anew = role.replacement == shape && model.group(shape).is_evicted();
             if is_placed_anew && !too_costly.contains(&role.group) {
                 connections.add_evicted_shape(model, shape);
             }
         }
-
-        let mut nodes_by_region: BTreeMap<usize, Vec<NodeId>> = BTreeMap::new();
-        for node in 0..model.node_hosts.len() {
-            if let Some(number) = connections.links.get_index_of(&Link::Node(node)) {
-                nodes_by_region.entry(connections.sets.root_of(number)).or_default().push(node);
-            }
-        }
-        Self { nodes: nodes_by_region.into_values().collect(), too_costly }
+        Self { nodes: connections.into_regions(), too_costly }
     }
 
     /// Moves the groups out of `cluster`, since a second copy of them would take too much memory.

@@ -105,7 +105,7 @@ fn costs_nothing(model: &RollModel<'_, '_>, distinctions: &Distinctions, id: Nod
 impl<'s, 'a> Search<'s, 'a> {
     fn new(model: &'s RollModel<'s, 'a>) -> Self {
         let scheduler = &model.scheduler;
-        let shapes = 0..model.roles.len();
+        let shapes = model.roles.indices();
         let distinctions = Distinctions::of(scheduler, shapes.clone());
         let helping = shapes.flat_map(|shape| scheduler.helping_tallies(shape));
         Self {
@@ -127,7 +127,7 @@ impl<'s, 'a> Search<'s, 'a> {
     ) -> Result<SearchOutcome, OutOfWork> {
         let model = self.model;
         let state_size = model.node_of_host.len()
-            + model.scheduler.tables.tallies.len()
+            + model.scheduler.tables.tallies.count()
             + model.scenario.pod_count();
         let mut visited = HashSet::new();
         let mut path: Vec<Fork> = Vec::new();

@@ -1,7 +1,7 @@
 //! A roll under way, and the steps that take it further.
 
 use super::{
-    model::RollModel,
+    model::{ByBudget, RollModel},
     scenario::{NodeId, OnDrain, Protection},
 };
 use crate::analysis::rollout::{
@@ -25,8 +25,8 @@ pub struct RollState {
     pub leaving: Vec<MovingPod>,
     /// The replacements that have no node yet.
     pub waiting: Vec<MovingPod>,
-    /// By budget: how many more of its healthy pods may go.
-    pub budget_room: Vec<i32>,
+    /// How many more of its healthy pods may go.
+    pub budget_room: ByBudget<i32>,
 }
 
 #[derive(Clone, Copy)]

@@ -1,7 +1,7 @@
 //! What each filter needs in order to compile its part of a shape's rules.
 
 use super::{
-    inputs::{Host, PodShape},
+    inputs::{Host, PodShape, Shapes},
     shape_index::ShapeIndex,
     tables::{SelectionId, Tables},
     work::{OutOfWork, Work},
@@ -10,13 +10,13 @@ use crate::k8s::labels::Selector;
 
 pub struct Compiler<'c, 'a> {
     pub hosts: &'c [Host<'a>],
-    pub shapes: &'c [&'c PodShape<'a>],
+    pub shapes: &'c Shapes<'c, 'a>,
     pub tables: Tables,
     index: ShapeIndex,
 }
 
 impl<'c, 'a> Compiler<'c, 'a> {
-    pub fn new(hosts: &'c [Host<'a>], shapes: &'c [&'c PodShape<'a>]) -> Self {
+    pub fn new(hosts: &'c [Host<'a>], shapes: &'c Shapes<'c, 'a>) -> Self {
         Self { hosts, shapes, tables: Tables::default(), index: ShapeIndex::new(shapes) }
     }
 

@@ -3,7 +3,9 @@
 use std::{borrow::Cow, fmt, rc::Rc};
 
 use internment::ArcIntern;
+use oxc_index::IndexVec;
 
+use super::numbered::id_type;
 use crate::analysis::rollout::new_nodes::NodeChanges;
 use crate::k8s::{
     csi_node::CsiNode,
@@ -18,8 +20,13 @@ use crate::k8s::{
 
 /// A position among the scheduler's hosts.
 pub type HostId = usize;
-/// A position among its shapes.
-pub type ShapeId = usize;
+id_type! {
+    /// A position among its shapes.
+    ShapeId
+}
+
+pub type ByShape<T> = IndexVec<ShapeId, T>;
+pub type Shapes<'s, 'a> = ByShape<&'s PodShape<'a>>;
 
 /// A node, or a new one like it that has yet to join.
 #[derive(Clone)]

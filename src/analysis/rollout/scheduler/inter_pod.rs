@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::{
     compiler::Compiler,
     failure::FilterFailure,
-    inputs::{HostId, PodShape, ShapeId},
+    inputs::{ByShape, HostId, PodShape, ShapeId},
     layout::Layout,
     tables::{Counted, SelectionId, Tables, Tally, TallyId},
     work::{OutOfWork, Work},
@@ -158,18 +158,18 @@ impl<'c> AffinityTerms<'c> {
 
 /// Anti-affinity works both ways: a pod may not go near one that shuns it either. `rules` has
 /// those of every shape.
-pub fn repel_the_shunned(tables: &mut Tables, mut rules: Vec<&mut AffinityRules>) {
+pub fn repel_the_shunned(tables: &mut Tables, mut rules: ByShape<&mut AffinityRules>) {
     let mut shunning: BTreeMap<TallyId, Vec<ShapeId>> = BTreeMap::new();
-    for (shape, rules) in rules.iter().enumerate() {
+    for (shape, rules) in rules.iter_enumerated() {
         for &shunned in &rules.shunned {
             shunning.entry(shunned).or_default().push(shape);
         }
     }
     for (shunned, mut shapes) in shunning {
         shapes.dedup();
-        let (selection, _) = tables.selections.insert_full(shapes.into());
+        let selection = tables.selections.number(shapes.into());
         let tally = Tally { counted: Counted::Pods(selection), ..tables.tallies[shunned] };
-        let (tally, _) = tables.tallies.insert_full(tally);
+        let tally = tables.tallies.number(tally);
         for &shape in tables.shapes_in(shunned) {
             let rules = &mut rules[shape];
             // The usual workload shuns only itself, and needs no second test of the same tally.

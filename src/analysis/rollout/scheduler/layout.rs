@@ -1,8 +1,10 @@
 //! Which pods are where, at one moment.
 
+use oxc_index::IndexVec;
+
 use super::{
     inputs::{Access, ShapeId},
-    tables::Domain,
+    tables::{Domain, TallyId},
 };
 use crate::k8s::quantity::Quantity;
 
@@ -15,8 +17,7 @@ pub struct Layout {
     pub pods: Vec<Vec<ShapeId>>,
     /// By host, and then by resource.
     pub(super) free: Vec<Quantity>,
-    /// By tally.
-    pub(super) counts: Vec<DomainCounts>,
+    pub(super) counts: IndexVec<TallyId, DomainCounts>,
 }
 
 /// The count of each domain that has any, sorted by domain.

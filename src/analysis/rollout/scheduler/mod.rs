@@ -15,6 +15,7 @@ pub mod failure;
 pub mod inputs;
 mod inter_pod;
 pub mod layout;
+pub mod numbered;
 mod ports;
 pub mod resources;
 mod shape_index;
@@ -24,10 +25,11 @@ pub mod tables;
 mod volumes;
 pub mod work;
 
+use oxc_index::index_vec;
 use smallvec::SmallVec;
 
 use self::{
-    inputs::{Access, Host, HostId, PodShape, ShapeId},
+    inputs::{Access, ByShape, Host, HostId, ShapeId, Shapes},
     layout::{DomainCounts, Layout},
     resources::ResourceFit,
     shape_rules::{CompiledRules, ShapeRules},
@@ -37,27 +39,25 @@ use self::{
 
 pub struct Scheduler<'s, 'a> {
     pub hosts: Vec<Host<'a>>,
-    pub shapes: Vec<&'s PodShape<'a>>,
+    pub shapes: Shapes<'s, 'a>,
     pub resources: ResourceFit<'a>,
     pub tables: Tables,
-    /// By shape.
-    pub rules: Vec<ShapeRules>,
+    pub rules: ByShape<ShapeRules>,
     /// The shapes whose rules took more work than they may. No host is eligible for them.
     pub too_costly: Vec<ShapeId>,
-    /// By shape, the tallies that count its pods: as a rule, one for a spread and one for
-    /// anti-affinity.
-    tallies_of_shape: Vec<SmallVec<[TallyId; 2]>>,
+    /// The tallies that count its pods: as a rule, one for a spread and one for anti-affinity.
+    tallies_of_shape: ByShape<SmallVec<[TallyId; 2]>>,
     /// The tallies that count hosts.
     tallies_of_hosts: Vec<TallyId>,
 }
 
 impl<'s, 'a> Scheduler<'s, 'a> {
-    pub fn new(hosts: Vec<Host<'a>>, shapes: Vec<&'s PodShape<'a>>, work: &Work) -> Self {
+    pub fn new(hosts: Vec<Host<'a>>, shapes: Shapes<'s, 'a>, work: &Work) -> Self {
         let CompiledRules { tables, rules, too_costly } =
             shape_rules::compile(&hosts, &shapes, work);
-        let mut tallies_of_shape = vec![SmallVec::new(); shapes.len()];
+        let mut tallies_of_shape = index_vec![SmallVec::new(); shapes.len()];
         let mut tallies_of_hosts = Vec::new();
-        for (id, tally) in tables.tallies.iter().enumerate() {
+        for (id, tally) in tables.tallies.iter() {
             match tally.counted {
                 Counted::Hosts => tallies_of_hosts.push(id),
                 Counted::Pods(selection) => {
@@ -86,7 +86,7 @@ impl<'s, 'a> Scheduler<'s, 'a> {
             access: vec![Access::Absent; self.hosts.len()],
             pods: vec![Vec::new(); self.hosts.len()],
             free: self.resources.allocatable().to_vec(),
-            counts: vec![DomainCounts::default(); self.tables.tallies.len()],
+            counts: index_vec![DomainCounts::default(); self.tables.tallies.count()],
         }
     }
 

@@ -6,17 +6,20 @@ use std::collections::HashSet;
 use indexmap::IndexSet;
 
 use super::{
-    inputs::{Host, HostId, PodShape, ShapeId},
+    inputs::{ByShape, Host, HostId, ShapeId, Shapes},
     layout::Layout,
+    numbered::{NumberedSet, id_type},
 };
 use crate::k8s::quantity::Quantity;
 
-/// Shapes with the same requests have the same number.
-pub type RequestsId = usize;
+id_type! {
+    /// Shapes with the same requests have the same number.
+    RequestsId
+}
 
 pub struct ResourceFit<'a> {
-    requests: IndexSet<Box<[Request<'a>]>>,
-    requests_of_shape: Vec<RequestsId>,
+    requests: NumberedSet<RequestsId, Box<[Request<'a>]>>,
+    requests_of_shape: ByShape<RequestsId>,
     /// How many resources each host has in `allocatable`.
     columns: usize,
     /// By host, and then by resource.
@@ -57,15 +60,15 @@ fn offered(host: &Host<'_>, resource: &str) -> Quantity {
 }
 
 impl<'a> ResourceFit<'a> {
-    pub fn new(hosts: &[Host<'a>], shapes: &[&PodShape<'a>]) -> Self {
+    pub fn new(hosts: &[Host<'a>], shapes: &Shapes<'_, 'a>) -> Self {
         let on_offer: HashSet<&str> = hosts
             .iter()
             .flat_map(|host| host.node.allocatable.keys())
             .map(|name| &**name)
             .collect();
         let mut columns = IndexSet::new();
-        let mut requests = IndexSet::new();
-        let mut requests_of_shape = Vec::new();
+        let mut requests = NumberedSet::default();
+        let mut requests_of_shape = ByShape::with_capacity(shapes.len());
         for shape in shapes {
             let mut of_shape = Vec::new();
             // What a pod does not ask for is not checked, even on a node that is overcommitted.
@@ -76,7 +79,7 @@ impl<'a> ResourceFit<'a> {
                     of_shape.push(Request { resource, column, amount: rounded(resource, amount) });
                 }
             }
-            requests_of_shape.push(requests.insert_full(of_shape.into()).0);
+            requests_of_shape.push(requests.number(of_shape.into()));
         }
         let allocatable =
             hosts.iter().flat_map(|host| columns.iter().map(|name| offered(host, name))).collect();

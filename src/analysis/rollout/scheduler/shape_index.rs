@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use fnv::FnvBuildHasher;
 
-use super::inputs::{PodShape, ShapeId};
+use super::inputs::{ShapeId, Shapes};
 use crate::k8s::labels::Selector;
 
 /// Files each shape under each of its labels, and under its namespace.
@@ -18,21 +18,22 @@ pub struct ShapeIndex {
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Entry {
-    label: u64,
+    label: u32,
     shape: ShapeId,
 }
 
 /// The namespace is filed like a label with this key, which no real label has.
 const NAMESPACE: &str = "";
 
-fn hash(key: &str, value: &str) -> u64 {
-    FnvBuildHasher::default().hash_one((key, value))
+fn hash(key: &str, value: &str) -> u32 {
+    FnvBuildHasher::default().hash_one((key, value)) as u32
 }
 
 impl ShapeIndex {
-    pub fn new(shapes: &[&PodShape<'_>]) -> Self {
-        let mut entries = Vec::new();
-        for (id, shape) in shapes.iter().enumerate() {
+    pub fn new(shapes: &Shapes<'_, '_>) -> Self {
+        let count = shapes.iter().map(|shape| shape.labels.iter().count() + 1).sum();
+        let mut entries = Vec::with_capacity(count);
+        for (id, shape) in shapes.iter_enumerated() {
             for (key, value) in shape.labels.iter().chain([(NAMESPACE, shape.namespace)]) {
                 entries.push(Entry { label: hash(key, value), shape: id });
             }
@@ -52,7 +53,9 @@ impl ShapeIndex {
                 Vec::from_iter(values.iter().map(|value| self.filed_under(key, value)))
             })
             .min_by_key(|runs| runs.iter().map(|run| run.len()).sum::<usize>());
-        let Some(runs) = narrowest else { return (0..self.shape_count).collect() };
+        let Some(runs) = narrowest else {
+            return (0..self.shape_count).map(ShapeId::new).collect();
+        };
         let mut shapes = Vec::from_iter(runs.into_iter().flatten().map(|entry| entry.shape));
         shapes.sort_unstable();
         shapes.dedup();

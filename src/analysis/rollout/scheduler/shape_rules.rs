@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::{
     compiler::Compiler,
     eligibility::EligibleLists,
-    inputs::{Host, PodShape, ShapeId},
+    inputs::{ByShape, Host, ShapeId, Shapes},
     inter_pod::{self, AffinityRules, AffinityTerms},
     spread::{SpreadConstraint, SpreadConstraints},
     tables::{HostListId, Tables},
@@ -28,20 +28,28 @@ pub struct ShapeRules {
 
 pub struct CompiledRules {
     pub tables: Tables,
-    /// By shape.
-    pub rules: Vec<ShapeRules>,
+    pub rules: ByShape<ShapeRules>,
     pub too_costly: Vec<ShapeId>,
 }
 
-pub fn compile(hosts: &[Host<'_>], shapes: &[&PodShape<'_>], work: &Work) -> CompiledRules {
+pub fn compile(hosts: &[Host<'_>], shapes: &Shapes<'_, '_>, work: &Work) -> CompiledRules {
+    let mut compiled = compile_own_rules(hosts, shapes, work);
+    let affinities = compiled.rules.iter_mut().map(|rules| &mut rules.affinity).collect();
+    inter_pod::repel_the_shunned(&mut compiled.tables, affinities);
+    compiled.tables.shrink_to_fit();
+    compiled
+}
+
+/// What each shape asks for itself. The compiler's index and caches are large, and end here.
+fn compile_own_rules(hosts: &[Host<'_>], shapes: &Shapes<'_, '_>, work: &Work) -> CompiledRules {
     let mut compiler = Compiler::new(hosts, shapes);
-    let (no_hosts, _) = compiler.tables.host_lists.insert_full(Box::default());
+    let no_hosts = compiler.tables.host_lists.number(Box::default());
     let unplaceable = |_| ShapeRules {
         eligible: no_hosts,
         spread: SmallVec::new(),
         affinity: AffinityRules::default(),
     };
-    let mut rules = Vec::from_iter(shapes.iter().map(unplaceable));
+    let mut rules = ByShape::from_iter(shapes.iter().map(unplaceable));
     let mut too_costly = Vec::new();
 
     let mut eligible_lists = EligibleLists::new(hosts);
@@ -61,23 +69,20 @@ pub fn compile(hosts: &[Host<'_>], shapes: &[&PodShape<'_>], work: &Work) -> Com
             Err(OutOfWork) => too_costly.push(shape),
         }
     }
-    let affinities = rules.iter_mut().map(|rules| &mut rules.affinity).collect();
-    inter_pod::repel_the_shunned(&mut compiler.tables, affinities);
-    compiler.tables.shrink_to_fit();
     CompiledRules { tables: compiler.tables, rules, too_costly }
 }
 
 /// The first shape of each namespace, then the second of each, and so on. So if one team's
 /// thousands of selectors use up the work, the smaller namespaces have had their turn by then.
-fn by_turns_of_namespaces(shapes: &[&PodShape<'_>]) -> Vec<ShapeId> {
+fn by_turns_of_namespaces(shapes: &Shapes<'_, '_>) -> Vec<ShapeId> {
     let mut turns_taken: HashMap<&str, usize> = HashMap::new();
-    let mut turns = Vec::new();
+    let mut turns = ByShape::new();
     for shape in shapes {
         let taken = turns_taken.entry(shape.namespace).or_default();
         turns.push(*taken);
         *taken += 1;
     }
-    let mut order = Vec::from_iter(0..shapes.len());
+    let mut order = Vec::from_iter(shapes.indices());
     order.sort_by_key(|&shape| turns[shape]);
     order
 }

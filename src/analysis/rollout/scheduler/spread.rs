@@ -29,7 +29,7 @@ pub struct SpreadConstraint {
     hosts: TallyId,
     counts_itself: bool,
     pub max_skew: u32,
-    pub min_domains: usize,
+    min_domains: u32,
 }
 
 /// A constraint at one moment.
@@ -42,11 +42,15 @@ pub struct SpreadState<'a> {
 }
 
 impl SpreadConstraint {
+    pub fn min_domains(&self) -> usize {
+        self.min_domains as usize
+    }
+
     pub fn state<'a>(&'a self, tables: &'a Tables, layout: &'a Layout) -> SpreadState<'a> {
         let pods = &layout.counts[self.pods];
         let domains = layout.counts[self.hosts].occupied_domains();
         let has_empty_domain = pods.occupied_domains() < domains;
-        let fewest_pods = if has_empty_domain || domains < self.min_domains {
+        let fewest_pods = if has_empty_domain || domains < self.min_domains() {
             0
         } else {
             pods.lowest().unwrap_or(0)
@@ -127,7 +131,7 @@ impl<'c> SpreadConstraints<'c> {
                 hosts: compiler.tables.add_tally(hosts, work)?,
                 counts_itself,
                 max_skew: spread.max_skew,
-                min_domains: spread.min_domains.unwrap_or(1) as usize,
+                min_domains: spread.min_domains.unwrap_or(1),
             });
         }
         Ok(constraints)

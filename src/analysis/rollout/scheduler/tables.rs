@@ -1,33 +1,36 @@
 //! What the rules of all shapes refer to by number. Equal entries are stored once, so thousands of
 //! workloads with like rules cost little more than one.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, hash::Hash};
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
+use oxc_index::Idx;
 use smol_str::SmolStr;
 
 use super::{
     inputs::{Access, Host, HostId, ShapeId},
+    numbered::{NumberedSet, id_type},
     work::{OutOfWork, Work},
 };
 use crate::k8s::placement::Selectable;
 
-pub type HostListId = usize;
-pub type SelectionId = usize;
-pub type TopologyId = usize;
-pub type TallyId = usize;
+id_type!(HostListId);
+id_type!(SelectionId);
+id_type!(TopologyId);
+id_type!(TallyId);
+
 /// Stands for one value of a topology key, such as one zone.
 pub type Domain = u32;
 
 #[derive(Default)]
 pub struct Tables {
     /// Each is sorted.
-    pub host_lists: IndexSet<Box<[HostId]>>,
+    pub host_lists: NumberedSet<HostListId, Box<[HostId]>>,
     /// The shapes that some selector means. Each is sorted.
-    pub selections: IndexSet<Box<[ShapeId]>>,
+    pub selections: NumberedSet<SelectionId, Box<[ShapeId]>>,
     /// By topology key.
-    pub topologies: IndexMap<SmolStr, Topology>,
-    pub tallies: IndexSet<Tally>,
+    topologies: IndexMap<SmolStr, Topology>,
+    pub tallies: NumberedSet<TallyId, Tally>,
 }
 
 /// How one topology key divides the hosts.
@@ -75,21 +78,21 @@ impl Tables {
         work: &Work,
     ) -> Result<TopologyId, OutOfWork> {
         if let Some(id) = self.topologies.get_index_of(key) {
-            return Ok(id);
+            return Ok(id.into());
         }
         work.keep(hosts.len())?;
-        Ok(self.topologies.insert_full(key.clone(), Topology::new(key, hosts)).0)
+        Ok(self.topologies.insert_full(key.clone(), Topology::new(key, hosts)).0.into())
     }
 
     pub fn add_tally(&mut self, tally: Tally, work: &Work) -> Result<TallyId, OutOfWork> {
-        if let Some(id) = self.tallies.get_index_of(&tally) {
+        if let Some(id) = self.tallies.id_of(&tally) {
             return Ok(id);
         }
         work.keep(match tally.counted {
             Counted::Pods(selection) => self.selections[selection].len(),
-            Counted::Hosts => self.topologies[tally.topology].domains.len(),
+            Counted::Hosts => self.topology(tally.topology).domains.len(),
         })?;
-        Ok(self.tallies.insert_full(tally).0)
+        Ok(self.tallies.number(tally))
     }
 
     /// The two tables that grow with the number of workloads.
@@ -98,8 +101,12 @@ impl Tables {
         self.tallies.shrink_to_fit();
     }
 
+    pub fn topology(&self, id: TopologyId) -> &Topology {
+        &self.topologies[id.index()]
+    }
+
     pub fn topology_of(&self, tally: TallyId) -> &Topology {
-        &self.topologies[self.tallies[tally].topology]
+        self.topology(self.tallies[tally].topology)
     }
 
     /// The shapes whose pods a tally counts, in order.
@@ -121,7 +128,7 @@ impl Tables {
         if !is_counted || area.is_some_and(|area| !self.has_host(area, host)) {
             return None;
         }
-        self.topologies[topology].domains[host]
+        self.topology(topology).domains[host]
     }
 
     pub fn has_host(&self, list: HostListId, host: HostId) -> bool {
@@ -130,16 +137,16 @@ impl Tables {
 }
 
 /// The list's number in `table`. Only a list that is new costs work.
-fn numbered(
-    table: &mut IndexSet<Box<[usize]>>,
-    list: Vec<usize>,
+fn numbered<Id: Idx, T: Eq + Hash>(
+    table: &mut NumberedSet<Id, Box<[T]>>,
+    list: Vec<T>,
     work: &Work,
-) -> Result<usize, OutOfWork> {
-    if let Some(id) = table.get_index_of(&list[..]) {
+) -> Result<Id, OutOfWork> {
+    if let Some(id) = table.id_of(&list[..]) {
         return Ok(id);
     }
     work.keep(list.len())?;
-    Ok(table.insert_full(list.into()).0)
+    Ok(table.number(list.into()))
 }
 
 impl Topology {
