@@ -102,7 +102,7 @@ struct TermsInNamespace<'c> {
     namespace: Option<&'c str>,
 }
 
-/// Compiles the terms of shapes, and each selector only once.
+/// Compiles the terms of shapes, and each wide selector only once.
 #[derive(Default)]
 pub struct AffinityTerms<'c> {
     selections: HashMap<TermsInNamespace<'c>, SelectionId>,
@@ -138,9 +138,7 @@ impl<'c> AffinityTerms<'c> {
     ) -> Result<SelectionId, OutOfWork> {
         let reads_namespace = terms.iter().any(means_own_namespace);
         let key = TermsInNamespace { terms, namespace: reads_namespace.then_some(namespace) };
-        if let Some(&selection) = self.selections.get(&key) {
-            return Ok(selection);
-        }
+        let known = self.selections.entry(key);
         // A pod must match every term, so any one term narrows the search.
         let first = &terms[0];
         let namespaces = match first.namespace_selector {
@@ -149,10 +147,7 @@ impl<'c> AffinityTerms<'c> {
         };
         let is_meant =
             |other: &PodShape<'_>| terms.iter().all(|term| means(term, namespace, other));
-        let selection =
-            compiler.select(first.label_selector.as_ref(), namespaces, is_meant, work)?;
-        self.selections.insert(key, selection);
-        Ok(selection)
+        compiler.select(known, first.label_selector.as_ref(), namespaces, is_meant, work)
     }
 }
 

@@ -89,7 +89,7 @@ struct AreaDemands<'c> {
     affinity: Option<(&'c Labels, &'c Option<NodeSelector>)>,
 }
 
-/// Compiles the constraints of shapes, and each area and selector only once.
+/// Compiles the constraints of shapes, and each area and wide selector only once.
 #[derive(Default)]
 pub struct SpreadConstraints<'c> {
     areas: HashMap<AreaDemands<'c>, HostListId>,
@@ -146,17 +146,12 @@ impl<'c> SpreadConstraints<'c> {
     ) -> Result<SelectionId, OutOfWork> {
         // An empty selector matches the pod itself, yet the scheduler counts no pod for it.
         let selector = selector.filter(|selector| *selector != Selector::default());
-        if let Some(&selection) = self.selections.get(&(namespace, selector.clone())) {
-            return Ok(selection);
-        }
+        let known = self.selections.entry((namespace, selector.clone()));
         let is_meant = |other: &PodShape<'_>| {
             other.namespace == namespace
                 && selector.as_ref().is_some_and(|selector| selector.matches(other.labels))
         };
-        let selection =
-            compiler.select(selector.as_ref(), Some(vec![namespace]), is_meant, work)?;
-        self.selections.insert((namespace, selector), selection);
-        Ok(selection)
+        compiler.select(known, selector.as_ref(), Some(vec![namespace]), is_meant, work)
     }
 
     fn area(
