@@ -295,7 +295,10 @@ fn pods_by_host(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::analysis::rollout::roll::testing::{Cluster, spread};
+    use crate::analysis::rollout::{
+        roll::testing::{Cluster, spread},
+        scheduler::tables::TallyId,
+    };
 
     #[test]
     fn a_namespace_with_many_rules_uses_up_only_what_the_others_leave() {
@@ -307,6 +310,22 @@ mod tests {
             let model = RollModel::within(scenario, &Work::new(2000));
             let namespaces = Vec::from_iter(model.too_costly_workloads().map(ObjectRef::namespace));
             assert!(namespaces.contains(&"aaa") && !namespaces.contains(&"zzz"), "{namespaces:?}");
+        });
+    }
+
+    #[test]
+    fn a_selector_that_many_workloads_share_is_paid_for_once() {
+        let of_all = "topologySpreadConstraints: [{topologyKey: zone, maxSkew: 1, \
+            whenUnsatisfiable: DoNotSchedule, \
+            labelSelector: {matchExpressions: [{key: app, operator: Exists}]}}]";
+        let mut cluster = Cluster::three();
+        for number in 0..300 {
+            cluster = cluster.running(&format!("w{number}"), "a", of_all);
+        }
+        cluster.with_scenario(|scenario| {
+            let model = RollModel::within(scenario, &Work::new(300 * 300 / 2));
+            assert_eq!(model.scheduler.tables.shapes_in(TallyId::new(0)).len(), 300);
+            assert_eq!(model.too_costly_workloads().count(), 0);
         });
     }
 }

@@ -150,3 +150,66 @@ impl Regions {
         regions
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        analysis::rollout::roll::testing::{Cluster, HOST, pod_terms, spread},
+        k8s::identity::Kind,
+    };
+
+    const IN_ZONE_1: &str = "nodeSelector: {zone: z1}";
+    const IN_ZONE_2: &str = "nodeSelector: {zone: z2}";
+
+    /// Three zones of two nodes, with `web` in the first.
+    fn cluster() -> Cluster {
+        Cluster::of("abcdef", "112233", "").running("web", "a", IN_ZONE_1)
+    }
+
+    fn regions_of(cluster: &Cluster) -> Vec<String> {
+        let mut regions = Vec::new();
+        cluster.with_scenario(|scenario| {
+            for nodes in Regions::of(&RollModel::new(scenario)).nodes {
+                regions.push(nodes.iter().map(|&id| scenario.nodes[id].host.original).collect());
+            }
+        });
+        regions
+    }
+
+    #[test]
+    fn pods_that_keep_to_their_own_nodes_are_rolled_apart_whatever_a_daemon_set_does() {
+        let cluster = cluster().running("db", "c", IN_ZONE_2);
+        let cluster = cluster.owning(Kind::DAEMON_SET, "agent", "abcdef", "");
+        assert_eq!(regions_of(&cluster), ["ab", "cd"]);
+    }
+
+    #[test]
+    fn a_shared_budget_joins_regions() {
+        let any_app = json!({"matchExpressions": [{"key": "app", "operator": "Exists"}]});
+        let budget = json!({"spec": {"maxUnavailable": 1, "selector": any_app}});
+        let cluster = cluster().running("db", "c", IN_ZONE_2).with(Kind::PDB, "all", budget);
+        assert_eq!(regions_of(&cluster), ["abcd"]);
+    }
+
+    #[test]
+    fn a_rule_about_other_pods_joins_regions() {
+        let shuns_web = format!("{IN_ZONE_2}, {}", pod_terms("podAntiAffinity", HOST, "web"));
+        assert_eq!(regions_of(&cluster().running("db", "c", &shuns_web)), ["abcd"]);
+    }
+
+    #[test]
+    fn a_spread_joins_all_the_nodes_that_it_compares() {
+        let compares_all = format!("{IN_ZONE_2}, {}", spread("zone", "nodeAffinityPolicy: Ignore"));
+        assert_eq!(regions_of(&cluster().running("db", "c", &compares_all)), ["abcdef"]);
+    }
+
+    #[test]
+    fn pods_that_fit_nowhere_have_nothing_in_common_for_that() {
+        let nowhere = "nodeSelector: {zone: z9}";
+        let cluster = cluster().running("db", "c", nowhere).running("queue", "e", nowhere);
+        assert_eq!(regions_of(&cluster), ["ab", "c", "e"]);
+    }
+}
