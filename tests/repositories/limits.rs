@@ -2,7 +2,10 @@
 
 use std::{
     fs::{self, File},
-    os::unix::{fs::PermissionsExt, process::CommandExt},
+    os::unix::{
+        fs::PermissionsExt,
+        process::{CommandExt, ExitStatusExt},
+    },
 };
 
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -38,12 +41,15 @@ fn helm_and_its_children_end_with_upgate() {
     let lock = checkout.path("../lock");
     let is_locked = || File::open(&lock).is_ok_and(|file| file.try_lock().is_err());
 
+    // Tests that a script runs in the background inherit an ignored SIGINT.
+    let check = "exec /usr/bin/env --default-signal=INT upgate check .";
+
     // Ctrl-C signals the terminal's foreground group, and CI kills a cancelled job.
     for signal in [Signal::INT, Signal::KILL] {
-        let mut upgate = checkout.shell("exec upgate check .").process_group(0).spawn().unwrap();
+        let mut upgate = checkout.shell(check).process_group(0).spawn().unwrap();
         wait_until("Helm runs", is_locked);
         kill_process_group(Pid::from_child(&upgate), signal).unwrap();
-        assert!(!upgate.wait().unwrap().success());
+        assert_eq!(upgate.wait().unwrap().signal(), Some(signal.as_raw()));
         wait_until("Helm has ended", || !is_locked());
     }
 }
